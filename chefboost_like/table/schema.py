@@ -1,8 +1,14 @@
 """What a model knows about its table: each column's kind and levels, and the target."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, get_args
+
+from chefboost_like.table import cells
+from chefboost_like.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
+from chefboost_like.table.wording import counted, quoted
 
 Kind: TypeAlias = Literal["number", "date", "category", "unused"]
 Task: TypeAlias = Literal["regression", "classification"]
@@ -22,11 +28,88 @@ class Column:
     levels: tuple[str, ...] = ()
     spellings: Mapping[str, str] = field(default_factory=dict)  # other text seen -> its level
     note: str = ""  # why the column is unused
+    gaps: int = 0  # among the training rows
+    exact_case: bool = False  # AA, Aa and aa are different levels
+    decimal: str = "."
+    date_order: str = ""  # for dates like 01/02/2024; empty if training had none
+    marks: str = ""  # which of "." and "," the training cells used
+    unit: str = ""  # text that may follow a number
+    fraction: bool = False  # training values lay within -1 and 1, so 45% means 0.45
+    lenient: bool = False  # stray text is a gap
 
     @property
     def texts(self) -> tuple[str | None, ...]:
         """The level for each code, with None for a gap."""
         return (None, *self.levels)
+
+    @cached_property
+    def spelling_table(self) -> Mapping[str, str]:
+        """The level for each ASCII-lowercased text, for cells that are no exact level."""
+        return {} if self.exact_case else cells.spelling_table(self.levels, self.spellings)
+
+    @cached_property
+    def code_of(self) -> Callable[[Any], int]:
+        """A function from a raw cell of a category to its code."""
+        read = cells.level_reader(self.to_json())
+        codes = {text: code for code, text in enumerate(self.texts)}
+        return lambda cell: (type(cell) is str and codes.get(cell)) or codes.get(read(cell), UNSEEN)
+
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """Room for look-ups that scoring can use again."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    def describe(self) -> str:
+        """How the column was read, for the run's summary."""
+        if self.kind == "unused":
+            return f"not used: {self.note}"
+        parts: list[str] = [self.kind]
+        if self.kind == "category":
+            parts.append(counted(len(self.levels), "level"))
+        if self.gaps:
+            parts.append(counted(self.gaps, "gap"))
+        return ", ".join(parts)
+
+    def to_json(self) -> dict[str, Any]:
+        """The name, the kind, and each other field that differs from its default."""
+        data = {
+            key: type(_BLANK_JSON[key])(value)
+            for key, value in self.__getstate__().items()
+            if value != getattr(_BLANK, key)
+        }
+        return {"name": self.name, "kind": self.kind} | data
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Column":
+        _require(isinstance(data, dict) and {"name", "kind"} <= set(data), "a column has no name")
+        where = f"column {quoted(data['name'])}"
+        for key, value in data.items():
+            _require(key in _BLANK_JSON, f"{where} has an unknown field {quoted(key)}")
+            _require(type(value) is type(_BLANK_JSON[key]), f"{where} has a bad {key}")
+        column = cls(**data | {"levels": tuple(data.get("levels", ()))})
+        column._check(where)
+        return column
+
+    def _check(self, where: str) -> None:
+        texts = (*self.levels, *self.spellings, *self.spellings.values())
+        clean = all(type(text) is str and cells.canonical(text) == text for text in texts)
+        _require(clean, f"{where} has a level that is not trimmed text")
+        levels = set(self.levels)
+        _require(self.kind in get_args(Kind), f"{where} has an unknown kind")
+        _require(len(levels) == len(self.levels) <= MAX_LEVELS, f"{where} repeats a level")
+        _require(self.kind == "category" or not levels, f"{where} cannot have levels")
+        _require(levels.issuperset(self.spellings.values()), f"{where} spells an unknown level")
+        _require(levels.isdisjoint(self.spellings), f"{where} has a level among its spellings")
+        _require(self.decimal in cells.DECIMALS, f"{where} has a bad decimal mark")
+        _require(self.date_order in ("", *cells.ORDERS), f"{where} has a bad date order")
+        _require(self.gaps >= 0, f"{where} has a bad count of gaps")
+
+
+_BLANK = Column("", "unused")
+_BLANK_JSON: dict[str, Any] = _BLANK.__getstate__() | {"levels": []}
 
 
 @dataclass(frozen=True)
@@ -34,9 +117,48 @@ class Schema:
     """Every column but the target, in the table's order, and the target."""
 
     columns: tuple[Column, ...]
-    target: Column
+    target: Column  # for classification, level i is the text of label i
     labels: tuple[Label, ...] = ()  # the classes as written, sorted; none for regression
 
     @property
     def task(self) -> Task:
         return "classification" if self.labels else "regression"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "columns": [column.to_json() for column in self.columns],
+            "target": self.target.to_json(),
+            "labels": list(self.labels),
+        }
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Schema":
+        """The schema that `to_json` wrote. Raises ValueError if it is damaged."""
+        shape = {"columns": list, "target": dict, "labels": list}
+        _require(isinstance(data, dict), "the schema is not an object")
+        for key, kind in shape.items():
+            _require(isinstance(data.get(key), kind), f"the schema has no {key}")
+        _require(len(data["columns"]) <= MAX_COLUMNS, "the schema has too many columns")
+        columns = tuple(map(Column.from_json, data["columns"]))
+        schema = cls(columns, Column.from_json(data["target"]), tuple(data["labels"]))
+        names = {column.name for column in (*columns, schema.target)}
+        _require(len(names) == len(columns) + 1, "two columns have the same name")
+        schema._check_labels()
+        return schema
+
+    def _check_labels(self) -> None:
+        labels, target = self.labels, self.target
+        _require(all(map(_is_label, labels)), "a class label is neither text nor a number")
+        _require(len(labels) != 1 and len(labels) <= MAX_CLASSES, "the count of classes is wrong")
+        _require(target.kind == ("category" if labels else "number"), "the target has a bad kind")
+        codes = [target.code_of(label) for label in labels]
+        _require(codes == list(range(1, len(target.levels) + 1)), "labels and target disagree")
+
+
+def _is_label(value: Any) -> bool:
+    return type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)

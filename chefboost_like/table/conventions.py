@@ -1,0 +1,150 @@
+"""Which decimal mark or date order a column follows, where a cell could be read in two ways."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from chefboost_like.arrays import Floats
+from chefboost_like.table import cells
+from chefboost_like.table.cells import Readings
+from chefboost_like.table.distinct import Distinct
+from chefboost_like.table.schema import Column
+from chefboost_like.table.table import Table
+
+Quantity: TypeAlias = Literal["number", "date"]
+
+_NEIGHBOUR_ROWS = 200
+_PROBLEMS = {
+    "number": "is ambiguous: its mark may be the decimal mark or may separate thousands. "
+    "Give --decimal . or --decimal , to say which is the decimal mark.",
+    "date": "is ambiguous: day and month cannot be told apart. "
+    "Give --date-order dmy, mdy or ymd to say which comes first.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Every way to read each distinct value of a column as a number, or as a date."""
+
+    kind: Quantity
+    distinct: Distinct
+    readings: list[Readings]
+
+    @classmethod
+    def of(
+        cls, kind: Quantity, distinct: Distinct, unit: str = "", fraction: bool = False
+    ) -> "Survey":
+        gap = readings_of(kind, None)
+        found = [
+            readings_of(kind, value, unit, fraction) if held else gap
+            for value, held in zip(distinct.values, distinct.held, strict=True)
+        ]
+        return cls(kind, distinct, found)
+
+    @cached_property
+    def strays(self) -> list[bool]:
+        return [not found for found in self.readings]
+
+    @cached_property
+    def filled(self) -> list[bool]:
+        """Whether each value is a number or date, and so neither a gap nor stray text."""
+        return list(map(is_filled, self.readings))
+
+    @cached_property
+    def ambiguous(self) -> list[bool]:
+        return list(map(cells.is_ambiguous, self.readings))
+
+    def values(self, convention: str) -> Floats:
+        """Each row's float, with NaN for gaps and stray text."""
+        chosen = [cells.choose(found, convention) for found in self.readings]
+        return self.distinct.spread(chosen, None, float)
+
+
+def readings_of(kind: Quantity, value: Any, unit: str = "", fraction: bool = False) -> Readings:
+    if kind == "date":
+        return cells.date_readings(value)
+    return cells.number_readings(value, unit, fraction)
+
+
+def is_filled(readings: Readings) -> bool:
+    return any(value == value for value in readings.values())
+
+
+def settle(table: Table, name: str, survey: Survey, model: Column | None = None) -> str:
+    """The convention for a column's ambiguous cells; "" if there is no need or sign of one.
+
+    In training, the other cells decide. In scoring the model decides, so that a row's score cannot
+    depend on its batch: other cells only fill in where the model cannot say, or else stop the run.
+    """
+    given = table.format.date_order if survey.kind == "date" else table.format.decimal
+    if not any(survey.ambiguous):
+        return given or ("" if model else shown(survey.readings))
+    texts = [
+        text for text, flag in zip(survey.distinct.values, survey.ambiguous, strict=True) if flag
+    ]
+    chosen = given or _infer(table, survey, texts, model)
+    doubtful = [
+        flag and chosen not in found
+        for flag, found in zip(survey.ambiguous, survey.readings, strict=True)
+    ]
+    if any(doubtful):
+        raise table.fault(name, survey.distinct.first_row(doubtful), _PROBLEMS[survey.kind])
+    return chosen
+
+
+def _infer(table: Table, survey: Survey, texts: Sequence[str], model: Column | None) -> str:
+    possible = _possible(survey.readings)
+    if not possible:
+        return ""
+    sign = shown(survey.readings, texts) or neighbours_show(table, survey.kind)
+    column = (model or Column("", survey.kind)).to_json()
+    usual = {_usual(column, text, table.separator, model is None) for text in texts}
+    if model and usual != {""}:
+        assumed = max(usual) if len(usual) == 1 else ""
+        return assumed if assumed in possible and sign in ("", assumed) else ""
+    return sign or (max(usual) if len(usual) == 1 and usual <= possible else "")
+
+
+def _usual(column: dict[str, Any], text: str, separator: str, training: bool) -> str:
+    """The convention that holds for this text when nothing else in the file speaks."""
+    if column["kind"] == "number":
+        mark = "," if "," in text or "，" in text else "."
+        # Separators other than the comma are used where the comma is the decimal mark.
+        foreign = separator == ";" or (mark == "," and (training or separator in ("\t", "|")))
+        if foreign and mark not in column.get("marks", ""):
+            return ""
+    return cells.usual_convention(column, text)
+
+
+def _possible(readings: Iterable[Readings]) -> set[str]:
+    """The conventions under which every value can be read."""
+    kinds = {frozenset(found) for found in readings if found}
+    return set(frozenset.intersection(*kinds)) if kinds else set()
+
+
+def shown(readings: Iterable[Readings], texts: Sequence[str] = ()) -> str:
+    """The one convention that the values allow, if there is just one."""
+    possible = _possible(readings)
+    if len(possible) == 2 and not any("-" in text[:3] for text in texts):
+        possible.discard("ymd")  # 15/01/24 is not written for a day in 2015
+    return possible.pop() if len(possible) == 1 else ""
+
+
+def neighbours_show(table: Table, kind: Quantity) -> str:
+    """The convention that the first rows of the table's other columns agree on."""
+    if kind not in table.memo:
+        signs = {_column_shows(column[:_NEIGHBOUR_ROWS], kind) for column in table.cells} - {""}
+        table.memo[kind] = signs.pop() if len(signs) == 1 else ""
+    return table.memo[kind]
+
+
+def _column_shows(column: Any, kind: Quantity) -> str:
+    if column.dtype.kind not in "OU":
+        return ""
+    readings = []
+    for text in {cell for cell in column.tolist() if isinstance(cell, str)}:
+        readings.append(readings_of(kind, text))
+        if not readings[-1]:
+            return ""
+    return shown(readings)

@@ -1,0 +1,74 @@
+"""Read a table as a model's schema says, for scoring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chefboost_like.arrays import Array
+from chefboost_like.errors import TableError
+from chefboost_like.table.cells import match_names
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.levels import encode_category
+from chefboost_like.table.quantities import encode_quantity
+from chefboost_like.table.schema import UNSEEN, Schema
+from chefboost_like.table.table import Table
+from chefboost_like.table.target import encode_target, usable_rows
+from chefboost_like.table.wording import counted, quoted
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Features as in a Dataset, and for each column that has any, its rows with an unseen level."""
+
+    features: list[Array]
+    rows: int
+    unseen: dict[str, int]
+
+
+def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
+    """One row for each row of the table. Columns match by name, and extra ones are ignored."""
+    names = _match(table, schema, [col.name for col in schema.columns if col.kind != "unused"])
+    features: list[Array] = []
+    unseen = {}
+    for column in schema.columns:
+        if column.kind == "unused":
+            features.append(np.empty(0))
+        elif column.kind != "category":
+            features.append(encode_quantity(table, names[column.name], column))
+        else:
+            codes, doubtful = encode_category(table.cells_of(names[column.name]), column)
+            features.append(codes)
+            if doubtful and (count := int(np.count_nonzero(codes == UNSEEN))):
+                if strict:
+                    problem = "is a level that the model has not seen (--strict)"
+                    raise table.fault(names[column.name], int(codes.argmin()), problem)
+                unseen[column.name] = count
+    return Encoded(features, len(table), unseen)
+
+
+def encode_labelled(table: Table, schema: Schema, *, weight: str | None = None) -> Dataset:
+    """The rows that have a target, for validation, evaluation or more training."""
+    name = _match(table, schema, [schema.target.name])[schema.target.name]
+    if not len(table):
+        raise TableError(f"{table.title} has no rows")
+    notes = list(table.notes)
+    target = encode_target(table, name, schema)
+    weight = None if weight is None else table.find(weight)
+    keep, weights = usable_rows(table, name, target, weight, notes)
+    if not keep.all():
+        table, target = table.where(keep), target[keep]
+    encoded = encode(table, schema)
+    notes += [
+        f"Column {quoted(column)} has a level that the model has not seen in "
+        f"{counted(count, 'row')} of {table.title}."
+        for column, count in encoded.unseen.items()
+    ]
+    return Dataset(schema, encoded.features, target, weights, notes)
+
+
+def _match(table: Table, schema: Schema, needed: list[str]) -> dict[str, str]:
+    """The table's name for each of the model's columns that it has."""
+    names = match_names([col.name for col in (*schema.columns, schema.target)], table.names)
+    if missing := [name for name in needed if name not in names]:
+        raise table.lacks(missing, sorted(set(table.names) - set(names.values())))
+    return names

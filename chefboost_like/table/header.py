@@ -1,0 +1,141 @@
+"""Which of a file's first rows holds the column names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from chefboost_like.errors import TableError
+from chefboost_like.table.cells import GAP_WORDS, date_readings, name_key, number_readings
+from chefboost_like.table.schema import Schema
+from chefboost_like.table.wording import listed
+
+HEAD_ROWS = 100  # filled rows that are looked at
+_COLUMNS_SEEN = 50  # enough to tell names from data, however wide the table
+_YEAR = re.compile(r"(1[89]|20)\d\d")
+
+
+class Row(NamedTuple):
+    """A filled row: its first and last line, and its trimmed cells up to the last filled one."""
+
+    line: int
+    end: int
+    cells: list[str]
+
+
+def trimmed(cells: Sequence[str]) -> list[str]:
+    texts = [cell.strip() for cell in cells]
+    while texts and not texts[-1]:
+        texts.pop()
+    return texts
+
+
+def model_keys(schema: Schema | None) -> frozenset[str]:
+    columns = (*schema.columns, schema.target) if schema else ()
+    return frozenset(name_key(column.name) for column in columns)
+
+
+def known_names(row: Row, keys: frozenset[str]) -> int:
+    return len(keys.intersection(map(name_key, row.cells))) if keys else 0
+
+
+def find_header(rows: Sequence[Row], keys: frozenset[str], line: int | None) -> int:
+    """The header's index among the rows: on the given line, by the model's names, or by shape."""
+    if line is not None:
+        return next((at for at, row in enumerate(rows) if row.line >= line), len(rows) - 1)
+    known = []
+    for row in rows if keys else ():
+        known.append(known_names(row, keys))
+        if known[-1] >= max(2, len(keys) - 1):
+            break
+    return known.index(max(known)) if any(known) else _by_shape(rows)
+
+
+def _by_shape(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    width = max(widths, key=lambda width: (widths[width], -width), default=1)
+    full = [at for at, row in enumerate(rows) if _is_full(row, width)] or [0]
+    first = full[0]
+    if _has_data(rows[first]) or _stands_apart(rows, first):
+        # A line such as "Exported,2024-01-05" can be as wide as the table below it.
+        for at in full[1:10]:
+            if _heads_data(rows, at):
+                return at
+    if first and _has_data(rows[first]) and _is_short_header(rows[first - 1], rows[first]):
+        return first - 1
+    if len(full) > 2 and _is_remark(rows[first]):
+        return next((at for at in full if not _is_remark(rows[at])), first)
+    return first
+
+
+def _is_full(row: Row, width: int) -> bool:
+    return len(row.cells) >= width and 2 * sum(map(bool, row.cells)) >= len(row.cells)
+
+
+def _is_remark(row: Row) -> bool:
+    return row.cells[0].startswith("# ")
+
+
+def _stands_apart(rows: Sequence[Row], at: int) -> bool:
+    return at + 1 < len(rows) and rows[at + 1].line > rows[at].end + 1
+
+
+def _is_short_header(row: Row, below: Row) -> bool:
+    return row.end + 1 == below.line and sum(map(bool, row.cells)) > 1 and not _has_data(row)
+
+
+def _heads_data(rows: Sequence[Row], at: int) -> bool:
+    """Whether the row is all words, with numbers or dates in each of the rows under it."""
+    below = rows[at + 1 : at + 6]
+    words = not any(cell.lower() in GAP_WORDS for cell in rows[at].cells[1:])
+    return words and bool(below) and not _has_data(rows[at]) and all(map(_has_data, below))
+
+
+def is_data(cell: str) -> bool:
+    return cell.lower() not in GAP_WORDS and bool(number_readings(cell) or date_readings(cell))
+
+
+def _has_data(row: Row) -> bool:
+    return any(map(is_data, row.cells[:_COLUMNS_SEEN]))
+
+
+def column_names(rows: Sequence[Row], at: int, where: str, trusted: bool) -> list[str]:
+    """The header's names, blank ones too. `where` is its place, for messages."""
+    if not trusted and _is_like_the_rest(rows[at], rows[at + 1 : at + 31]):
+        raise TableError(
+            f"{where} holds data where column names were expected: {listed(rows[at].cells)}. Add "
+            f"a header, or give its line with --header (--header 0 if there is none)."
+        )
+    names = [unicodedata.normalize("NFC", cell) for cell in rows[at].cells]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise TableError(
+            f"{where}: duplicate column names: {listed(twice)}. Rename them, or, if this is not "
+            f"the header, give its line with --header."
+        )
+    return names
+
+
+def _is_like_the_rest(header: Row, below: Sequence[Row]) -> bool:
+    """Whether the would-be header is a row of data."""
+    data: list[str] = []
+    words = recurring = 0
+    for at, cell in enumerate(header.cells[:_COLUMNS_SEEN]):
+        under = [row.cells[at] for row in below if at < len(row.cells) and row.cells[at]]
+        if is_data(cell):
+            data.append(cell)
+        elif cell and under and all(map(is_data, under[:3])) and cell.lower() not in GAP_WORDS:
+            return False
+        elif cell:
+            words += 1
+            recurring += cell in under and not any(row.cells == header.cells for row in below)
+    if words > 1 and recurring == words:
+        return True
+    return bool(data and below) and not _is_series(data) and (recurring > 0 or words <= 1)
+
+
+def _is_series(names: Sequence[str]) -> bool:
+    """Years, or the numbers that a frame without names is saved with."""
+    counting = [str(at) for at in range(len(names) + 1)]
+    numbered = len(names) > 1 and list(names) in (counting[:-1], counting[1:])
+    return numbered or list(names) == ["0"] or all(map(_YEAR.fullmatch, names))

@@ -1,0 +1,80 @@
+"""Whatever the caller has, as a Table."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chefboost_like.errors import TableError
+from chefboost_like.table.cells import fewest_cells
+from chefboost_like.table.files import read_file
+from chefboost_like.table.options import DEFAULT_FORMAT, Format
+from chefboost_like.table.schema import Schema
+from chefboost_like.table.table import Cells, Table, as_cells, check_width
+from chefboost_like.table.wording import counted, listed
+
+__all__ = ["Table", "as_table"]
+
+
+def as_table(data: Any, format: Format = DEFAULT_FORMAT, schema: Schema | None = None) -> Table:
+    """Read a path, "-" for standard input, a frame, a list of dicts, or rows by position."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return read_file(os.fspath(data), format, schema)
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
+        import pyarrow as pa
+
+        data = pa.table(data).to_pandas()
+    names, columns, rows = _columns_of(data, schema)
+    return Table(tuple(map(str, names)), tuple(columns), rows, format=format)
+
+
+def _columns_of(data: Any, schema: Schema | None) -> tuple[Sequence[Any], list[Cells], int]:
+    if isinstance(data, pd.DataFrame):
+        check_width(data.shape[1], "the table")
+        return data.columns.tolist(), [as_cells(cells) for _, cells in data.items()], len(data)
+    if isinstance(data, list | tuple) and not data:
+        names = [column.name for column in schema.columns] if schema else []
+        return names, [np.empty(0, object) for _ in names], 0
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        names = list(dict.fromkeys(name for row in data for name in row))
+        return names, [as_cells([row.get(name) for row in data]) for name in names], len(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return data.dtype.names, [as_cells(data[name]) for name in data.dtype.names], len(data)
+    columns = _by_position(data)
+    return _position_names(len(columns), schema), columns, len(columns[0]) if columns else 0
+
+
+def _by_position(data: Any) -> list[Cells]:
+    if isinstance(data, list | tuple) and all(map(_is_row, data)):
+        for at, row in enumerate(data):
+            if len(row) != len(data[0]):
+                found = counted(len(row), "value")
+                raise TableError(f"row {at + 1} has {found}, but row 1 has {len(data[0])}")
+        return [as_cells(column) for column in zip(*data, strict=True)]
+    array = as_cells(data)
+    if array.ndim != 2:
+        raise TableError(
+            f"expected a path, a DataFrame, a list of rows or a 2-D array, "
+            f"not {type(data).__name__} of shape {array.shape}"
+        )
+    return list(array.T)
+
+
+def _is_row(row: Any) -> bool:
+    return isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1
+
+
+def _position_names(width: int, schema: Schema | None) -> list[str]:
+    if schema is None:
+        return [f"x{at}" for at in range(width)]
+    names = [column.name for column in schema.columns]
+    if not fewest_cells([column.kind for column in schema.columns]) <= width <= len(names):
+        raise TableError(
+            f"the rows have {counted(width, 'value')}, but the model has "
+            f"{counted(len(names), 'column')}: {listed(names)}"
+        )
+    return names[:width]

@@ -1,0 +1,133 @@
+"""Named columns of cells as they were written, and where each row came from."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from chefboost_like.arrays import Flags, Ints
+from chefboost_like.errors import TableError
+from chefboost_like.table.cells import match_names, name_key
+from chefboost_like.table.limits import MAX_COLUMNS
+from chefboost_like.table.options import DEFAULT_FORMAT, Format
+from chefboost_like.table.wording import counted, listed, quoted
+
+Cells: TypeAlias = Any  # a one-dimensional NumPy array or pandas extension array
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns that have no kinds yet."""
+
+    names: tuple[str, ...]
+    cells: tuple[Cells, ...]
+    rows: int
+    origin: str = ""  # the file's name; empty for data in memory
+    row_word: str = "row"
+    numbers: Ints | None = None  # each row's line or row number, if not simply 1, 2, 3...
+    separator: str = ""
+    format: Format = DEFAULT_FORMAT
+    notes: tuple[str, ...] = ()  # what was skipped in reading
+
+    def __post_init__(self) -> None:
+        check_width(len(self.names), self.title)
+        if len(self._positions) < len(self.names):
+            twice = [name for name, count in Counter(self.names).items() if count > 1]
+            raise TableError(f"{self.title} has duplicate column names: {listed(twice)}")
+
+    def __len__(self) -> int:
+        return self.rows
+
+    @property
+    def title(self) -> str:
+        return self.origin or "the table"
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """Room for findings about the whole table that several columns need."""
+        return {}
+
+    def place(self, row: int) -> str:
+        """Where the row with this index is, such as "golf.csv, line 7" or "row 5"."""
+        number = row + 1 if self.numbers is None else self.numbers[row]
+        return f"{self.origin}{', ' if self.origin else ''}{self.row_word} {number}"
+
+    def fault(self, name: str, row: int, problem: str) -> TableError:
+        """An error about one cell."""
+        value = quoted(self.cells_of(name)[row])
+        return TableError(f"{self.place(row)}: {value} in column {quoted(name)} {problem}")
+
+    def find(self, name: str) -> str:
+        """The table's own name for a column, whatever its case, spacing or coding of accents."""
+        if name in self._positions:
+            return name
+        if found := match_names([str(name)], self.names):
+            return found[str(name)]
+        raise self.lacks([name], self.names)
+
+    def lacks(self, missing: Sequence[str], candidates: Sequence[str]) -> TableError:
+        """An error for columns that are not here, with the nearest candidate for the first."""
+        keys = {name_key(name): name for name in candidates}
+        near = difflib.get_close_matches(name_key(missing[0]), keys, n=1)
+        hint = f"Did you mean {quoted(keys[near[0]])}? " if near else ""
+        return TableError(
+            f"{self.title} has no column {listed(missing, 20)}. "
+            f"{hint}Its columns are {listed(self.names, 20)}."
+        )
+
+    def cells_of(self, name: str) -> Cells:
+        return self.cells[self._positions[self.find(name)]]
+
+    def column(self, name: str) -> pd.Series:
+        """A column's cells as written."""
+        cells = self.cells_of(name)
+        return pd.Series(cells, name=self.find(name), dtype=cells.dtype, copy=False)
+
+    def with_column(self, name: str, values: Any) -> "Table":
+        """This table and one more column, whose values are taken by position."""
+        cells = as_cells(values)
+        if cells.ndim != 1 or len(cells) != self.rows:
+            raise TableError(
+                f"{quoted(name)} has shape {cells.shape}, but needs one value for each row, "
+                f"and {self.title} has {counted(self.rows, 'row')}"
+            )
+        return replace(self, names=(*self.names, name), cells=(*self.cells, cells))
+
+    def where(self, keep: Flags) -> "Table":
+        """The chosen rows, which keep their places."""
+        at = np.flatnonzero(keep)
+        numbers = at + 1 if self.numbers is None else self.numbers[at]
+        kept = tuple(cells.take(at) for cells in self.cells)
+        return replace(self, cells=kept, rows=len(at), numbers=numbers)
+
+
+def as_cells(values: Any) -> Cells:
+    """One column's values as an array, without a copy where they are one already."""
+    if isinstance(values, pd.Series | pd.Index):
+        if isinstance(values.dtype, np.dtype):
+            return np.asarray(values.values)
+        values = values.array
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return np.asarray(values) if isinstance(values.dtype, pd.SparseDtype) else values
+    if isinstance(values, list | tuple):
+        # NumPy would turn the numbers of a mixed list into text, and its booleans into numbers.
+        alike = set(map(type, values)) in ({float}, {int}, {bool})
+        return np.array(values) if alike else np.fromiter(values, object, len(values))
+    if np.ma.isMaskedArray(values):
+        return np.array(values.tolist(), object)
+    array = np.asarray(values)
+    return array.astype(object) if array.dtype.kind in "UST" else array
+
+
+def check_width(columns: int, title: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise TableError(f"{title} has {columns:,} columns; the limit is {MAX_COLUMNS:,}")

@@ -1,0 +1,18 @@
+"""Small pieces of messages."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(value: object) -> str:
+    """User text for a message: short, with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(values: Sequence[object], most: int = 8) -> str:
+    shown = ", ".join(map(quoted, values[:most]))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

@@ -1,0 +1,98 @@
+"""A sheet of a workbook, as a Table."""
+
+import io
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from chefboost_like.errors import TableError
+from chefboost_like.table import header
+from chefboost_like.table.body import grid_names, skipped_titles, tidy
+from chefboost_like.table.cells import canonical, match_names
+from chefboost_like.table.header import Row
+from chefboost_like.table.options import Format
+from chefboost_like.table.schema import Schema
+from chefboost_like.table.table import Cells, Table
+from chefboost_like.table.wording import listed, quoted
+
+
+def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
+    keys = header.model_keys(schema)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        name, notes = _choose_sheet(book, origin, format.sheet, keys)
+        grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise TableError(f"{origin} is not a table, or is a damaged workbook: {error}") from None
+    origin = f"{origin}, sheet {quoted(name)}"
+    if not (rows := _head(grid, format.header or 0)):
+        raise TableError(f"{origin} is empty: no rows")
+    at = header.find_header(rows, keys, format.header)
+    if format.header == 0:
+        names, skip = list(grid_names(len(grid[0]))), 0
+    else:
+        trusted = format.header is not None or header.known_names(rows[at], keys) > 0
+        names = header.column_names(rows, at, f"{origin}, row {rows[at].line}", trusted)
+        skip = rows[at].end
+    body = np.array(grid[skip:], object).reshape(-1, len(grid[0]))
+    table = Table(
+        grid_names(body.shape[1]),
+        tuple(map(_with_whole_numbers, body.T)),
+        len(body),
+        origin,
+        numbers=np.arange(skip + 1, len(grid) + 1),
+        format=format,
+        notes=notes + skipped_titles(origin, rows[0].cells, at),
+    )
+    return tidy(table, names, schema, lambda _: False)
+
+
+def _choose_sheet(
+    book: Any, origin: str, wanted: str | None, keys: frozenset[str]
+) -> tuple[str, tuple[str, ...]]:
+    """The sheet asked for, or else the first visible one that is most like the table needed."""
+    if wanted is not None:
+        numbered = {str(number): name for number, name in enumerate(book.sheet_names, 1)}
+        found = numbered | match_names([str(wanted)], book.sheet_names)
+        if str(wanted) not in found:
+            sheets = listed(book.sheet_names, 20)
+            raise TableError(f"{origin} has no sheet {quoted(wanted)}. Its sheets are {sheets}.")
+        return found[str(wanted)], ()
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    if not names:
+        raise TableError(f"{origin} has no visible sheet. Name one with --sheet.")
+    if len(names) == 1:
+        return names[0], ()
+    best = max(names, key=lambda name: _fitness(book.get_sheet_by_name(name), keys))
+    return best, (f"Read sheet {quoted(best)} out of {listed(names)}; --sheet picks another.",)
+
+
+def _fitness(sheet: Any, keys: frozenset[str]) -> tuple[int, bool, bool]:
+    rows = _head(sheet.to_python(nrows=header.HEAD_ROWS), 0)
+    known = max((header.known_names(row, keys) for row in rows), default=0)
+    wide = sum(sum(map(bool, row.cells)) > 1 for row in rows)
+    return known, wide > 5, wide > 1
+
+
+def _head(grid: list[list[Any]], from_line: int) -> list[Row]:
+    rows = (
+        Row(line, line, header.trimmed([canonical(cell) or "" for cell in cells]))
+        for line, cells in enumerate(grid, 1)
+        if line >= from_line
+    )
+    return list(islice((row for row in rows if row.cells), header.HEAD_ROWS))
+
+
+def _with_whole_numbers(cells: Cells) -> Cells:
+    """A workbook stores every number as a float, but shows 7.0 as 7."""
+    shown = (
+        int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell
+        for cell in cells
+    )
+    return np.fromiter(shown, object, len(cells))

@@ -1,0 +1,176 @@
+"""Write columns to standard output, or to a file that appears whole or not at all."""
+
+import gzip
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chefboost_like.errors import TableError
+from chefboost_like.table.table import as_cells
+
+_BATCH_ROWS = 100_000
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767  # Excel's limits
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+# Signed amounts and bare dashes start like formulas, but hold nothing that could be run.
+_HARMLESS = r"^\s*([+-] ?[$€£¥]?[0-9.,][0-9.,' ]*([eE][+-]?[0-9]+)? ?[%$€£¥]?|-+|\+)\s*$"
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def write_table(columns: Mapping[str, Any], path: Path | None) -> None:
+    """Write CSV, or by the path's suffix .tsv, .xlsx, .parquet, and any of them with .gz."""
+    table = pa.table({name: _as_arrow(values) for name, values in columns.items()})
+    if path is None:
+        _print(table)
+        return
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in (".xls", ".ods"):
+        raise TableError(f"{path}: {suffix} files cannot be written. Use .xlsx or .csv.")
+    try:
+        with _replacing(path) as file:
+            if not name.endswith(".gz"):
+                _write(table, file, suffix)
+                return
+            with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+                _write(table, packed, suffix)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TableError(f"{path} cannot be written: {error.strerror or error}") from None
+
+
+def _as_arrow(values: Any) -> Any:
+    cells = as_cells(values)
+    try:
+        array = pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # cells of several types
+        array = pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
+    return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
+        with path.open("wb") as file:
+            yield file
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write(table: Any, file: Any, suffix: str) -> None:
+    if suffix == ".parquet":
+        import pyarrow.parquet as pq
+
+        pq.write_table(table, file)
+    elif suffix == ".xlsx":
+        _write_workbook(table, file)
+    else:
+        for block in _delimited(table, "\t" if suffix in (".tsv", ".tab") else ","):
+            file.write(block)
+
+
+def _print(table: Any) -> None:
+    out = sys.stdout
+    out.flush()
+    for block in _delimited(table, ","):
+        if out.isatty():
+            shown = _visible(block.to_pybytes().decode())
+            out.write(shown.encode(out.encoding, "backslashreplace").decode(out.encoding))
+        elif hasattr(out, "buffer"):
+            out.buffer.write(block)
+        else:
+            out.write(block.to_pybytes().decode())
+    out.flush()
+
+
+def _visible(text: str) -> str:
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def _delimited(table: Any, separator: str) -> Iterator[Any]:
+    """Buffers of UTF-8 lines. Arrow's own writer would put quotes around all text."""
+    names = _text_fields(pa.array(table.column_names, pa.string()))
+    yield pa.py_buffer((separator.join(names.to_pylist()) + "\n").encode())
+    for batch in table.to_batches(_BATCH_ROWS):
+        lines = pc.binary_join_element_wise(*map(_fields, batch.columns), separator)
+        if batch.num_columns == 1:  # an empty line would be taken for no row
+            lines = pc.if_else(pc.equal(lines, ""), '""', lines)
+        ended = pc.binary_join_element_wise(lines, "", "\n")
+        yield pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "")[0].as_buffer()
+
+
+def _fields(array: Any) -> Any:
+    if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
+        return array.cast(pa.string()).fill_null("")
+    if array.type not in (pa.string(), pa.large_string()):
+        array = pa.array([None if cell is None else str(cell) for cell in array.to_pylist()])
+    encoded = array.cast(pa.string()).fill_null("").dictionary_encode()
+    return _text_fields(encoded.dictionary).take(encoded.indices)
+
+
+def _text_fields(text: Any) -> Any:
+    """Text as fields: a would-be formula gets a leading apostrophe, and separators get quotes."""
+    runs = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)
+    )
+    text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+    in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, '[,;\t"\r\n]'), in_quotes, text)
+
+
+def _write_workbook(table: Any, file: Any) -> None:
+    from openpyxl import Workbook
+
+    if table.num_rows >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+        raise TableError(
+            f"a sheet holds at most {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns. "
+            f"Write .csv or .parquet."
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+    sheet.append([_sheet_cell(sheet, name) for name in table.column_names])
+    for batch in table.to_batches(_BATCH_ROWS):
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            sheet.append([_sheet_cell(sheet, value) for value in row])
+    book.save(file)
+
+
+def _sheet_cell(sheet: Any, value: Any) -> Any:
+    """A cell whose type is stated, so that text is never a formula and floats keep every digit."""
+    from openpyxl.cell import WriteOnlyCell
+
+    if value is None or isinstance(value, bool) or _is_plain_date(value):
+        return value
+    exact = isinstance(value, float) and abs(value) < float("inf")
+    is_number = exact or (isinstance(value, int) and abs(value) < 10**15)
+    text = _visible(str(value).replace("\r\n", "\n"))
+    if len(text) > _SHEET_CELL:
+        raise TableError(f"a sheet's cell holds at most {_SHEET_CELL:,} characters. Write .csv.")
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "n" if is_number else "s"
+    return cell
+
+
+def _is_plain_date(value: Any) -> bool:
+    return hasattr(value, "year") and getattr(value, "tzinfo", None) is None
