@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from chefboost_like.arrays import Flags
 from chefboost_like.errors import TableError
@@ -13,14 +12,9 @@ from chefboost_like.table.cells import canonical, match_names, name_key
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.schema import UNSEEN, Schema
 from chefboost_like.table.table import Cells, Table
-from chefboost_like.table.wording import counted, quoted
+from chefboost_like.table.wording import counted
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?|totaal:?|totale:?", re.IGNORECASE)
-
-
-def grid_names(width: int) -> tuple[str, ...]:
-    """The names of columns that have none."""
-    return tuple(f"x{at}" for at in range(width))
 
 
 def tidy(
@@ -50,7 +44,7 @@ def _rows_where(table: Table, holds: Callable[[str, object], bool]) -> Flags:
     left = np.arange(table.rows)
     # A column with few distinct values is the cheapest to start with.
     columns = list(zip(table.names, table.cells, strict=True))
-    columns[:8] = sorted(columns[:8], key=lambda column: len(pd.unique(column[1][:200])))
+    columns[:8] = sorted(columns[:8], key=lambda column: len(Distinct.of(column[1][:200])))
     for name, cells in columns:
         if not len(left):
             break
@@ -111,7 +105,13 @@ def _real_rows(
 def _repeated_headers(table: Table) -> Flags:
     if len(table.names) < 2:
         return np.zeros(table.rows, bool)
-    return _rows_where(table, lambda name, cell: name_key(cell) == name_key(name))
+    rows = _rows_where(table, lambda name, cell: name_key(cell) == name_key(name))
+    if rows.any():
+        # Under the header a,b,y the row a,b,y is data, if those are levels in other rows too.
+        rest = table.where(~rows)
+        columns = zip(rest.names, rest.cells, strict=True)
+        rows &= not all(name_key(n) in map(name_key, Distinct.of(c).values) for n, c in columns)
+    return rows
 
 
 def _totals(table: Table, filled: Flags, schema: Schema | None) -> Flags:
@@ -133,10 +133,3 @@ def _totals(table: Table, filled: Flags, schema: Schema | None) -> Flags:
 def _is_level(text: str, schema: Schema | None) -> bool:
     columns = schema.columns if schema else ()
     return any(column.levels and column.code_of(text) != UNSEEN for column in columns)
-
-
-def skipped_titles(origin: str, first: Sequence[str], count: int) -> tuple[str, ...]:
-    if not count:
-        return ()
-    text = quoted(next(filter(None, first), ""))
-    return (f"Skipped {counted(count, 'line')} above the header of {origin}, from {text}.",)

@@ -1,5 +1,6 @@
 """Whole columns turned to floats at once. Each gives exactly what `cells` gives, or None."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,9 @@ def varied_text(cells: Cells) -> Any:
         text = pa.array(cells, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):
         return None
-    return text if text.type in (pa.string(), pa.large_string()) else None
+    if text.type not in (pa.string(), pa.large_string()):
+        return None
+    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
 
 
 def plain_numbers(text: Any, decimal: str) -> Floats | None:
@@ -60,40 +63,41 @@ def plain_numbers(text: Any, decimal: str) -> Floats | None:
         if contains(text, "."):
             return None
         text = pc.replace_substring(text, ",", ".")
-    cast = _cast(text, "float64")
-    if cast is None or not pc.all(pc.is_finite(cast)).as_py():
-        return None
-    return cast.to_numpy(zero_copy_only=False)
+    for cast in _casts(text, "float64"):
+        numbers = cast.to_numpy()
+        if np.count_nonzero(np.isfinite(numbers)) == len(cast) - cast.null_count:
+            return numbers
+    return None
 
 
 def iso_dates(text: Any) -> Floats | None:
     """Text in which every cell is a gap, or an ISO date with no time zone."""
-    cast = _cast(text, "timestamp[us]")
-    if cast is None or matches(text, r"^0000|[T ]\d\d\s*$"):
+    cast = next(_casts(text, "timestamp[us]"), None)
+    # Arrow also takes the year 0, and an hour with no minutes.
+    if cast is None or matches(text, r"^\s*0000|\d[T ]\d\d\s*$"):
         return None
-    return stored_dates(cast.to_numpy(zero_copy_only=False))
+    return stored_dates(cast.to_numpy())
 
 
-def _cast(text: Any, kind: str) -> Any:
+def _casts(text: Any, kind: str) -> Iterator[Any]:
+    """The text cast as it stands, and then trimmed and without gap words, where that works."""
+    import pyarrow as pa
+
+    for tidy in (False, True):
+        try:
+            for part in (text[:HEAD], text):  # a cast runs to the end before it fails
+                cast = (_without_gaps(part) if tidy else part).cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        yield cast
+
+
+def _without_gaps(text: Any) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    def without_gaps(text: Any) -> Any:
-        text = pc.ascii_trim_whitespace(text)
-        return pc.if_else(pc.is_in(text, pa.array(_GAPS, text.type)), None, text)
-
-    try:
-        # A failing cast is slow, so the first cells are tried before the rest.
-        without_gaps(text[:HEAD]).cast(kind)
-        bare = not pc.any(pc.is_in(text, pa.array(["", "NA", "nan", "NaN"], text.type))).as_py()
-        if bare and text[:HEAD].equals(without_gaps(text[:HEAD])):
-            try:
-                return text.cast(kind)
-            except pa.ArrowInvalid:
-                pass
-        return without_gaps(text).cast(kind)
-    except pa.ArrowInvalid:
-        return None
+    text = pc.ascii_trim_whitespace(text)
+    return pc.if_else(pc.is_in(text, pa.array(_GAPS, text.type)), None, text)
 
 
 def contains(text: Any, part: str) -> bool:

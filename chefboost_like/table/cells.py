@@ -24,7 +24,7 @@ GAP_WORDS = frozenset(
 )
 
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
-_PLAIN_SIGNS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
+PLAIN_SIGNS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
     "−–’\u00a0\u2009\u202f\u3000", "--'    "
 )
 _WHOLE = re.compile(r"[+-]?[0-9]+\.0")
@@ -98,6 +98,8 @@ def spelling_table(levels: Iterable[str], spellings: Mapping[str, str]) -> dict[
             for cased in (text, text.lower(), text.upper(), text.title(), text.capitalize()):
                 table.setdefault(ascii_lower(unicodedata.normalize("NFC", cased)), level)
                 table.setdefault(ascii_lower(unicodedata.normalize("NFD", cased)), level)
+        if " " in text:
+            table.setdefault(ascii_lower(text.replace(" ", "\u00a0")), level)
         if "\n" in text:
             for ending in ("\n", "\r\n", "\r"):
                 table.setdefault(ascii_lower(re.sub("\r?\n", ending, text)), level)
@@ -118,7 +120,7 @@ def level_reader(column: Mapping[str, Any]) -> Callable[[Any], str | None]:
 
 
 def _plain(text: str) -> str:
-    return (text if text.isascii() else text.translate(_PLAIN_SIGNS)).strip()
+    return (text if text.isascii() else text.translate(PLAIN_SIGNS)).strip()
 
 
 def number_readings(value: Any, unit: str = "", fraction: bool = False) -> Readings:
@@ -197,7 +199,7 @@ def usual_convention(column: Mapping[str, Any], text: str) -> str:
             return "dmy" if dotted else ""  # 01.02.2024 is day first wherever it is written
         return order or ("dmy" if dotted else "")
     if column.get("decimal", ".") == ".":
-        return "."
+        return "." if "," not in text or column.get("large") else ""
     return "," if "." not in text or "." in column.get("marks", "") else ""
 
 
@@ -236,7 +238,9 @@ def _trimmed(name: Any) -> str:
 
 def name_key(name: Any) -> str:
     """What is left of a column's name when case, spacing and the coding of accents are not."""
-    return " ".join(unicodedata.normalize("NFKC", _trimmed(name)).casefold().split())
+    return " ".join(
+        unicodedata.normalize("NFKC", _trimmed(name)).casefold().replace("_", " ").split()
+    )
 
 
 def match_names(wanted: Sequence[str], present: Iterable[Any]) -> dict[str, Any]:

@@ -101,8 +101,8 @@ def _infer(table: Table, survey: Survey, texts: Sequence[str], model: Column | N
     column = (model or Column("", survey.kind)).to_json()
     usual = {_usual(column, text, table.separator, model is None) for text in texts}
     if model and usual != {""}:
-        assumed = max(usual) if len(usual) == 1 else ""
-        return assumed if assumed in possible and sign in ("", assumed) else ""
+        agreed = (usual | {sign}) - {""} if sign else usual
+        return max(agreed) if len(agreed) == 1 and agreed <= possible else ""
     return sign or (max(usual) if len(usual) == 1 and usual <= possible else "")
 
 

@@ -1,8 +1,8 @@
 """Text with separators, as a Table."""
 
 import csv
-import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,8 +14,9 @@ import pandas as pd
 
 from chefboost_like.errors import TableError
 from chefboost_like.table import header
-from chefboost_like.table.body import grid_names, skipped_titles, tidy, too_many_fields
-from chefboost_like.table.header import Row
+from chefboost_like.table.body import tidy, too_many_fields
+from chefboost_like.table.content import Content, holds, line_at
+from chefboost_like.table.header import Row, grid_names
 from chefboost_like.table.limits import MAX_CELL_LENGTH
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
@@ -25,6 +26,8 @@ from chefboost_like.table.wording import counted
 _SEPARATORS = "\t;|,"  # a tie goes to the mark that is rarer inside cells
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _NO_TABLE = re.compile(rb'\s*(%PDF-|<\?xml|<!doctype|<html|\{\s*"|\[\s*[\[{]|\{\\rtf)', re.I)
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
+_ASIDE = ("# ", "```")  # a remark, or the fence around text copied from Markdown
 _BLOCK_BYTES = 1 << 22
 _BATCH_ROWS = 20_000
 
@@ -35,12 +38,12 @@ Record = tuple[int, int, list[str]]  # first line, last line, fields
 class _Text:
     """A file's UTF-8 bytes under one separator."""
 
-    data: bytes
+    data: Content
     origin: str
     separator: str
 
     def lines(self) -> Iterator[str]:
-        return io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline="")
+        return (line[0].decode() for line in _LINE.finditer(self.data))
 
     def records(self, skip: int = 0) -> Iterator[Record]:
         reader = csv.reader(
@@ -71,12 +74,8 @@ class _Text:
         return rows
 
 
-def read_delimited(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
-    if b"\0" in data or _NO_TABLE.match(data):
-        raise TableError(
-            f"{origin} is not a table. Give delimited text (CSV), an Excel workbook or a Parquet "
-            f"file; if it is text in an unusual encoding, give --encoding."
-        )
+def read_delimited(data: Content, origin: str, format: Format, schema: Schema | None) -> Table:
+    _check_is_text(data, origin)
     separators = format.separator or _SEPARATORS
     if declared := _SEP_LINE.match(data):
         data, separators = data[declared.end() :], format.separator or declared[1].decode()
@@ -84,23 +83,26 @@ def read_delimited(data: bytes, origin: str, format: Format, schema: Schema | No
     keys = header.model_keys(schema)
     text, rows, at = _best_layout([_Text(data, origin, mark) for mark in separators], keys, format)
     check_width(len(rows[at].cells), origin)
-    if format.header == 0:
-        names, skip = list(grid_names(max(len(row.cells) for row in rows))), 0
-    else:
-        trusted = format.header is not None or header.known_names(rows[at], keys) > 0
-        names = header.column_names(rows, at, f"{origin}, line {rows[at].line}", trusted)
-        skip = rows[at].end
+    names, skip, notes = header.read_header(rows, at, schema, format.header, f"{origin}, line")
     grid = _read_regular(text, skip, len(names)) or _read_irregular(text, skip, len(names))
-    notes = skipped_titles(origin, rows[0].cells, at) + grid.notes
-    lines = cache(data.splitlines)
-    grid = replace(grid, format=format, notes=notes)
+    lines = cache(lambda: data[:].splitlines())
+    grid = replace(grid, format=format, notes=notes + grid.notes)
     return tidy(grid, names, schema, lambda line: bool(lines()[line - 1].strip()))
 
 
-def _ended(data: bytes) -> bytes:
+def _check_is_text(data: Content, origin: str) -> None:
+    nul = data.find(b"\0")
+    if nul >= 0 or _NO_TABLE.match(data):
+        why = f"line {line_at(data, nul)} holds a NUL byte" if nul >= 0 else "it is markup or JSON"
+        raise TableError(
+            f"{origin} is not a table: {why}. Give delimited text (CSV), an Excel workbook or a "
+            f"Parquet file; if it is text in an unusual encoding, give --encoding."
+        )
+
+
+def _ended(data: Content) -> Content:
     """The text with a last line ending, and without the end-of-file mark of DOS."""
-    data = data.removesuffix(b"\x1a")
-    return data if data.endswith((b"\n", b"\r")) else data + b"\n"
+    return data if data[-1:] in (b"\n", b"\r") else data[:].removesuffix(b"\x1a") + b"\n"
 
 
 def _best_layout(
@@ -148,7 +150,8 @@ def _read_regular(text: _Text, skip: int, width: int) -> Table | None:
     import pyarrow.csv as arrow_csv
 
     data = text.data
-    if b'"' in data and b' "' in data and re.search(_spaced_quote(text.separator), data):
+    has_quotes = holds(data, b'"')
+    if has_quotes and holds(data, b' "') and re.search(_spaced_quote(text.separator), data):
         return None
     start = sum(len(line.encode()) for line in islice(text.lines(), skip))
     first = next((fields for _, _, fields in text.records(skip) if fields), [])
@@ -166,9 +169,12 @@ def _read_regular(text: _Text, skip: int, width: int) -> Table | None:
         )
     except pa.ArrowInvalid:
         return None
-    if b'"' in data and not _is_line_per_row(read, data, start):
+    if has_quotes and not _is_line_per_row(read, data, start):
         return None
-    return _grid(text, read.columns, np.arange(skip + 1, skip + 1 + read.num_rows))
+    lines = np.arange(skip + 1, skip + 1 + read.num_rows)
+    if _has_long_line(data):
+        _check_lengths(text, read.columns, lines)
+    return _grid(text, read.columns, lines)
 
 
 def _spaced_quote(separator: str) -> bytes:
@@ -176,10 +182,13 @@ def _spaced_quote(separator: str) -> bytes:
     return rb'[\r\n%b] +"' % re.escape(separator.encode())
 
 
-def _is_line_per_row(read: Any, data: bytes, start: int) -> bool:
-    lines = data.count(b"\n", start)
-    if b"\r" in data:
-        lines += data.count(b"\r", start) - data.count(b"\r\n", start)
+def _is_line_per_row(read: Any, data: Content, start: int) -> bool:
+    lines, has_returns = 0, holds(data, b"\r")
+    for at in range(start, len(data), _BLOCK_BYTES):
+        block = data[at : at + _BLOCK_BYTES + 1]
+        lines += block.count(b"\n", 0, _BLOCK_BYTES)
+        if has_returns:
+            lines += block.count(b"\r", 0, _BLOCK_BYTES) - block.count(b"\r\n")
     return read.num_rows == lines and not read.columns[-1][-1].as_py().endswith(("\n", "\r"))
 
 
@@ -189,38 +198,39 @@ def _read_irregular(text: _Text, skip: int, width: int) -> Table:
 
     chunks: list[list[Any]] = [[] for _ in range(width)]
     lines: list[int] = []
-    short: list[int] = []
-    records = _checked(text, skip, width, short)
+    odd: dict[str, list[int]] = defaultdict(list)
+    records = _checked(text, skip, width, odd)
     while batch := list(islice(records, _BATCH_ROWS)):
         lines += [line for line, _ in batch]
         for chunk, cells in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
             chunk.append(pa.array(cells, pa.string()))
-    grid = _grid(text, [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.array(lines))
-    if not short:
-        return grid
-    note = (
-        f"Read the missing last cells of {counted(len(short), 'short row')} as gaps "
-        f"({text.origin}, line {short[0]})."
+    columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+    _check_lengths(text, columns, lines)
+    grid = _grid(text, columns, np.array(lines, int))
+    notes = (
+        f"{note.format(counted(len(found), 'line'))} ({text.origin}, line {found[0]})."
+        for note, found in odd.items()
     )
-    return replace(grid, notes=(note,))
+    return replace(grid, notes=tuple(notes))
 
 
 def _checked(
-    text: _Text, skip: int, width: int, short: list[int]
+    text: _Text, skip: int, width: int, odd: dict[str, list[int]]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line and exactly `width` cells. The lines of short rows are added to `short`."""
+    """Each row's line and exactly `width` cells. `odd` collects lines under a note about them."""
     lines = cache(lambda: list(text.lines()))
     for line, end, fields in text.records(skip):
         if end > line or (fields and fields[-1].endswith(("\n", "\r"))):
             _check_quotes(text, lines()[line - 1 : end], line)
         if len(fields) != width:
             filled = header.trimmed(fields)
-            if filled and filled[0].startswith("# "):
+            if filled and filled[0].startswith(_ASIDE):
+                odd["Skipped {} with a remark"].append(line)
                 continue
             if len(filled) > width:
                 raise too_many_fields(f"{text.origin}, line {line}", len(filled), width)
             if filled and len(fields) < width:
-                short.append(line)
+                odd["Read the missing last cells of {} as gaps"].append(line)
             fields = (fields + [""] * width)[:width]
         yield line, fields
 
@@ -238,20 +248,21 @@ def _check_quotes(text: _Text, lines: list[str], line: int) -> None:
 
 
 def _grid(text: _Text, columns: list[Any], lines: Any) -> Table:
-    import pyarrow.compute as pc
-
-    for column in columns if _may_have_long_cell(text.data, columns) else ():
-        row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL_LENGTH), True).as_py()
-        if row >= 0:
-            raise text.too_long(lines[row])
     cells = tuple(map(pd.arrays.ArrowExtensionArray, columns))
     names = grid_names(len(cells))
     return Table(names, cells, len(lines), text.origin, "line", lines, text.separator)
 
 
-def _may_have_long_cell(data: bytes, columns: list[Any]) -> bool:
+def _has_long_line(data: Content) -> bool:
+    """Whether some line may be long enough to hold a cell over the limit."""
+    step = MAX_CELL_LENGTH // 2
+    return any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step))
+
+
+def _check_lengths(text: _Text, columns: list[Any], lines: Any) -> None:
     import pyarrow.compute as pc
 
-    return len(data) > MAX_CELL_LENGTH and any(
-        (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL_LENGTH for column in columns
-    )
+    for column in columns:
+        row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL_LENGTH), True).as_py()
+        if row >= 0:
+            raise text.too_long(lines[row])

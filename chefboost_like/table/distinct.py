@@ -1,6 +1,6 @@
 """A column as its distinct values and a code per row, so that each value is read only once."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Array, Flags, Ints
-from chefboost_like.errors import TableError
 
 _GLANCE = 20_000  # rows in which all the levels of a column usually turn up
 
@@ -27,14 +26,16 @@ class Distinct:
             return cls(cells.codes, cells.categories)
         if isinstance(cells, pd.arrays.ArrowExtensionArray) and cells.dtype.kind in "OU":
             return cls._of_arrow(cells)
+        if cells.dtype == np.float16:
+            cells = cells.astype(float)
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
             cells = pd.array(cells)
         try:
             found = cls(*pd.factorize(cells))
-        except (TypeError, NotImplementedError):
-            raise TableError(
-                "a cell holds a list or the like; the argument must be a string or a number"
-            ) from None
+        except TypeError:  # cells that hold lists or the like
+            texts = (cell if isinstance(cell, Hashable) else str(cell) for cell in cells)
+            cells = np.fromiter(texts, object, len(cells))
+            found = cls(*pd.factorize(cells))
         return found._with_types_apart(cells) if cells.dtype == object else found
 
     @classmethod

@@ -9,8 +9,9 @@ from chefboost_like.errors import TableError
 from chefboost_like.table.cells import match_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.levels import encode_category
+from chefboost_like.table.parallel import map_columns
 from chefboost_like.table.quantities import encode_quantity
-from chefboost_like.table.schema import UNSEEN, Schema
+from chefboost_like.table.schema import UNSEEN, Column, Schema
 from chefboost_like.table.table import Table
 from chefboost_like.table.target import encode_target, usable_rows
 from chefboost_like.table.wording import counted, quoted
@@ -28,22 +29,28 @@ class Encoded:
 def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
     """One row for each row of the table. Columns match by name, and extra ones are ignored."""
     names = _match(table, schema, [col.name for col in schema.columns if col.kind != "unused"])
-    features: list[Array] = []
-    unseen = {}
-    for column in schema.columns:
-        if column.kind == "unused":
-            features.append(np.empty(0))
-        elif column.kind != "category":
-            features.append(encode_quantity(table, names[column.name], column))
-        else:
-            codes, doubtful = encode_category(table.cells_of(names[column.name]), column)
-            features.append(codes)
-            if doubtful and (count := int(np.count_nonzero(codes == UNSEEN))):
-                if strict:
-                    problem = "is a level that the model has not seen (--strict)"
-                    raise table.fault(names[column.name], int(codes.argmin()), problem)
-                unseen[column.name] = count
-    return Encoded(features, len(table), unseen)
+    read = map_columns(
+        table,
+        lambda col: _encode_column(table, names.get(col.name, ""), col, strict),
+        schema.columns,
+    )
+    unseen = {
+        col.name: count for col, (_, count) in zip(schema.columns, read, strict=True) if count
+    }
+    return Encoded([feature for feature, _ in read], len(table), unseen)
+
+
+def _encode_column(table: Table, name: str, column: Column, strict: bool) -> tuple[Array, int]:
+    """A column's feature, and its count of unseen levels."""
+    if column.kind == "unused":
+        return np.empty(0), 0
+    if column.kind != "category":
+        return encode_quantity(table, name, column), 0
+    codes, doubtful = encode_category(table.cells_of(name), column)
+    unseen = int(np.count_nonzero(codes == UNSEEN)) if doubtful else 0
+    if unseen and strict:
+        raise table.fault(name, int(codes.argmin()), "is a level that the model has not seen")
+    return codes, unseen
 
 
 def encode_labelled(table: Table, schema: Schema, *, weight: str | None = None) -> Dataset:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from chefboost_like.errors import TableError
 from chefboost_like.table.cells import GAP_WORDS, date_readings, name_key, number_readings
 from chefboost_like.table.schema import Schema
-from chefboost_like.table.wording import listed
+from chefboost_like.table.wording import counted, listed, quoted
 
 HEAD_ROWS = 100  # filled rows that are looked at
 _COLUMNS_SEEN = 50  # enough to tell names from data, however wide the table
@@ -100,8 +100,33 @@ def _has_data(row: Row) -> bool:
     return any(map(is_data, row.cells[:_COLUMNS_SEEN]))
 
 
-def column_names(rows: Sequence[Row], at: int, where: str, trusted: bool) -> list[str]:
-    """The header's names, blank ones too. `where` is its place, for messages."""
+class Header(NamedTuple):
+    names: list[str]  # blank ones too
+    end: int  # the last line before the body
+    notes: tuple[str, ...]
+
+
+def grid_names(width: int) -> tuple[str, ...]:
+    """The names of columns that have none."""
+    return tuple(f"x{at}" for at in range(width))
+
+
+def read_header(
+    rows: Sequence[Row], at: int, schema: Schema | None, line: int | None, place: str
+) -> Header:
+    """The header that `find_header` chose. `place` is a row's place without its number."""
+    if line == 0:
+        width = max(len(row.cells) for row in rows)
+        known = [column.name for column in (*schema.columns, schema.target)] if schema else []
+        return Header([*known, *grid_names(width)[len(known) :]][:width], 0, ())
+    trusted = line is not None or known_names(rows[at], model_keys(schema)) > 0
+    names = _names(rows, at, f"{place} {rows[at].line}", trusted)
+    first = f"{place} {rows[0].line}: {quoted(next(filter(None, rows[0].cells)))}"
+    note = f"Skipped {counted(at, 'line')} above the header ({first})."
+    return Header(names, rows[at].end, (note,) if at else ())
+
+
+def _names(rows: Sequence[Row], at: int, where: str, trusted: bool) -> list[str]:
     if not trusted and _is_like_the_rest(rows[at], rows[at + 1 : at + 31]):
         raise TableError(
             f"{where} holds data where column names were expected: {listed(rows[at].cells)}. Add "
@@ -118,6 +143,7 @@ def column_names(rows: Sequence[Row], at: int, where: str, trusted: bool) -> lis
 
 def _is_like_the_rest(header: Row, below: Sequence[Row]) -> bool:
     """Whether the would-be header is a row of data."""
+    below = [row for row in below if row.cells != header.cells or _has_data(header)]
     data: list[str] = []
     words = recurring = 0
     for at, cell in enumerate(header.cells[:_COLUMNS_SEEN]):
@@ -128,7 +154,7 @@ def _is_like_the_rest(header: Row, below: Sequence[Row]) -> bool:
             return False
         elif cell:
             words += 1
-            recurring += cell in under and not any(row.cells == header.cells for row in below)
+            recurring += cell in under and len(cell) > 1
     if words > 1 and recurring == words:
         return True
     return bool(data and below) and not _is_series(data) and (recurring > 0 or words <= 1)

@@ -30,6 +30,8 @@ _IDENTIFIER_NAME = re.compile(
 def survey_text(distinct: Distinct, forced: bool) -> tuple[Survey, str] | None:
     """The column read as numbers or as dates, whichever fits more of it, and its unit."""
     sample = distinct.sample(_SAMPLE)
+    if not forced and all(isinstance(value, bool | np.bool_) for value in sample):
+        return None
     worded = [value for value in sample if not number_readings(value)]
     numbers = sum(is_filled(number_readings(value)) for value in sample) if sample != worded else 0
     dates = sum(is_filled(readings_of("date", value)) for value in worded if _has_digit(value))

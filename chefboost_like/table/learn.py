@@ -13,6 +13,7 @@ from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.levels import learn_category
 from chefboost_like.table.options import DEFAULT_FORMAT, Format, Roles
+from chefboost_like.table.parallel import map_columns
 from chefboost_like.table.schema import Column, Schema
 from chefboost_like.table.table import Table
 from chefboost_like.table.target import check_classes, learn_target, usable_rows
@@ -48,7 +49,11 @@ def learn(table: Table, roles: Roles, format: Format = DEFAULT_FORMAT) -> Datase
     notes += merges
     names = [other for other in table.names if other != name]
     alone = sum(role_of.get(other) not in _UNUSED_ROLES for other in names) == 1
-    read = [_learn_column(table, other, role_of.get(other, ""), alone, notes) for other in names]
+    said: dict[str, list[str]] = {other: [] for other in names}
+    read = map_columns(
+        table, lambda at: _learn_column(table, at, role_of.get(at, ""), alone, said[at]), names
+    )
+    notes += [note for column_notes in said.values() for note in column_notes]
     schema = Schema(tuple(column for column, _ in read), target, labels)
     return Dataset(schema, [feature for _, feature in read], values, weights, notes)
 

@@ -52,8 +52,9 @@ def describe(name: str, kind: Quantity, values: Floats, decimal: str = ".") -> C
     if kind == "date":
         return Column(name, kind, gaps=gaps)
     marks = "" if is_whole(values) else decimal
+    fraction, large = bool(0 < largest <= 1), bool(largest >= 1000)
     return Column(
-        name, kind, gaps=gaps, decimal=decimal, marks=marks, fraction=0 < float(largest) <= 1
+        name, kind, gaps=gaps, decimal=decimal, marks=marks, fraction=fraction, large=large
     )
 
 

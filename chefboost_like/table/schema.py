@@ -35,6 +35,7 @@ class Column:
     marks: str = ""  # which of "." and "," the training cells used
     unit: str = ""  # text that may follow a number
     fraction: bool = False  # training values lay within -1 and 1, so 45% means 0.45
+    large: bool = False  # training values reached 1000, so 1,234 may be a count of thousands
     lenient: bool = False  # stray text is a gap
 
     @property

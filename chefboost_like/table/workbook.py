@@ -9,9 +9,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from chefboost_like.errors import TableError
 from chefboost_like.table import header
-from chefboost_like.table.body import grid_names, skipped_titles, tidy
+from chefboost_like.table.body import tidy
 from chefboost_like.table.cells import canonical, match_names
-from chefboost_like.table.header import Row
+from chefboost_like.table.header import Row, grid_names
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Cells, Table
@@ -23,20 +23,20 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name, notes = _choose_sheet(book, origin, format.sheet, keys)
-        grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name)
+        grid = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise TableError(f"{origin} is not a table, or is a damaged workbook: {error}") from None
     origin = f"{origin}, sheet {quoted(name)}"
     if not (rows := _head(grid, format.header or 0)):
         raise TableError(f"{origin} is empty: no rows")
     at = header.find_header(rows, keys, format.header)
-    if format.header == 0:
-        names, skip = list(grid_names(len(grid[0]))), 0
-    else:
-        trusted = format.header is not None or header.known_names(rows[at], keys) > 0
-        names = header.column_names(rows, at, f"{origin}, row {rows[at].line}", trusted)
-        skip = rows[at].end
+    names, skip, skipped = header.read_header(rows, at, schema, format.header, f"{origin}, row")
     body = np.array(grid[skip:], object).reshape(-1, len(grid[0]))
+    # A cell that is merged down a column stands for each of its rows.
+    for (top, left), (bottom, right) in getattr(sheet, "merged_cell_ranges", None) or ():
+        if skip <= top < len(grid) and left == right < body.shape[1]:
+            body[top - skip : bottom - skip + 1, left] = body[top - skip, left]
     table = Table(
         grid_names(body.shape[1]),
         tuple(map(_with_whole_numbers, body.T)),
@@ -44,7 +44,7 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
         origin,
         numbers=np.arange(skip + 1, len(grid) + 1),
         format=format,
-        notes=notes + skipped_titles(origin, rows[0].cells, at),
+        notes=notes + skipped,
     )
     return tidy(table, names, schema, lambda _: False)
 

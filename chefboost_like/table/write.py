@@ -23,7 +23,7 @@ _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767  # Excel's 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 # Signed amounts and bare dashes start like formulas, but hold nothing that could be run.
 _HARMLESS = r"^\s*([+-] ?[$€£¥]?[0-9.,][0-9.,' ]*([eE][+-]?[0-9]+)? ?[%$€£¥]?|-+|\+)\s*$"
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def write_table(columns: Mapping[str, Any], path: Path | None) -> None:

@@ -1,0 +1,1 @@
+"""Numba plumbing and the kernels that training and scoring share."""

@@ -1,0 +1,1 @@
+"""The ways to grow one tree from gradients and hessians."""

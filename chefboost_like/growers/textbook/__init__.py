@@ -1,0 +1,1 @@
+"""Trees grown as the textbooks describe, in plain NumPy."""

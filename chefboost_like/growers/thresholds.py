@@ -1,0 +1,35 @@
+"""Thresholds that a person would type."""
+
+import numpy as np
+
+from chefboost_like.arrays import Floats
+
+_DAY = 86_400.0
+_EXACT_DIGITS = 22  # the largest power of ten that a float holds exactly
+
+
+def between(low: Floats, high: Floats, *, dates: bool = False) -> Floats:
+    """For each pair, a threshold t with low <= t < high.
+
+    For numbers it is the shortest decimal strictly between the two. For dates it is a
+    midnight if one fits, and else a whole second.
+    """
+    middle = low / 2 + high / 2
+    if dates:
+        choices = [np.floor(middle / unit) * unit for unit in (1.0, 60.0, _DAY)]
+        fits = [(low <= choice) & (choice < high) for choice in choices]
+    else:
+        with np.errstate(all="ignore"):
+            # One digit fewer than the gap's size leaves at most one candidate inside the gap.
+            digits = -np.floor(np.log10(high - low))
+            choices = [middle, *(_rounded(middle, digits + more) for more in (1, 0, -1))]
+        fits = [(low < choice) & (choice < high) for choice in choices]
+    best = low
+    for choice, fit in zip(choices, fits, strict=True):
+        best = np.where(fit, choice, best)
+    return best + 0.0  # no negative zero
+
+
+def _rounded(values: Floats, digits: Floats) -> Floats:
+    power = 10.0 ** np.minimum(np.abs(digits), _EXACT_DIGITS)
+    return np.where(digits > 0, np.rint(values * power) / power, np.rint(values / power) * power)

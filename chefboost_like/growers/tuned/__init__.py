@@ -1,0 +1,1 @@
+"""Best-first trees grown from histograms by compiled kernels."""

@@ -1,0 +1,1 @@
+"""Trees and models as plain data, and their scoring."""

@@ -1,0 +1,81 @@
+"""A trained model as plain data."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from chefboost_like.arrays import Array, Floats
+from chefboost_like.model.links import Link
+from chefboost_like.model.tree import Tree
+from chefboost_like.model.walker import Walker
+from chefboost_like.table.schema import Schema
+
+if TYPE_CHECKING:
+    from chefboost_like.model.masks import Masks
+
+# Rows times trees from which compiled scoring repays its start: making masks, or loading Numba too.
+_WORTH_MASKS, _WORTH_NUMBA = 20_000, 1_500_000
+_NODES_FOR_MASKS = 4000  # a mask's cost grows with a tree's leaves, and a walk's with its depth
+
+
+@dataclass(frozen=True)
+class History:
+    """How a model was trained."""
+
+    method: str
+    loss: str
+    learning_rate: float
+    measure: str  # the name of the error below
+    training: tuple[float, ...] = ()  # after each epoch
+    held_out: tuple[float, ...] = ()  # after each epoch, on rows that those trees did not see
+    held_out_on: str = ""  # which rows those were
+    quantile: float = 0.5  # for the quantile loss
+    monotone: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Trees that add up to one score per output, and the link from scores to predictions."""
+
+    schema: Schema
+    link: Link
+    trees: tuple[Tree, ...]
+    history: History
+
+    @property
+    def outputs(self) -> int:
+        return len(self.schema.labels) if self.link == "softmax" else 1
+
+    @property
+    def epochs(self) -> int:
+        return len(self.trees) // self.outputs
+
+    @cached_property
+    def walker(self) -> Walker:
+        return Walker(self.trees)
+
+    def scores(self, features: Sequence[Array], rows: int, threads: int | None = None) -> Floats:
+        """The summed trees for typed columns: (outputs, rows)."""
+        work = rows * len(self.trees)
+        if (
+            work < (_WORTH_MASKS if "numba" in sys.modules else _WORTH_NUMBA)
+            or not self._fits_masks
+        ):
+            return self.walker.scores(features, rows, self.outputs)
+        return self._masks.scores(features, rows, threads)
+
+    @cached_property
+    def _fits_masks(self) -> bool:
+        return len(self.walker.nodes) <= _NODES_FOR_MASKS * len(self.trees)
+
+    @cached_property
+    def _masks(self) -> "Masks":
+        from chefboost_like.model.masks import Masks
+
+        return Masks(self.walker, self.schema.columns, self.outputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out what scoring has cached."""
+        return {part.name: getattr(self, part.name) for part in fields(self)}

@@ -1,0 +1,114 @@
+"""The one tree type, which feeds scoring, rule files and explanations.
+
+A tree is binary. A row that passes a node's test goes to `yes`; every other row goes to `no`.
+No comparison is true of a gap and no set holds an unseen level, so both always have a branch.
+A split with one branch per level is a chain of one-level tests along `no`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats, Ints
+
+LEAF = 0
+AT_MOST = 1  # cell <= threshold
+ABOVE = 2  # cell > threshold
+IS_GAP = 3  # the number or date is missing
+ONE_OF = 4  # the level's code is among the node's members
+
+NODE = np.dtype(
+    [
+        ("test", np.int32),
+        ("column", np.int32),  # position in the schema
+        ("yes", np.int32),  # children come after their parent
+        ("no", np.int32),
+        ("start", np.int32),  # the node's members are tree.members[start:stop], ascending
+        ("stop", np.int32),
+        ("threshold", np.float64),
+        ("value", np.float64),  # what a leaf returns
+        ("rows", np.int64),  # training rows that reached the node
+        ("gain", np.float64),  # fall in training loss that the split promised
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    nodes: Array  # of NODE; the root is first
+    members: Ints
+    output: int = 0  # which of the model's scores the tree adds to
+
+    @property
+    def leaves(self) -> Ints:
+        return np.flatnonzero(self.nodes["test"] == LEAF)
+
+    @property
+    def columns(self) -> list[int]:
+        """The columns that the tree tests."""
+        return sorted(set(self.nodes["column"][self.nodes["test"] != LEAF].tolist()))
+
+    def members_of(self, node: int) -> Ints:
+        return self.members[self.nodes["start"][node] : self.nodes["stop"][node]]
+
+    def with_values(self, values: Floats) -> "Tree":
+        nodes = self.nodes.copy()
+        nodes["value"] = values
+        return Tree(nodes, self.members, self.output)
+
+    def walk(self) -> Iterator[tuple[int, int]]:
+        """Each node in reading order, with the number of `yes` branches that enclose it."""
+        yes, no = self.nodes["yes"].tolist(), self.nodes["no"].tolist()
+        stack = [(0, 0)]
+        while stack:
+            node, nesting = stack.pop()
+            yield node, nesting
+            if yes[node]:
+                stack += [(no[node], nesting), (yes[node], nesting + 1)]
+
+
+class TreeBuilder:
+    """Makes a tree from its nodes in reading order: a split, its `yes` side, its `no` side."""
+
+    def __init__(self) -> None:
+        self._nodes: list[list[float]] = []
+        self._members: list[int] = []
+        self._waiting: list[int] = []  # splits whose `no` side has not begun
+
+    def split(
+        self,
+        test: int,
+        column: int,
+        *,
+        threshold: float = 0.0,
+        members: Sequence[int] = (),
+        rows: int = 0,
+        gain: float = 0.0,
+    ) -> int:
+        start = len(self._members)
+        self._members += sorted(members)
+        yes = len(self._nodes) + 1
+        node = self._add(
+            [test, column, yes, 0, start, len(self._members), threshold, 0, rows, gain]
+        )
+        self._waiting.append(node)
+        return node
+
+    def leaf(self, value: float, rows: int = 0) -> int:
+        return self._add([LEAF, 0, 0, 0, 0, 0, 0.0, value, rows, 0.0])
+
+    def build(self, output: int = 0) -> Tree:
+        if self._waiting or not self._nodes or self._nodes[-1][0] != LEAF:
+            raise ValueError("a tree lacks a leaf")
+        nodes = np.array([tuple(node) for node in self._nodes], NODE)
+        return Tree(nodes, np.array(self._members, np.int32), output)
+
+    def _add(self, fields: list[float]) -> int:
+        node = len(self._nodes)
+        if self._nodes and self._nodes[-1][0] == LEAF:
+            if not self._waiting:
+                raise ValueError("a tree has a node that no row can reach")
+            self._nodes[self._waiting.pop()][3] = node
+        self._nodes.append(fields)
+        return node

@@ -1,0 +1,77 @@
+"""Routes rows through trees in plain NumPy, which needs no compilation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+
+_PAIRS = 1 << 17  # rows times trees in one batch
+
+
+class Walker:
+    """Several trees in one array, so that each step moves every row in every tree at once."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        sizes = [len(tree.nodes) for tree in trees]
+        self.bounds = np.cumsum([0, *sizes])  # tree t has nodes[bounds[t] : bounds[t + 1]]
+        self.roots = self.bounds[:-1]
+        self.nodes = nodes = np.frombuffer(
+            bytearray().join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype
+        )
+        self.members = np.concatenate([tree.members for tree in trees]).astype(np.int32)
+        self.outputs = np.array([tree.output for tree in trees])
+        node_shift = np.repeat(self.roots, sizes).astype(np.int32)
+        member_starts = np.cumsum([0, *(len(tree.members) for tree in trees[:-1])])
+        member_shift = np.repeat(member_starts, sizes).astype(np.int32)
+        for name in ("yes", "no"):
+            nodes[name] += node_shift
+        for name in ("start", "stop"):
+            nodes[name] += member_shift
+        self.columns = np.unique(nodes["column"][nodes["test"] != LEAF])
+        self._keys: Ints | None = None
+
+    def leaves(self, features: Sequence[Array], rows: Ints) -> Ints:
+        """The position in `nodes` of the leaf that each tree gives each row: (trees, rows)."""
+        cells = np.array([features[column][rows] for column in self.columns], np.float64)
+        places = np.repeat(self.roots, len(rows))
+        moving = np.arange(len(places))
+        nodes = self.nodes
+        while len(moving := moving[nodes["test"][places[moving]] != LEAF]):
+            at = places[moving]
+            cell = cells[np.searchsorted(self.columns, nodes["column"][at]), moving % len(rows)]
+            places[moving] = np.where(self._passes(at, cell), nodes["yes"][at], nodes["no"][at])
+        return places.reshape(len(self.roots), len(rows))
+
+    def scores(self, features: Sequence[Array], rows: int, outputs: int) -> Floats:
+        """The sums of the trees, added in order as the rule files are: (outputs, rows)."""
+        scores = np.zeros((outputs, rows))
+        batch = max(1, _PAIRS // len(self.roots))
+        for start in range(0, rows, batch):
+            some = np.arange(start, min(start + batch, rows))
+            values = self.nodes["value"][self.leaves(features, some)]
+            for output in np.unique(self.outputs):
+                scores[output, some] = values[self.outputs == output].cumsum(axis=0)[-1]
+        return scores
+
+    def _passes(self, at: Ints, cell: Floats) -> Array:
+        test, threshold = self.nodes["test"][at], self.nodes["threshold"][at]
+        passes = (test == AT_MOST) & (cell <= threshold)
+        passes |= (test == ABOVE) & (cell > threshold)
+        passes |= (test == IS_GAP) & np.isnan(cell)
+        if len(sets := np.flatnonzero(test == ONE_OF)):
+            keys = self._member_keys()
+            wanted = (at[sets] << 32) + cell[sets].astype(np.int64)
+            passes[sets] = keys[np.searchsorted(keys, wanted)] == wanted
+        return passes
+
+    def _member_keys(self) -> Ints:
+        """Each node's position and each of its members as one number, ascending."""
+        if self._keys is None:
+            counts = self.nodes["stop"] - self.nodes["start"]
+            owners = np.repeat(np.arange(len(counts)), counts)
+            shifts = np.repeat(self.nodes["start"] - (np.cumsum(counts) - counts), counts)
+            keys = (owners << 32) + self.members[np.arange(len(owners)) + shifts]
+            self._keys = np.append(keys, np.iinfo(np.int64).max)
+        return self._keys
