@@ -1,0 +1,1 @@
+"""The epoch loop, its losses, and the choice of how long to run it."""

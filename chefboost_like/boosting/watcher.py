@@ -1,0 +1,41 @@
+"""How a run tells its caller what is happening."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+from chefboost_like.arrays import Floats
+from chefboost_like.boosting.plan import Plan
+from chefboost_like.growers.textbook.growth import Node
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import Tree
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.source import Table
+
+# Takes a file's name, and a function that writes it to a given path.
+Attach: TypeAlias = Callable[[str, Callable[[Path], None]], None]
+
+
+class Watcher:
+    """Hears of each stage and does nothing. Override what you want to show."""
+
+    def read(self, table: Table, data: Dataset) -> None:
+        """The table is read."""
+
+    def planned(self, plan: Plan) -> None:
+        """The method is chosen."""
+
+    def drafting(self, model: Ensemble, attach: Attach) -> None:
+        """The rule folder is begun with the model's trees so far, and takes other files too."""
+
+    def stage(self, name: str, epochs: int) -> None:
+        """A stage of at most so many epochs begins."""
+
+    def tick(self) -> None:
+        """An epoch of the stage is over."""
+
+    def grown(self, tree: Tree, working: Node | None) -> None:
+        """A tree joins the final model. A textbook tree has its working."""
+
+    def epoch(self, scores: Floats) -> None:
+        """An epoch of the final model is over."""

@@ -1,0 +1,156 @@
+"""The training options, defined once for the command line, `train` and the estimators."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from chefboost_like.errors import OptionError
+from chefboost_like.table.cells import match_names
+
+TEXTBOOK_BELOW = 30  # rows
+MAX_DEPTH = 64  # CPython compiles 98 nested blocks
+REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile", "poisson")
+
+
+def _option(default: Any, kind: type, text: str, **more: Any) -> Any:
+    """`more` may give `choices`, a `metavar`, and the bounds `least`, `above`, `most`, `below`."""
+    return field(default=default, metadata={"type": kind, "help": text, **more})
+
+
+def _columns(text: str) -> Any:
+    return _option((), tuple, text, metavar="COL")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Tuning:
+    """The options that have the same name everywhere. None leaves the choice to the method."""
+
+    method: str = _option(
+        "auto",
+        str,
+        f"How trees are grown. auto takes textbook under {TEXTBOOK_BELOW} rows, else tuned.",
+        choices=("auto", "textbook", "tuned"),
+    )
+    epochs: int | None = _option(
+        None, int, "Rounds of boosting. Default: 5 (textbook), or found on held-out rows.", least=1
+    )
+    learning_rate: float | None = _option(
+        None,
+        float,
+        "The share of each tree that is kept. Default: 1 (textbook), or one that suits the table.",
+        above=0,
+        most=1,
+    )
+    max_depth: int | None = _option(
+        None, int, "Most splits on the way to a leaf.", least=1, most=MAX_DEPTH
+    )
+    max_leaves: int | None = _option(None, int, "Most leaves in a tree.", least=2)
+    min_rows: int | None = _option(
+        None,
+        int,
+        "textbook: a branch with fewer rows is a leaf (5). tuned: about the fewest in a leaf.",
+        least=1,
+    )
+    feature_fraction: float | None = _option(
+        None, float, "The share of the columns that each tree may use.", above=0, most=1
+    )
+    categorical: Sequence[str] | str = _columns("Read a column as categories. Repeatable.")
+    numeric: Sequence[str] | str = _columns("Read a column as numbers; other text is a gap.")
+    ignore: Sequence[str] | str = _columns("Leave a column out. Repeatable.")
+    monotone: Mapping[str, str] | None = _option(
+        None, dict, "Make predictions only rise or only fall with a column.", metavar="COL:up|down"
+    )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RegressionTuning:
+    loss: str = _option("squared", str, "What regression minimises.", choices=REGRESSION_LOSSES)
+    quantile: float = _option(0.5, float, "The quantile for --loss quantile.", above=0, below=1)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ClassTuning:
+    class_weight: str | Mapping[Any, float] | None = _option(
+        None, str, "balanced gives every class the same total weight.", choices=("balanced",)
+    )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Roles:
+    target: str | None = _option(
+        None, str, "The column to predict. Default: the last.", metavar="COL"
+    )
+    task: str = _option(
+        "auto",
+        str,
+        "auto takes classification for a target of text, booleans or only 0 and 1.",
+        choices=("auto", "regression", "classification"),
+    )
+    weight: str | None = _option(None, str, "A column of row weights.", metavar="COL")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
+    """Everything that steers one training run."""
+
+    cv: int | None = _option(
+        None, int, "Measure the held-out error by K-fold cross-validation.", least=2, metavar="K"
+    )
+    seed: int = _option(0, int, "Seeds every random choice.", least=0)
+    threads: int | None = _option(
+        None, int, "Default: one per core. The rules do not depend on it.", least=1
+    )
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            setattr(self, option.name, _checked(option, getattr(self, option.name)))
+        if self.quantile != 0.5 and self.loss != "quantile":
+            raise OptionError("--quantile has an effect only with --loss quantile.")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _checked(option: Field[Any], value: Any) -> Any:
+    """The value as a plain Python object, or an error that says what is allowed."""
+    rule, kind = option.metadata, option.metadata["type"]
+    if value is None:
+        return option.default
+    if kind is tuple:
+        return (str(value),) if isinstance(value, str | Integral) else tuple(map(str, value))
+    if kind is dict:
+        if not isinstance(value, Mapping) or any(w not in ("up", "down") for w in value.values()):
+            raise _refusal(option, value, "a column with 'up' or 'down'")
+        return {str(name): way for name, way in value.items()}
+    if option.name == "class_weight" and isinstance(value, Mapping):
+        if not all(isinstance(w, Real) and 0 < float(w) < math.inf for w in value.values()):
+            raise _refusal(option, value, "'balanced', or a weight above 0 for each class")
+        return dict(value)
+    if kind is str:
+        if "choices" in rule and value not in rule["choices"]:
+            raise _refusal(option, value, "one of " + ", ".join(rule["choices"]))
+        return str(value)
+    is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
+    if not is_number or not _within(kind(value), rule):
+        words = {"least": "at least", "above": "above", "most": "at most", "below": "below"}
+        bounds = " and ".join(f"{words[key]} {rule[key]}" for key in words if key in rule)
+        raise _refusal(option, value, f"a {'whole ' if kind is int else ''}number, {bounds}")
+    return kind(value)
+
+
+def _within(value: float, rule: Mapping[str, Any]) -> bool:
+    closed = rule.get("least", -math.inf) <= value <= rule.get("most", math.inf)
+    return closed and rule.get("above", -math.inf) < value < rule.get("below", math.inf)
+
+
+def _refusal(option: Field[Any], value: Any, allowed: str) -> OptionError:
+    return OptionError(f"{flag(option.name)} must be {allowed}, not {value!r}.")
+
+
+def column_names(given: Sequence[str], present: Sequence[str]) -> list[str]:
+    """Names as given, with "a,b" read as two unless a column is called that."""
+    whole = match_names(given, present)
+    return [part for name in given for part in ([name] if name in whole else name.split(","))]

@@ -1,0 +1,1 @@
+"""Trees to code, and the rule folder."""

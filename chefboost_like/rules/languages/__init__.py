@@ -1,0 +1,1 @@
+"""One module per language, through which all of the user's text enters code."""

@@ -1,0 +1,28 @@
+"""Python literals."""
+
+from collections.abc import Iterable
+
+from chefboost_like.table.schema import Label
+
+
+def comment(text: str) -> str:
+    """Text on one line, with nothing that an editor would hide or a terminal obey."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def docstring(text: str) -> str:
+    return comment(text.replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def literal(value: Label | None) -> str:
+    if not isinstance(value, str):
+        return repr(value)
+    if '"' in value and "'" not in value:
+        return repr(value)
+    return f'"{docstring(value)}"'
+
+
+def literals(values: Iterable[Label | None]) -> list[str]:
+    return [literal(value) for value in values]

@@ -1,0 +1,141 @@
+"""model.json: the model as data, and a digest of every file written beside it."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from chefboost_like.errors import FolderError
+from chefboost_like.model.ensemble import Ensemble, History
+from chefboost_like.model.links import Link
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree, TreeBuilder
+from chefboost_like.rules.render import rule_name
+from chefboost_like.table.schema import Schema
+
+NAME = "model.json"
+FORMAT = "chefboost_like"
+VERSION = 1
+
+_FILE_NAME = re.compile(r"\w+\.\w+")
+_SIGNS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
+_TESTS = {sign: test for test, sign in _SIGNS.items()}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    model: Ensemble
+    digests: Mapping[str, str]  # by file name
+
+
+def digest(content: bytes) -> str:
+    """A checkout that changes the line endings keeps the digest."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def dump(manifest: Manifest) -> bytes:
+    model = manifest.model
+    data = {
+        "format": FORMAT,
+        "version": VERSION,
+        "link": model.link,
+        "schema": model.schema.to_json(),
+        "history": asdict(model.history),
+        "files": dict(sorted(manifest.digests.items())),
+        "trees": [_tree_to_json(tree) for tree in model.trees],
+    }
+    data["checksum"] = _checksum(data)
+    # One line per entry and per tree, so that a change to a model reads well in a diff.
+    lines = {key: _compact(value) for key, value in data.items() if key != "trees"}
+    lines["trees"] = "[\n" + ",\n".join(map(_compact, data["trees"])) + "\n]"  # type: ignore[call-overload]
+    return (
+        "{\n" + ",\n".join(f'"{key}": {line}' for key, line in lines.items()) + "\n}\n"
+    ).encode()
+
+
+def parse(content: bytes, path: Path) -> Manifest:
+    """Everything is checked here, because the scoring kernels check no index."""
+    try:
+        data = json.loads(content)
+        if not isinstance(data, dict) or data.get("format") != FORMAT:
+            raise FolderError(f"{path} is not a model that boost wrote.")
+        if data["version"] > VERSION:
+            raise FolderError(
+                f"{path} has format version {data['version']}, and this release reads up to "
+                f"{VERSION}. Upgrade chefboost_like."
+            )
+        checksum = data.pop("checksum")
+        manifest = Manifest(_model_from_json(data), dict(data["files"]))
+        _require(checksum == _checksum(data), "it was changed after it was written")
+        names = map(rule_name, range(len(manifest.model.trees)))
+        _require(all(name in manifest.digests for name in names), "a rule file is not listed")
+        _require(all(map(_FILE_NAME.fullmatch, manifest.digests)), "a file name is not plain")
+        return manifest
+    except FolderError:
+        raise
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise FolderError(f"{path} is damaged: {cause}. Restore it, or train again.") from error
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def _checksum(data: Mapping[str, Any]) -> str:
+    return digest(json.dumps(data, sort_keys=True).encode())
+
+
+def _require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def _tree_to_json(tree: Tree) -> list[list[Any]]:
+    """Nodes in reading order: [rows, value] or [rows, gain, column, test, threshold or codes]."""
+    nodes, members = tree.nodes.tolist(), tree.members.tolist()
+    entries: list[list[Any]] = []
+    for at, _ in tree.walk():
+        test, column, _, _, start, stop, threshold, value, rows, gain = nodes[at]
+        if test == LEAF:
+            entries.append([rows, value])
+        else:
+            operand = members[start:stop] if test == ONE_OF else threshold
+            entries.append([rows, float(f"{gain:.4g}"), column, _SIGNS[test], operand])
+    return entries
+
+
+def _model_from_json(data: Mapping[str, Any]) -> Ensemble:
+    schema, link = Schema.from_json(data["schema"]), data["link"]
+    classes = len(schema.labels)
+    fitting = {"logistic": classes == 2, "softmax": classes > 2}.get(link, not classes)
+    _require(link in get_args(Link) and fitting, "its link does not fit its target")
+    outputs = classes if link == "softmax" else 1
+    trees = [_tree_from_json(tree, schema, n % outputs) for n, tree in enumerate(data["trees"])]
+    _require(bool(trees) and len(trees) % outputs == 0, "trees are missing")
+    past = data["history"]
+    curves = {name: tuple(map(float, past[name])) for name in ("training", "held_out")}
+    return Ensemble(schema, link, tuple(trees), History(**{**past, **curves}))
+
+
+def _tree_from_json(entries: list[list[Any]], schema: Schema, output: int) -> Tree:
+    builder = TreeBuilder()
+    for rows, number, *split in entries:
+        _require(math.isfinite(number) and rows >= 0, "a node holds an impossible number")
+        if not split:
+            builder.leaf(number, rows)
+            continue
+        index, sign, operand = split
+        column, test = schema.columns[index], _TESTS[sign]
+        kinds = ("category",) if test == ONE_OF else ("number", "date")
+        _require(index >= 0 and column.kind in kinds, "a test does not fit its column")
+        if test == ONE_OF:
+            _require(0 <= min(operand) <= max(operand) <= len(column.levels), "a level is unknown")
+            builder.split(test, index, members=operand, rows=rows, gain=number)
+        else:
+            _require(math.isfinite(operand), "a threshold is not finite")
+            builder.split(test, index, threshold=operand, rows=rows, gain=number)
+    return builder.build(output)

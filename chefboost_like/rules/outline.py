@@ -1,0 +1,97 @@
+"""A tree as a list of steps, in the user's own names: the form that every template reads."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+from chefboost_like.table.schema import GAP, Column
+
+_TESTS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
+
+
+class Test(NamedTuple):
+    column: Column
+    kind: str  # "<=", ">", "gap" (of a number or date) or "in"
+    threshold: float = 0.0
+    levels: tuple[str | None, ...] = ()  # None stands for a gap
+
+    @property
+    def date(self) -> str:
+        return iso_date(self.threshold)
+
+
+class Step(NamedTuple):
+    """An "if" opens a block whose every path returns, so what follows it is its "else"."""
+
+    kind: Literal["if", "return"]
+    nesting: int
+    node: int
+    test: Test | None
+    value: float
+    rows: int
+    otherwise: str  # in words, which rows come here because the tests above failed
+
+
+def outline(tree: Tree, columns: Sequence[Column]) -> list[Step]:
+    nodes, members = tree.nodes.tolist(), tree.members.tolist()
+    steps = []
+    failed: dict[int, tuple[Test, bool]] = {}  # the test before a node, and if gaps are gone
+    for at, nesting in tree.walk():
+        kind, index, _, no, start, stop, threshold, value, rows, _ = nodes[at]
+        before, gaps_gone = failed.get(at, (None, False))
+        otherwise = _otherwise(before, gaps_gone) if before else ""
+        if kind == LEAF:
+            steps.append(Step("return", nesting, at, None, value, rows, otherwise))
+            continue
+        column, codes = columns[index], members[start:stop]
+        levels = tuple([column.levels[code - 1] if code else None for code in codes])
+        test = Test(column, _TESTS[kind], threshold, levels)
+        chained = before is not None and before.column is column
+        failed[no] = (test, (chained and gaps_gone) or kind == IS_GAP or GAP in codes[:1])
+        steps.append(Step("if", nesting, at, test, 0.0, rows, "" if chained else otherwise))
+    return steps
+
+
+def _otherwise(test: Test, gaps_gone: bool) -> str:
+    name = test.column.name
+    if test.kind in ("in", "gap"):
+        words = f"any other {name}"
+    elif test.column.kind == "date":
+        words = f"{'a later' if test.kind == '<=' else 'that or an earlier'} {name}"
+    else:
+        words = f"{name} {'>' if test.kind == '<=' else '<='} {short(test.threshold)}"
+    return words if gaps_gone else f"{words}, or a gap"
+
+
+def short(number: float) -> int | float:
+    """A whole number without its ".0"."""
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+
+def iso_date(seconds: float) -> str:
+    moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def meaning(model: Ensemble, output: int) -> list[str]:
+    """Sentences that say what a tree's number is, and how the trees combine."""
+    name, labels = model.schema.target.name, model.schema.labels
+    if model.link == "logistic":
+        return [
+            f"It returns log-odds that {name} is {labels[1]} and not {labels[0]}.",
+            f"The probability of {labels[1]} is 1 / (1 + exp(-total)), where total sums all trees.",
+        ]
+    if model.link == "softmax":
+        return [
+            f"It returns points for {name} being {labels[output]}.",
+            f"The trees take the {len(labels)} classes in turn. A class's score sums its trees.",
+            "A class's probability is exp(score) over the sum of exp(score) for all classes.",
+        ]
+    if model.link == "exp":
+        return [
+            f"It returns an amount of log({name}).",
+            "The prediction is exp(total), where total sums all trees.",
+        ]
+    return [f"It returns an amount of {name}. The prediction is the sum of all trees."]

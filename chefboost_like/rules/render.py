@@ -1,0 +1,76 @@
+"""The text of each file in a rule folder."""
+
+from functools import cached_property
+from pathlib import Path
+
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import Tree
+from chefboost_like.rules.languages.python import literal
+from chefboost_like.rules.outline import Step, meaning, outline
+from chefboost_like.rules.templating import environment
+from chefboost_like.table import cells
+
+_INLINE = 60  # a set whose levels take more characters is named, and listed below the function
+
+
+def rule_name(number: int) -> str:
+    return f"rules{number}.py"
+
+
+def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
+    """A name for each node whose set is too long to stand in its test."""
+    nodes = [
+        step.node
+        for step in steps
+        if step.test
+        and len(step.test.levels) > 1
+        and sum(len(level or "") + 4 for level in step.test.levels[:_INLINE]) > _INLINE
+    ]
+    return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
+
+
+class Renderer:
+    """Renders the files of a model that has, or will have, `total` trees."""
+
+    def __init__(self, model: Ensemble, total: int) -> None:
+        self._model, self._total = model, total
+        self._jinja = environment("python")
+
+    def rule_file(self, number: int, tree: Tree) -> str:
+        schema = self._model.schema
+        steps = outline(tree, schema.columns)
+        tested = [schema.columns[index] for index in tree.columns]
+        return self._jinja.get_template("rules.py.jinja").render(
+            target=schema.target.name,
+            number=number + 1,
+            total=self._total,
+            meaning=meaning(self._model, tree.output),
+            steps=steps,
+            set_names=long_sets(steps),
+            kinds={column.kind for column in schema.columns},
+            reader=self._reader,
+            spellings=[(c.name, *pair) for c in tested for pair in sorted(c.spellings.items())],
+        )
+
+    def package_files(self) -> dict[str, str]:
+        model = self._model
+        package = self._jinja.get_template("package.py.jinja").render(
+            target=model.schema.target.name,
+            labels=model.schema.labels,
+            link=model.link,
+            total=self._total,
+        )
+        return {"__init__.py": package, "cells.py": Path(cells.__file__).read_text("utf-8")}
+
+    @cached_property
+    def _reader(self) -> str:
+        """The part that is the same in every rule file."""
+        columns = self._model.schema.columns
+        kinds = {column.kind for column in columns}
+        return self._jinja.get_template("reader.py.jinja").render(
+            entries=[
+                f"{literal(c.name)}: {'None' if c.kind == 'unused' else c.kind}" for c in columns
+            ],
+            kinds=kinds,
+            gap_words=sorted(cells.GAP_WORDS),
+        )

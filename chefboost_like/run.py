@@ -1,0 +1,128 @@
+"""From a table and options to a model and its rule folder."""
+
+import os
+from contextlib import nullcontext
+from dataclasses import fields, replace
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from chefboost_like.boosting.loop import ImportBack
+from chefboost_like.boosting.plan import make_plan
+from chefboost_like.boosting.training import boost
+from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.errors import OptionError
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.options import Options, column_names, flag
+from chefboost_like.rules.writing import drafting
+from chefboost_like.table.cells import match_names
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.encode import encode_labelled
+from chefboost_like.table.learn import learn
+from chefboost_like.table.options import Format, Roles
+from chefboost_like.table.source import Table, as_table
+from chefboost_like.table.widen import widen
+from chefboost_like.trained import Model, load
+
+
+def train(
+    data: Any,
+    target: str | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+    validation: Any = None,
+    init: Model | str | os.PathLike[str] | None = None,
+    watcher: Watcher | None = None,
+    **settings: Any,
+) -> Model:
+    """Train on a DataFrame or a file. `settings` are the command's options, such as `epochs`.
+
+    With `out`, each tree is written there as a rule file and imported back; `force` overwrites
+    edited files. Without it nothing is written, and the numbers are the same.
+    `validation` gives the held-out rows, and `init` a model to add more trees to.
+    """
+    options, format = _sort_settings({**settings, "target": target})
+    if validation is not None and options.cv:
+        raise OptionError("--cv and --validation both choose the held-out rows. Give one of them.")
+    watcher = watcher or Watcher()
+    earlier = None if init is None else (init if isinstance(init, Model) else load(init)).ensemble
+    table = as_table(data, format, earlier.schema if earlier else None)
+    if earlier:
+        options = _continuing(options, earlier)
+        earlier = replace(earlier, schema=widen(earlier.schema, table))
+        rows = encode_labelled(table, earlier.schema, weight=options.weight)
+    else:
+        rows = learn(table, _roles(options, table), format)
+    watcher.read(table, rows)
+    del table  # its text can be several times the size of the typed columns
+    held_out = None if validation is None else _held_out(validation, format, rows, options)
+    plan = make_plan(rows, options)
+    watcher.planned(plan)
+
+    with nullcontext() if out is None else drafting(Path(out), force=force) as draft:
+
+        def publish(model: Ensemble, total: int) -> ImportBack:
+            assert draft
+            draft.begin(model, total)
+            watcher.drafting(model, draft.attach)
+            return partial(draft.through_file, rows)
+
+        publisher = publish if draft else None
+        model = boost(
+            rows, options, plan, watcher, validation=held_out, earlier=earlier, publisher=publisher
+        )
+        if draft:
+            draft.finish(model)
+    return Model(model, options.threads)
+
+
+def _sort_settings(settings: dict[str, Any]) -> tuple[Options, Format]:
+    options, formats = ({f.name for f in fields(group)} for group in (Options, Format))
+    for name in settings.keys() - options - formats:
+        near = get_close_matches(name, options | formats, n=1)
+        raise OptionError(
+            f"{name!r} is not an option." + "".join(f" Did you mean {n!r}?" for n in near)
+        )
+    return (
+        Options(**{name: settings[name] for name in options & settings.keys()}),
+        Format(**{name: settings[name] for name in formats & settings.keys()}),
+    )
+
+
+def _roles(options: Options, table: Table) -> Roles:
+    lists = (options.categorical, options.numeric, options.ignore)
+    names = [column_names(given, table.names) for given in lists]
+    return Roles(options.target, cast(Any, options.task), options.weight, *names)
+
+
+def _held_out(source: Any, format: Format, rows: Dataset, options: Options) -> Dataset:
+    table = as_table(source, format, rows.schema)
+    has_weights = options.weight and match_names([options.weight], table.names)
+    held_out = encode_labelled(table, rows.schema, weight=options.weight if has_weights else None)
+    rows.notes.extend(held_out.notes)
+    return held_out
+
+
+def _continuing(options: Options, earlier: Ensemble) -> Options:
+    """A continued model keeps its target, its columns' kinds and its loss."""
+    past, schema = earlier.history, earlier.schema
+    clashes = {
+        "target": options.target and not match_names([options.target], [schema.target.name]),
+        "task": options.task not in ("auto", schema.task),
+        "loss": options.loss not in ("squared", past.loss),
+        "quantile": options.quantile not in (0.5, past.quantile),
+        "categorical": options.categorical,
+        "numeric": options.numeric,
+        "ignore": options.ignore,
+    }
+    for name in filter(clashes.get, clashes):
+        raise OptionError(
+            f"{flag(name)} cannot change when training continues: the saved model settles the "
+            "target, the loss and how columns are read. Leave it out."
+        )
+    if added := (options.monotone or {}).items() - past.monotone.items():
+        raise OptionError(f"The saved trees were not grown with --monotone {':'.join(min(added))}.")
+    loss = "squared" if schema.labels else past.loss
+    return replace(options, loss=loss, quantile=past.quantile, monotone=past.monotone)

@@ -1,0 +1,96 @@
+"""A trained model, as Python programs use it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats
+from chefboost_like.errors import BoostError
+from chefboost_like.measures import measure
+from chefboost_like.model.ensemble import Ensemble, History
+from chefboost_like.model.links import choose, respond
+from chefboost_like.rules.reading import read_folder
+from chefboost_like.table.encode import encode, encode_labelled
+from chefboost_like.table.options import DEFAULT_FORMAT, Format
+from chefboost_like.table.schema import Label, Schema
+from chefboost_like.table.source import Table, as_table
+from chefboost_like.table.wording import counted
+
+
+class Model:
+    """Each `data` is a DataFrame, a file's path, a list of dicts, or rows in column order."""
+
+    def __init__(self, ensemble: Ensemble, threads: int | None = None) -> None:
+        self.ensemble = ensemble
+        self.threads = threads  # for scoring; None is one per core
+
+    @property
+    def schema(self) -> Schema:
+        return self.ensemble.schema
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of `predict_proba`'s columns. Empty for regression."""
+        return self.schema.labels
+
+    @property
+    def epochs(self) -> int:
+        return self.ensemble.epochs
+
+    @property
+    def history(self) -> History:
+        return self.ensemble.history
+
+    def predict(self, data: Any, *, strict: bool = False) -> Array:
+        """An amount or a label for each row. `strict` makes an unseen level an error."""
+        return self.decide(self.scores(data, strict=strict).T)
+
+    def predict_proba(self, data: Any, *, strict: bool = False) -> Floats:
+        """The probability of each label: (rows, labels)."""
+        if not self.labels:
+            raise BoostError("A regression model gives no probabilities. Use predict.")
+        return respond(self.ensemble.link, self.scores(data, strict=strict).T).T
+
+    def scores(self, data: Any, *, strict: bool = False) -> Floats:
+        """The sums of the rule files: (rows, 1), or (rows, labels) for over two classes."""
+        encoded = encode(self.read(data), self.schema, strict=strict)
+        return self.ensemble.scores(encoded.features, encoded.rows, self.threads).T
+
+    def unseen(self, data: Any) -> dict[str, int]:
+        """For each column that has any, the count of rows with a level not seen in training."""
+        return encode(self.read(data), self.schema).unseen
+
+    def evaluate(self, data: Any, *, weight: str | None = None) -> dict[str, Any]:
+        """The error measures on rows that include the target."""
+        rows = encode_labelled(self.read(data), self.schema, weight=weight)
+        scores = self.ensemble.scores(rows.features, len(rows), self.threads)
+        return measure(self.ensemble, rows, scores)
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the rule folder. `force` overwrites rule files that were edited."""
+        from chefboost_like.rules.writing import save
+
+        save(self.ensemble, Path(folder), force=force)
+
+    def read(self, data: Any, format: Format = DEFAULT_FORMAT) -> Table:
+        """A table that any other method takes as `data`, from a file that needs a `format`."""
+        return as_table(data, format, self.schema)
+
+    def decide(self, scores: Floats) -> Array:
+        """Predictions from scores of shape (outputs, rows)."""
+        if not self.labels:
+            return respond(self.ensemble.link, scores)[0]
+        kinds = set(map(type, self.labels))
+        labels = np.array(self.labels, None if kinds in ({int}, {float}, {bool}) else object)
+        return labels[choose(self.ensemble.link, scores)]
+
+    def __repr__(self) -> str:
+        trees = counted(len(self.ensemble.trees), "tree")
+        return f"<Model of {self.schema.target.name!r}: {self.schema.task}, {trees}>"
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """Read a rule folder, without running any of its code."""
+    return Model(read_folder(Path(folder)))
