@@ -1,0 +1,93 @@
+"""Test loss with default settings, as a ratio to each peer's.
+
+    python benchmarks/accuracy.py [main|more|unseen|noise]... [--rerun-peers]
+
+The peers' losses are read from peers.json. Missing ones are measured and saved there.
+"""
+
+import json
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import geometric_mean, mean
+
+import click
+import numpy as np
+import pandas as pd
+from data import HERE, SUITES, Bench, suite
+from learners import PEERS, ours_model, predictor
+
+PEER_LOSSES = HERE / "peers.json"
+EARLY = 10  # the trees that count as the early rules
+
+
+def peer_losses(table: Bench, rerun: bool = False) -> dict[str, float]:
+    saved = json.loads(PEER_LOSSES.read_text())
+    losses = saved.setdefault(table.name, {})
+    for name, fit in PEERS.items():
+        if rerun or name not in losses:
+            loss = mean(test.loss(fit(train)(test.x)) for train, test in table.splits())
+            losses[name] = float(f"{loss:.6g}")
+            PEER_LOSSES.write_text(json.dumps(saved, indent=1) + "\n")
+    return {name: losses[name] for name in PEERS}
+
+
+def run_ours(table: Bench) -> tuple[float, list]:
+    """The mean test loss, and the model for each seed."""
+    losses, models = [], []
+    for train, test in table.splits():
+        models.append(ours_model(train))
+        losses.append(test.loss(predictor(models[-1], table)(test.x)))
+    return mean(losses), models
+
+
+def megabytes(model) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(Path(scratch, "rules"))
+        return sum(file.stat().st_size for file in Path(scratch, "rules").iterdir()) / 1e6
+
+
+def compare(name: str, rerun: bool) -> None:
+    print(f"\n| {name} | rows | our loss | {' | '.join(PEERS)} | best peer | epochs | MB |")
+    print("|---" * (len(PEERS) + 6) + "|")
+    ratios = []
+    for table in suite(name):
+        peers, (loss, models) = peer_losses(table, rerun), run_ours(table)
+        ratios.append([loss / other for other in (*peers.values(), min(peers.values()))])
+        longest = max(models, key=lambda model: model.epochs_)
+        shown = " | ".join(f"{ratio:.3f}" for ratio in ratios[-1])
+        size = f"{longest.epochs_} | {megabytes(longest):.1f}"
+        print(f"| {table.name} | {len(table.y):,} | {loss:.5g} | {shown} | {size} |", flush=True)
+    means = " | ".join(f"**{geometric_mean(c):.3f}**" for c in zip(*ratios, strict=True))
+    print(f"| geometric mean | | | {means} | | |")
+
+
+def add_noise() -> None:
+    print("\n| table | loss with 500 levels of noise | with 5,000 | early trees that test it |")
+    print("|---|---|---|---|")
+    for table in suite("main"):
+        plain, cells, early = run_ours(table)[0], [], 0
+        for levels in (500, 5000):
+            noise = np.random.default_rng(levels).integers(levels, size=len(table.y))
+            x = table.x.assign(noise=pd.Categorical([f"n{level}" for level in noise]))
+            loss, models = run_ours(replace(table, x=x))
+            cells.append(f"{loss / plain - 1:+.2%}")
+            for model in models:
+                trees = model.model_.ensemble.trees[:EARLY]
+                early += sum(x.shape[1] - 1 in tree.columns for tree in trees)
+        print(f"| {table.name} | {' | '.join(cells)} | {early} |", flush=True)
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice([*SUITES, "noise"]))
+@click.option("--rerun-peers", is_flag=True)
+def main(names: tuple[str, ...], rerun_peers: bool) -> None:
+    for name in names or [*SUITES, "noise"]:
+        if name == "noise":
+            add_noise()
+        else:
+            compare(name, rerun_peers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""Each booster behind one face: `fit(table)` returns a function from a frame to predictions."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from data import Bench
+
+Predict = Callable[[pd.DataFrame], np.ndarray]
+THREADS = 2
+
+
+def predictor(model, table: Bench) -> Predict:
+    return model.predict_proba if table.classes else model.predict
+
+
+def ours_model(table: Bench, **options):
+    import chefboost_like
+
+    kind = chefboost_like.BoostClassifier if table.classes else chefboost_like.BoostRegressor
+    return kind(n_jobs=THREADS, **options).fit(table.x, table.y)
+
+
+def ours(table: Bench, **options) -> Predict:
+    return predictor(ours_model(table, **options), table)
+
+
+def lightgbm_model(table: Bench, **options):
+    import lightgbm
+
+    kind = lightgbm.LGBMClassifier if table.classes else lightgbm.LGBMRegressor
+    return kind(n_jobs=THREADS, verbose=-1, **options).fit(table.x, table.y)
+
+
+def lightgbm(table: Bench, **options) -> Predict:
+    return predictor(lightgbm_model(table, **options), table)
+
+
+def lightgbm_stopped(table: Bench) -> Predict:
+    """Rate 0.05, with the tree count found on 15% of the rows and then refitted."""
+    import lightgbm as peer
+
+    cut = len(table.y) * 85 // 100
+    kind = peer.LGBMClassifier if table.classes else peer.LGBMRegressor
+    trial = kind(n_estimators=2000, learning_rate=0.05, n_jobs=THREADS, verbose=-1).fit(
+        table.x[:cut],
+        table.y[:cut],
+        eval_set=[(table.x[cut:], table.y[cut:])],
+        callbacks=[peer.early_stopping(50, verbose=False)],
+    )
+    return lightgbm(table, n_estimators=trial.best_iteration_, learning_rate=0.05)
+
+
+def xgboost(table: Bench, **options) -> Predict:
+    import xgboost
+
+    kind = xgboost.XGBClassifier if table.classes else xgboost.XGBRegressor
+    model = kind(n_jobs=THREADS, enable_categorical=True, **options).fit(table.x, table.y)
+    return predictor(model, table)
+
+
+def without_gaps(x: pd.DataFrame) -> pd.DataFrame:
+    """CatBoost refuses a gap in a category, so the gap becomes a level."""
+    gapped = [name for name in x.select_dtypes("category") if x[name].hasnans]
+    return x.assign(**{n: x[n].cat.add_categories("(gap)").fillna("(gap)") for n in gapped})
+
+
+def catboost_model(table: Bench, **options):
+    import catboost
+
+    kind = catboost.CatBoostClassifier if table.classes else catboost.CatBoostRegressor
+    model = kind(thread_count=THREADS, verbose=False, allow_writing_files=False, **options)
+    return model.fit(without_gaps(table.x), table.y, cat_features=table.categories)
+
+
+def catboost(table: Bench, **options) -> Predict:
+    predict = predictor(catboost_model(table, **options), table)
+    return lambda x: predict(without_gaps(x))
+
+
+PEERS = {
+    "catboost": catboost,
+    "lightgbm": lightgbm,
+    "lightgbm_stopped": lightgbm_stopped,
+    "xgboost": xgboost,
+}

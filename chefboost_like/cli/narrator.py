@@ -1,0 +1,102 @@
+"""What a training run prints: how the table was read, progress, and the result."""
+
+import keyword
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.training import GAUGED_ROWS
+from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.cli.terminal import figure, say, show_table
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.source import Table
+from chefboost_like.table.wording import counted, listed
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_EPOCHS_SHOWN = 20  # of a tuned run, evenly spaced
+_SMALL_RUN = 5000  # rows times epochs that are over before a bar could be read
+
+
+class Narrator(Watcher):
+    def __init__(self, quiet: bool) -> None:
+        self.quiet = quiet
+        self.shows_bar = not quiet and sys.stderr.isatty()
+        self._bar: Progress | None = None
+
+    def read(self, table: Table, data: Dataset) -> None:
+        self.data, self._title = data, table.title
+
+    def planned(self, plan: Plan) -> None:
+        if self.quiet:
+            return
+        schema = self.data.schema
+        say(f"Read {counted(len(self.data), 'row')} of {self._title}.")
+        classes = f"{len(schema.labels)} classes: {listed(schema.labels)}"
+        target = f"the target: {classes if schema.labels else schema.target.kind}"
+        columns = [(column.name, column.describe()) for column in schema.columns]
+        show_table((), [*columns, (schema.target.name, target)], text_columns=2)
+        for note in self.data.notes:
+            say(note)
+        say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {plan.method}.")
+        sys.stdout.flush()
+
+    def stage(self, name: str, epochs: int) -> None:
+        self.close()
+        if self.shows_bar and epochs * len(self.data) > _SMALL_RUN:
+            from rich.console import Console
+            from rich.progress import MofNCompleteColumn, Progress
+
+            columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+            console = Console(stderr=True)
+            self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+            self._task = self._bar.add_task(name, total=epochs)
+            self._bar.start()
+
+    def tick(self) -> None:
+        if self._bar:
+            self._bar.advance(self._task)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def conclude(self, model: Ensemble, folder: Path) -> None:
+        if not self.quiet:
+            say()
+            self._show_errors(model)
+            say()
+            _show_use(model, folder)
+
+    def _show_errors(self, model: Ensemble) -> None:
+        past = model.history
+        count = len(past.training)
+        shown = count if past.method == "textbook" else min(count, _EPOCHS_SHOWN)
+        epochs = np.linspace(0, count - 1, shown).round().astype(int).tolist()
+        rows = [(str(model.epochs - count + n + 1), figure(past.training[n])) for n in epochs]
+        sample = f" (on {GAUGED_ROWS:,} rows)" if len(self.data) > GAUGED_ROWS else ""
+        show_table(("epoch", f"training {past.measure}{sample}"), rows, text_columns=0)
+        say()
+        if past.held_out:
+            say(f"Held-out {past.measure}: {figure(past.held_out[-1])}, on {past.held_out_on}.")
+        else:
+            say("No rows were held out. To measure the held-out error, add --cv 5 or --validation.")
+
+
+def _show_use(model: Ensemble, folder: Path) -> None:
+    count = len(model.trees)
+    files = "rules0.py" if count == 1 else f"rules0.py to rules{count - 1}.py"
+    rate = f"learning rate {model.history.learning_rate:g}"
+    say(f"Wrote {files} in {folder} ({counted(model.epochs, 'epoch')}, {rate}). To use them:")
+    say(f"  boost predict {shlex.quote(str(folder))} NEW.csv")
+    if folder.parts and all(p.isidentifier() and not keyword.iskeyword(p) for p in folder.parts):
+        say(f"  from {'.'.join(folder.parts)} import predict")
+    else:
+        say(f"  chefboost_like.load({str(folder)!r}).predict(frame)")

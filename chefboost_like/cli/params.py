@@ -1,0 +1,61 @@
+"""Command-line options, made from the dataclasses that define them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from chefboost_like.errors import OptionError
+from chefboost_like.options import flag
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)
+_MODEL_FILE = re.compile(r"model\.json|(__init__|cells|rules\d*)\.py")
+
+
+def options_of(group: type) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(fields(group)):
+            command = _as_click(option)(command)
+        return command
+
+    return decorate
+
+
+def _as_click(option: Field[Any]) -> Callable[[F], F]:
+    rule, kind = option.metadata, option.metadata["type"]
+    many = kind in (tuple, dict)
+    if rule.get("choices"):
+        kind = click.Choice(rule["choices"], case_sensitive=False)
+    return click.option(
+        flag(option.name),
+        type=str if many else kind,
+        multiple=many,
+        default=() if many else option.default,
+        show_default=not many and option.default is not None,
+        callback=_pairs if kind is dict else None,
+        metavar=rule.get("metavar"),
+        help=rule["help"],
+    )
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [text.rpartition(":") for text in given]
+    for name, _, value in pairs:
+        if not name:
+            raise click.BadParameter(f"{value!r} is not of the form {param.metavar}.")
+    return {name: value.lower() for name, _, value in pairs}
+
+
+def check_output(output: Path, rules: Path, data: str | None = None) -> None:
+    """Refuse to write over what a command reads."""
+    if not output.is_file():
+        return
+    if data and Path(data).is_file() and output.samefile(data):
+        raise OptionError(f"{output} is the input, which the output would replace. Name another.")
+    if output.resolve().parent == rules.resolve() and _MODEL_FILE.fullmatch(output.name):
+        raise OptionError(f"{output} is part of the model. Name another file for the output.")

@@ -1,0 +1,93 @@
+"""`boost predict` and `boost evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from chefboost_like.cli.params import PATH, check_output, options_of
+from chefboost_like.cli.terminal import figure, say, show_table, tell
+from chefboost_like.errors import OptionError
+from chefboost_like.options import column_names
+from chefboost_like.table.options import Format
+from chefboost_like.table.wording import counted
+
+_MEASURE_NAMES = {"mae": "MAE", "rmse": "RMSE", "mse": "MSE", "r2": "R2", "auc": "AUC"}
+
+
+@click.command(short_help="Score a table with a rule folder.")
+@click.argument("rules", type=PATH)
+@click.argument("data")
+@click.option("-o", "--output", type=PATH, help="A .csv, .xlsx or .parquet file. Default: print.")
+@click.option(
+    "--keep", multiple=True, metavar="COL", help="Copy a column to the output. Repeatable."
+)
+@click.option("--strict", is_flag=True, help="Stop at a level that training never saw.")
+@options_of(Format)
+def predict(
+    rules: Path, data: str, output: Path | None, keep: tuple[str, ...], strict: bool, **format: Any
+) -> None:
+    """Write a prediction for each row of DATA, matching columns by name."""
+    from chefboost_like.model.links import respond
+    from chefboost_like.table.encode import encode
+    from chefboost_like.table.write import write_table
+    from chefboost_like.trained import load
+
+    model = load(rules)
+    output = None if output == Path("-") else output
+    if output:
+        check_output(output, rules, data)
+    table = model.read(data, Format(**format))
+    kept = {table.find(name): table.column(name) for name in column_names(keep, table.names)}
+    rows = encode(table, model.schema, strict=strict)
+    scores = model.ensemble.scores(rows.features, rows.rows)
+    added = {"prediction": model.decide(scores)}
+    if model.labels:
+        chances = respond(model.ensemble.link, scores)
+        added |= {
+            f"probability_{x}": chance for x, chance in zip(model.labels, chances, strict=True)
+        }
+    for name in kept.keys() & added.keys():
+        raise OptionError(f"--keep {name} clashes with the output's own column of that name.")
+    for note in table.notes:
+        tell(note)
+    for name, count in rows.unseen.items():
+        tell(f"Column {name!r} has a level unseen in training in {counted(count, 'row')}.")
+    write_table(kept | added, output)
+
+
+@click.command(short_help="Measure a rule folder's error on a table.")
+@click.argument("rules", type=PATH)
+@click.argument("data")
+@click.option("--weight", metavar="COL", help="A column of row weights.")
+@click.option("--json", "as_json", is_flag=True, help="Print the measures as JSON.")
+@options_of(Format)
+def evaluate(rules: Path, data: str, weight: str | None, as_json: bool, **format: Any) -> None:
+    """Print the error measures on DATA, which must include the target."""
+    from chefboost_like.measures import measure
+    from chefboost_like.table.encode import encode_labelled
+    from chefboost_like.trained import load
+
+    model = load(rules)
+    rows = encode_labelled(model.read(data, Format(**format)), model.schema, weight=weight)
+    found = measure(model.ensemble, rows, model.ensemble.scores(rows.features, len(rows)))
+    for note in rows.notes:
+        tell(note)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        _show_measures(found)
+
+
+def _show_measures(found: dict[str, Any]) -> None:
+    labels, confusion = found.pop("labels", None), found.pop("confusion", None)
+    say(f"On {counted(found.pop('rows'), 'row')}:")
+    names = [_MEASURE_NAMES.get(key, key.replace("_", " ")) for key in found]
+    values = ["undefined" if value is None else figure(value) for value in found.values()]
+    show_table((), list(zip(names, values, strict=True)))
+    if labels:
+        say()
+        say("Confusion table:")
+        rows = [[str(x), *map(str, counts)] for x, counts in zip(labels, confusion, strict=True)]
+        show_table(["actual \\ predicted", *map(str, labels)], rows)

@@ -1,0 +1,62 @@
+"""Printing. Users' text is never markup, and never an escape code."""
+
+import io
+import logging
+import sys
+from collections.abc import Iterable, Sequence
+
+from chefboost_like.rules.languages.python import comment
+
+_log = logging.getLogger("chefboost_like")
+
+
+def printable(text: str) -> str:
+    return comment(text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def tell(text: str) -> None:
+    """Print beside the output, so that it stays clean in a pipe."""
+    print(printable(text), file=sys.stderr)
+
+
+def figure(number: float) -> str:
+    """Three decimals at everyday sizes, and four significant digits at others."""
+    return f"{number:,.3f}" if 0.1 <= abs(number) < 1e9 or not number else f"{number:.4g}"
+
+
+def show_table(
+    head: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1
+) -> None:
+    """Aligned columns, with no cell cut or wrapped. Those after `text_columns` align right."""
+    from rich.cells import cell_len
+
+    lines = [[printable(cell) for cell in row] for row in ([head, *rows] if head else rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [
+            c + p if i < text_columns else p + c
+            for i, (c, p) in enumerate(zip(line, pads, strict=True))
+        ]
+        print(f"  {'  '.join(cells)}".rstrip())
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
+def prepare() -> None:
+    """Show the library's notices, and survive a terminal that lacks some characters."""
+    _log.handlers = [_Notices()]
+    _log.setLevel(logging.WARNING)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def hush() -> None:
+    _log.setLevel(logging.ERROR)

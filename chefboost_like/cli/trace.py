@@ -1,0 +1,133 @@
+"""`--trace`: the working of each epoch, shown and saved."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats
+from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.watcher import Attach
+from chefboost_like.cli.narrator import Narrator
+from chefboost_like.cli.terminal import figure, say, show_table
+from chefboost_like.errors import OptionError
+from chefboost_like.growers.textbook.growth import Node
+from chefboost_like.growers.textbook.splits import Split
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.links import respond
+from chefboost_like.model.tree import AT_MOST, IS_GAP, ONE_OF, Tree
+from chefboost_like.rules.outline import iso_date, short
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.schema import Column
+from chefboost_like.table.source import Table
+from chefboost_like.table.wording import counted
+from chefboost_like.table.write import write_table
+from chefboost_like.trained import Model
+
+_ROWS_SHOWN = 50
+
+
+class Tracer(Narrator):
+    def __init__(self, quiet: bool) -> None:
+        super().__init__(quiet)
+        self.shows_bar = False
+        self._trees = self._epochs = 0
+
+    def read(self, table: Table, data: Dataset) -> None:
+        super().read(table, data)
+        self._table = {
+            column.name: _as_written(column, values)
+            for column, values in zip(data.schema.columns, data.features, strict=True)
+            if column.kind != "unused"
+        }
+
+    def planned(self, plan: Plan) -> None:
+        if not plan.epochs:
+            raise OptionError("--trace saves a copy of the table per epoch, so it needs --epochs.")
+        self._link = plan.loss.link
+        super().planned(plan)
+
+    def drafting(self, model: Ensemble, attach: Attach) -> None:
+        self._trees, self._epochs, self._attach = len(model.trees), model.epochs, attach
+
+    def grown(self, tree: Tree, working: Node | None) -> None:
+        if working and not self.quiet:
+            say()
+            say(f"rules{self._trees}.py")
+            _show_node(working, "all rows", self.data.schema.columns, "  ")
+        self._trees += 1
+
+    def epoch(self, scores: Floats) -> None:
+        """Save the table with actual minus prediction as its target."""
+        self._epochs += 1
+        data, predicted = self.data, respond(self._link, scores)
+        name = data.schema.target.name
+        residuals = {name: data.target - predicted[0]}
+        if data.schema.labels:
+            residuals = {
+                f"{name}={label}": (data.target == index) - predicted[index]
+                for index, label in enumerate(data.schema.labels)
+                if index or self._link == "softmax"
+            }
+        self._attach(f"data{self._epochs}.csv", partial(write_table, self._table | residuals))
+
+    def conclude(self, model: Ensemble, folder: Path) -> None:
+        if not self.quiet:
+            say()
+            say("Each tree's output for each row:")
+            self._show_outputs(model)
+            say(f"dataN.csv in {folder} is the table relabelled after N epochs.")
+        super().conclude(model, folder)
+
+    def _show_outputs(self, model: Ensemble) -> None:
+        data, rows = self.data, np.arange(min(len(self.data), _ROWS_SHOWN))
+        features = [values[: len(rows)] for values in data.features]
+        outputs = model.walker.nodes["value"][model.walker.leaves(features, rows)]
+        predicted = Model(model).decide(model.scores(features, len(rows))).tolist()
+        labels = data.schema.labels
+        actual = [labels[int(y)] if labels else y for y in data.target[rows].tolist()]
+        text = str if labels else figure
+        lines = [
+            [str(row + 1), text(actual[row]), *map(figure, outputs[:, row]), text(predicted[row])]  # type: ignore[arg-type]
+            for row in rows
+        ]
+        head = ["row", "actual", *(f"rules{n}" for n in range(len(outputs))), "prediction"]
+        show_table(head, lines, text_columns=0)
+        if len(data) > len(rows):
+            say(f"  ... and {counted(len(data) - len(rows), 'more row')}")
+
+
+def _as_written(column: Column, values: Array) -> Array:
+    if column.kind == "category":
+        return np.array(column.texts, object)[values]
+    if column.kind == "date":
+        return np.array([None if np.isnan(v) else iso_date(v) for v in values.tolist()], object)
+    return values
+
+
+def _show_node(node: Node, title: str, columns: tuple[Column, ...], pad: str) -> None:
+    ending = "" if node.branches else f" -> leaf, {figure(node.value)}"
+    say(f"{pad}{title}: {counted(len(node.rows), 'row')}, deviation {figure(node.spread)}{ending}")
+    if not node.branches:
+        return
+    for index, split in node.candidates.items():
+        name = columns[index].name
+        name = name if split.test == ONE_OF else _branch_titles(columns[index], split)[0]
+        mark = "  <- split" if index == node.column else ""
+        say(f"{pad}  reduction by {name}: {figure(split.score)}{mark}")
+    titles = _branch_titles(columns[node.column], node.candidates[node.column])
+    for branch, branch_title in zip(node.branches, titles, strict=True):
+        _show_node(branch, branch_title, columns, pad + "    ")
+
+
+def _branch_titles(column: Column, split: Split) -> list[str]:
+    name = column.name
+    if split.test == ONE_OF:
+        return [
+            f"{name} = {column.levels[c - 1]}" if c else f"{name} is a gap" for c in split.levels
+        ]
+    if split.test == IS_GAP:
+        return [f"{name} is a gap", f"{name} is not a gap"]
+    edge = iso_date(split.threshold) if column.kind == "date" else short(split.threshold)
+    sides = [f"{name} <= {edge}", f"{name} > {edge}"]
+    return sides if split.test == AT_MOST else sides[::-1]

@@ -1,0 +1,192 @@
+"""The scikit-learn face."""
+
+import os
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from chefboost_like.arrays import Array, Floats
+from chefboost_like.compiled.threads import usable_threads
+from chefboost_like.model.links import choose
+from chefboost_like.options import ClassTuning, RegressionTuning, Tuning
+from chefboost_like.run import train
+from chefboost_like.table.source import Table, as_table
+from chefboost_like.trained import Model
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
+    n_jobs: int | None = None
+    random_state: Any = 0
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        validation: tuple[Any, Any] | None = None,
+        init: Model | str | os.PathLike[str] | None = None,
+        out: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Train. `validation` is a pair (X, y); `init` and `out` are as for `train`."""
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        table = self._table(X, fitting=True)
+        target = _free_name(getattr(y, "name", None) or "y", table)
+        settings, y = self._settings(table), self._target(y)
+        table = table.with_column(target, y)
+        if sample_weight is not None:
+            settings["weight"] = _free_name("sample_weight", table)
+            table = table.with_column(settings["weight"], _weights(sample_weight, len(y)))
+        if validation is not None:
+            rows = as_table(self._checked(validation[0], fitting=False))
+            settings["validation"] = rows.with_column(target, self._target(validation[1]))
+        self.model_ = train(table, target, init=init, out=out, **settings)
+        self.epochs_ = self.model_.epochs
+        self._learnt(y)
+        return self
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the rule folder."""
+        check_is_fitted(self)
+        self.model_.save(folder, force=force)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _target(self, y: Any) -> Array:
+        return column_or_1d(y, warn=True)
+
+    def _learnt(self, y: Array) -> None:
+        """Set any further fitted attributes."""
+
+    def _checked(self, X: Any, *, fitting: bool) -> Any:
+        """A frame is matched by name, so its columns' order and any extra ones do not matter."""
+        if not isinstance(X, pd.DataFrame) and hasattr(X, "__arrow_c_stream__"):
+            validate_data(self, X, skip_check_array=True, reset=fitting)
+        elif not isinstance(X, pd.DataFrame):
+            if isinstance(X, list | tuple):
+                X = np.array(X, object)  # or NumPy would turn a mixed row's numbers into text
+            X = validate_data(self, X, dtype=None, ensure_all_finite=False, reset=fitting)
+        elif fitting or not (hasattr(self, "feature_names_in_") and _is_named(X)):
+            X = X if _is_named(X) else X.set_axis(range(X.shape[1]), axis=1)
+            validate_data(self, X, skip_check_array=True, reset=fitting)
+            if not (hasattr(self, "feature_names_in_") and _is_named(X)):
+                X = X.set_axis(self._names(), axis=1)
+        return X
+
+    def _names(self) -> list[str]:
+        numbered = (f"x{index}" for index in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def _table(self, X: Any, *, fitting: bool = False) -> Table:
+        if fitting:
+            return as_table(self._checked(X, fitting=True))
+        check_is_fitted(self)
+        self.model_.threads = self._threads()
+        return self.model_.read(self._checked(X, fitting=False))
+
+    def _threads(self) -> int | None:
+        if self.n_jobs is not None and self.n_jobs < 0:  # -1 is all cores, -2 all but one
+            return max(1, usable_threads(None) + 1 + self.n_jobs)
+        return self.n_jobs
+
+    def _settings(self, table: Table) -> dict[str, Any]:
+        """The parameters under `train`'s names. A column may be given by its position."""
+
+        def name(column: Any) -> Any:
+            by_position = isinstance(column, Integral) and 0 <= int(column) < len(table.names)
+            return table.names[column] if by_position else column
+
+        settings = self.get_params()
+        for key in ("categorical", "numeric", "ignore"):
+            if settings[key] is not None and np.ndim(settings[key]):
+                settings[key] = [name(column) for column in settings[key]]
+        if isinstance(self.monotone, dict):
+            settings["monotone"] = {name(column): way for column, way in self.monotone.items()}
+        seed = settings.pop("random_state")
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        del settings["n_jobs"]
+        task = "classification" if isinstance(self, ClassifierMixin) else "regression"
+        return {**settings, "seed": seed, "threads": self._threads(), "task": task}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BoostRegressor(RegressorMixin, RegressionTuning, _Booster):  # type: ignore[misc]
+    """Gradient boosting for amounts. The parameters are the `boost` command's options."""
+
+    def predict(self, X: Any) -> Floats:
+        table = self._table(X)
+        return self.model_.predict(table)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BoostClassifier(ClassifierMixin, ClassTuning, _Booster):  # type: ignore[misc]
+    """Gradient boosting for classes. The parameters are the `boost` command's options."""
+
+    def predict(self, X: Any) -> Array:
+        table = self._table(X)
+        chosen = choose(self.model_.ensemble.link, self.model_.scores(table).T)
+        return self.classes_[self._places][chosen]
+
+    def predict_proba(self, X: Any) -> Floats:
+        table = self._table(X)
+        chances = np.zeros((len(table), len(self.classes_)))
+        chances[:, self._places] = self.model_.predict_proba(table)
+        return chances
+
+    def _target(self, y: Any) -> Array:
+        y = column_or_1d(y, warn=True)
+        if y.dtype.kind == "f":
+            check_classification_targets(y)
+        return y
+
+    def _learnt(self, y: Array) -> None:
+        """Scorers expect the classes as NumPy sorts them, which the model may not."""
+        labels, code_of = self.model_.labels, self.model_.schema.target.code_of
+        written = pd.unique(y)
+        written = written[~pd.isna(written)]
+        codes = set(map(code_of, written))
+        # A continued model can know classes that these rows lack.
+        if absent := [label for code, label in enumerate(labels, 1) if code not in codes]:
+            written = np.append(written, absent)
+        self.classes_ = np.sort(written)
+        places = {code_of(label): place for place, label in enumerate(self.classes_)}
+        places |= {code_of(x): place for place, x in enumerate(self.classes_) if x in labels}
+        self._places = [places[code] for code in range(1, len(labels) + 1)]
+
+
+def _is_named(frame: pd.DataFrame) -> bool:
+    return any(isinstance(name, str) for name in frame.columns.tolist())
+
+
+def _free_name(wanted: Any, table: Table) -> str:
+    name = str(wanted)
+    while name in table.names:
+        name += "_"
+    return name
+
+
+def _weights(sample_weight: Any, rows: int) -> Floats:
+    weights = np.full(rows, sample_weight) if isinstance(sample_weight, Real) else sample_weight
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; a non-zero weight is needed.")
+    return weights

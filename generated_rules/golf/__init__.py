@@ -1,0 +1,46 @@
+"""Predicts Decision from the 5 rule files in this folder.
+
+predict(row) takes a mapping by column name, or a list in the table's column order. Cells may be
+raw text, such as csv.DictReader gives. Only the standard library is needed.
+"""
+
+import json
+import zlib
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+FOLDER = Path(__file__).parent
+
+
+class _Loader(SourceFileLoader):
+    """Checks cached bytecode by the file's content: its time can miss a quick edit."""
+
+    def path_stats(self, path):
+        source = self.get_data(path)
+        return {"mtime": zlib.crc32(source), "size": len(source)}
+
+
+def _load(name):
+    module = ModuleType(f"{__name__}.{name}")
+    module.__file__ = str(FOLDER / f"{name}.py")
+    _Loader(module.__name__, module.__file__).exec_module(module)
+    return module
+
+
+TREES = [_load(f"rules{number}").findDecision for number in range(5)]
+_columns = json.loads((FOLDER / "model.json").read_bytes())["schema"]["columns"]
+read_row = _load("cells").row_reader(_columns)
+
+
+def score(row):
+    """The sum of the trees."""
+    row = read_row(row)
+    total = 0.0
+    for tree in TREES:
+        total += tree(row, True)
+    return total
+
+
+def predict(row):
+    return score(row)

@@ -1,0 +1,49 @@
+"""Decision: tree 3 of 5.
+
+It returns an amount of Decision. The prediction is the sum of all trees.
+"""
+
+
+def findDecision(obj, clean=False):
+    row = obj if clean else Row(obj)
+    if row["Outlook"] == "Overcast":
+        return 0.36458333333333215  # 4 rows
+    if row["Outlook"] == "Rain":
+        if row["Wind"] == "Strong":
+            return -0.9375  # 2 rows
+        if row["Wind"] == "Weak":
+            return 1.6851851851851858  # 3 rows
+        return 0.6361111111111114  # any other Wind, or a gap
+    if row["Outlook"] == "Sunny":
+        if row["Wind"] == "Strong":
+            return 0.625  # 2 rows
+        if row["Wind"] == "Weak":
+            return -1.9629629629629655  # 3 rows
+        return -0.9277777777777793  # any other Wind, or a gap
+    return 0.0  # any other Outlook, or a gap
+
+
+class Row:
+    """Reads cells from a mapping by name, or from a list in the order of COLUMNS."""
+
+    def __init__(self, obj):
+        self.cells = obj if hasattr(obj, "keys") else dict(zip(COLUMNS, obj, strict=True))
+
+    def __getitem__(self, name):
+        cell = self.cells[name]
+        missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
+        value = COLUMNS[name]("" if missing else cell)
+        return SPELLINGS.get((name, value), value)
+
+
+def category(cell):
+    """A gap is None. 7, 7.0 and "7" are one level."""
+    text = str(cell).strip()
+    digits = text.removesuffix(".0")[text.startswith(("+", "-")) :]
+    return text.removesuffix(".0") if digits.isascii() and digits.isdigit() else text or None
+
+
+COLUMNS = {
+    "Outlook": category, "Temperature": category, "Humidity": category, "Wind": category,
+}
+SPELLINGS = {}

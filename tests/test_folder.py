@@ -1,0 +1,212 @@
+"""A rule folder is replaced whole or not at all, and damage to one is refused clearly."""
+
+import errno
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support import GOLF, boost, contents, mixed_table, package
+
+from chefboost_like import BoostError, load, train
+from chefboost_like.rules import manifest, swap
+
+
+@pytest.fixture
+def folder():
+    boost(GOLF, "--out", "rules")
+    return Path("rules")
+
+
+def edit(path, old="46.25", new="99.25"):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_an_edited_file_is_not_overwritten_without_force(folder):
+    edit(folder / "rules0.py")
+    before = contents(folder)
+    refusal = boost(GOLF, "--out", folder, fails=True).stderr
+    assert "rules0.py" in refusal and "--force" in refusal
+    assert contents(folder) == before
+    boost(GOLF, "--out", folder, "--force")
+    assert "99.25" not in (folder / "rules0.py").read_text()
+
+
+def test_the_package_sees_an_edit_made_in_the_same_second(folder, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    row = ["Overcast", "Hot", "High", "Weak"]
+    before, times = package(folder).predict(row), (folder / "rules0.py").stat()
+    edit(folder / "rules0.py")
+    os.utime(folder / "rules0.py", ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert package(folder).predict(row) == pytest.approx(before + 53)
+
+
+@pytest.mark.parametrize("name", ["rules7.py", "data1.csv"])
+def test_a_file_that_we_did_not_write_is_not_replaced(folder, name):
+    (folder / name).write_text("mine")
+    refusal = boost(GOLF, "--out", folder, "--epochs", 9, "--trace", fails=True).stderr
+    assert name in refusal
+    boost(GOLF, "--out", folder, "--epochs", 2, "--force")
+    assert (folder / name).read_text() == "mine"
+
+
+def test_the_folder_keeps_its_identity_and_all_else_in_it(folder, monkeypatch):
+    (folder / "notes").mkdir()
+    (folder / "notes" / "a.txt").write_text("mine")
+    (folder / "link").symlink_to("nowhere")
+    inode = folder.stat().st_ino
+    monkeypatch.chdir(folder)
+    boost(GOLF, "--out", ".", "--epochs", 2)
+    assert (Path().stat().st_ino, load(".").epochs) == (inode, 2)
+    assert Path("notes/a.txt").read_text() == "mine" and Path("link").is_symlink()
+    assert [path.name for path in Path("..").iterdir()] == ["rules"]
+
+
+def test_changed_line_endings_are_no_edit(folder):
+    expected = load(folder).predict(GOLF).tolist()
+    for path in folder.iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert load(folder).predict(GOLF).tolist() == expected
+    boost(GOLF, "--out", folder)
+
+
+def save_until(step, model, folder, die):
+    """Save in a child that calls `die` at its step-th use of the file system."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    steps = itertools.count()
+    changes = ("open", "os.rename", "os.remove", "os.link", "os.mkdir", "os.rmdir")
+    sys.addaudithook(lambda event, _: event in changes and next(steps) == step and die())
+    code = 2
+    try:
+        model.save(folder)
+        code = 0 if next(steps) <= step else 1
+    except BoostError:
+        code = 1
+    finally:
+        os._exit(code)
+
+
+def kill():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fill_disk():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize(("die", "at_once"), [(kill, True), (kill, False), (fill_disk, True)])
+def test_a_fault_at_any_step_leaves_one_whole_model(monkeypatch, die, at_once):
+    if not at_once:
+        monkeypatch.setattr(swap, "_exchange_at_once", lambda *_: False)
+    old, new, folder = (
+        train(GOLF, epochs=2),
+        train(GOLF, epochs=1, learning_rate=0.5),
+        Path("rules"),
+    )
+    wholes = []
+    for model in (new, old):
+        model.save(folder)
+        (folder / "notes.txt").write_text("mine")
+        wholes.append(contents(folder))
+    seen = set()
+    for step in itertools.count():
+        code = save_until(step, new, folder, die)
+        assert code != 2
+        assert contents(swap.live_copy(folder)) in wholes
+        seen.add(load(folder).epochs)
+        old.save(folder)
+        assert contents(folder) == wholes[1] and len(list(Path().iterdir())) == 1
+        if code == 0:
+            break
+    assert seen == {1, 2}
+
+
+def test_runs_and_readers_of_one_folder_see_whole_models(folder):
+    models = [train(GOLF, epochs=epochs) for epochs in (2, 3, 5)]
+    answers = [model.predict(GOLF).tolist() for model in models]
+    with ThreadPoolExecutor(3) as pool:
+        saves = [pool.submit(model.save, folder) for model in models * 5]
+        while not all(save.done() for save in saves):
+            assert load(folder).predict(GOLF).tolist() in answers
+    assert not any(save.exception() for save in saves)
+    assert len(list(folder.glob("rules*.py"))) == load(folder).epochs
+
+
+def test_ctrl_c_ends_cleanly_and_keeps_the_earlier_model(folder):
+    before = contents(folder)
+    mixed_table(30_000).to_csv("table.csv", index=False)
+    args = ["table.csv", "--out", "rules", "--epochs", "100000", "--learning-rate", "0.01"]
+    command = [sys.executable, "-m", "chefboost_like", *args]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as run:
+        while not Path(".rules.boost-new/rules3.py").exists():
+            with pytest.raises(subprocess.TimeoutExpired):
+                run.wait(0.05)
+        run.send_signal(signal.SIGINT)
+        errors = run.communicate(timeout=60)[1]
+    assert run.returncode == 130 and "Traceback" not in errors
+    assert contents(folder) == before
+    assert sorted(path.name for path in Path().iterdir()) == ["rules", "table.csv"]
+
+
+def resealed(change):
+    """Damage that the checksum does not reveal."""
+
+    def damage(text):
+        data = json.loads(text)
+        del data["checksum"]
+        change(data)
+        return json.dumps({**data, "checksum": manifest._checksum(data)})
+
+    return damage
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:300], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[1]", "not a model that boost wrote"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace("46.25", "99.25"), "changed after it was written"),
+        (resealed(lambda data: data["trees"][0].pop()), "lacks a leaf"),
+        (resealed(lambda data: data["trees"][0].append([1, 1.0])), "no row can reach"),
+        (resealed(lambda data: data["trees"][0][0].__setitem__(2, 40)), "damaged"),
+        (resealed(lambda data: data["trees"][0][0].__setitem__(2, -1)), "does not fit"),
+        (resealed(lambda data: data["trees"][0][0].__setitem__(4, [9])), "level is unknown"),
+        (resealed(lambda data: data["trees"][0][0].__setitem__(3, "<=")), "does not fit"),
+        (resealed(lambda data: data["trees"][0][1].__setitem__(1, "x")), "damaged"),
+        (resealed(lambda data: data["trees"].clear()), "trees are missing"),
+        (resealed(lambda data: data.update(link="softmax")), "link"),
+        (resealed(lambda data: data.pop("schema")), "'schema' is missing"),
+        (resealed(lambda data: data["files"].update({"../outside": "0"})), "file name"),
+    ],
+)
+def test_a_damaged_model_is_refused(folder, damage, message):
+    path = folder / "model.json"
+    path.write_text(damage(path.read_text()))
+    assert message in boost("predict", folder, GOLF, fails=True).stderr
+    assert "--force" in boost(GOLF, "--out", folder, fails=True).stderr
+    boost(GOLF, "--out", folder, "--force")
+    assert load(folder).epochs == 5
+
+
+def test_a_missing_rule_file_is_named(folder):
+    (folder / "rules3.py").unlink()
+    assert "rules3.py" in boost("predict", folder, GOLF, fails=True).stderr
+
+
+@pytest.mark.parametrize("name", ["__init__.py", "cells.py", "rules2.py"])
+def test_scoring_runs_none_of_the_folders_code(folder, name):
+    with (folder / name).open("a") as file:
+        file.write("open('ran', 'w')\n")
+    boost("predict", folder, GOLF, fails=name == "rules2.py")
+    assert not Path("ran").exists()
