@@ -11,6 +11,7 @@ from chefboost_like.table.cells import GAP_WORDS
 from chefboost_like.table.table import Cells
 
 HEAD = 1_000  # cells that show what a long column is like
+_SHORT = 100
 _GAPS = sorted({form for word in GAP_WORDS for form in (word, word.upper(), word.title())})
 
 
@@ -40,12 +41,13 @@ def stored_dates(cells: Cells) -> Floats | None:
 
 def varied_text(cells: Cells) -> Any:
     """The column as Arrow text, if it is long and too varied to read one value at a time."""
-    if len(cells) <= HEAD or cells.dtype.kind not in "OU" or isinstance(cells, pd.Categorical):
+    if len(cells) < _SHORT or cells.dtype.kind not in "OU" or isinstance(cells, pd.Categorical):
         return None
     import pyarrow as pa
 
     try:
-        if len(pd.unique(cells[:: len(cells) // HEAD])) < HEAD // 4:
+        sample = cells[:: len(cells) // HEAD + 1]
+        if 4 * len(pd.unique(sample)) < len(sample):
             return None
         text = pa.array(cells, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):
@@ -60,7 +62,7 @@ def plain_numbers(text: Any, decimal: str) -> Floats | None:
     import pyarrow.compute as pc
 
     if decimal == ",":
-        if contains(text, "."):
+        if matches(text, r"\.|,\D*$"):
             return None
         text = pc.replace_substring(text, ",", ".")
     for cast in _casts(text, "float64"):
@@ -71,15 +73,18 @@ def plain_numbers(text: Any, decimal: str) -> Floats | None:
 
 
 def iso_dates(text: Any) -> Floats | None:
-    """Text in which every cell is a gap, or an ISO date with no time zone."""
-    cast = next(_casts(text, "timestamp[us]"), None)
+    """Text in which every cell is a gap, or an ISO date."""
+    import pyarrow as pa
+
+    casts = (cast for zone in (None, "UTC") for cast in _casts(text, pa.timestamp("us", zone)))
+    cast = next(casts, None)
     # Arrow also takes the year 0, and an hour with no minutes.
-    if cast is None or matches(text, r"^\s*0000|\d[T ]\d\d\s*$"):
+    if cast is None or matches(text, r"^\s*0000|\d[T ]\d\d($|[^:])"):
         return None
     return stored_dates(cast.to_numpy())
 
 
-def _casts(text: Any, kind: str) -> Iterator[Any]:
+def _casts(text: Any, kind: Any) -> Iterator[Any]:
     """The text cast as it stands, and then trimmed and without gap words, where that works."""
     import pyarrow as pa
 

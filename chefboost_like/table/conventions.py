@@ -143,8 +143,9 @@ def _column_shows(column: Any, kind: Quantity) -> str:
     if column.dtype.kind not in "OU":
         return ""
     readings = []
-    for text in {cell for cell in column.tolist() if isinstance(cell, str)}:
+    texts = list({cell for cell in column.tolist() if isinstance(cell, str)})
+    for text in texts:
         readings.append(readings_of(kind, text))
         if not readings[-1]:
             return ""
-    return shown(readings)
+    return shown(readings, texts)

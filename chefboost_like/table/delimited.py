@@ -79,6 +79,8 @@ def read_delimited(data: Content, origin: str, format: Format, schema: Schema | 
     separators = format.separator or _SEPARATORS
     if declared := _SEP_LINE.match(data):
         data, separators = data[declared.end() :], format.separator or declared[1].decode()
+    if not re.search(rb"\S", data):
+        raise TableError(f"{origin} is empty: no rows")
     data = _ended(data)
     keys = header.model_keys(schema)
     text, rows, at = _best_layout([_Text(data, origin, mark) for mark in separators], keys, format)

@@ -106,7 +106,8 @@ def is_short_code_list(survey: Survey) -> bool:
         str(v) for v, stray in zip(survey.distinct.values, survey.strays, strict=True) if stray
     ]
     halves = np.array([2 * min(found.values()) for found in survey.readings if found])
-    repeated = word_rows.max() > 1 and 100 * word_rows.sum() >= number_rows
+    common = 100 * word_rows.sum() >= number_rows or all(map(_has_digit, words))
+    repeated = word_rows.max() > 1 and common
     return bool(repeated) and is_whole(halves) and not any(map(_INFINITY.fullmatch, words))
 
 

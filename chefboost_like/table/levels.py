@@ -98,7 +98,12 @@ def _commonest(group: Sequence[str], rows: dict[str, int]) -> str:
     total: dict[str, int] = {}
     for text in group:
         total[_composed(text)] = total.get(_composed(text), 0) + rows[text]
-    return min(total, key=lambda t: (-total[t], t != _tidied(t), t.isupper(), t.islower(), t))
+
+    def rank(text: str) -> tuple[Any, ...]:
+        shouted = text.isupper() and len(text) > 2
+        return -total[text], text != _tidied(text), shouted, text.islower(), text.isupper(), text
+
+    return min(total, key=rank)
 
 
 def _case_is_meaning(groups: Sequence[Sequence[str]], rows: dict[str, int]) -> bool:

@@ -28,7 +28,7 @@ def stored(column: Cells) -> tuple[Quantity, Floats] | None:
 
 def plain(table: Table, text: Any, decimals: str = ".,") -> tuple[Quantity, Floats, str] | None:
     """The kind, values and decimal mark of long text, if it needs no closer look."""
-    sign = shown(map(cells.number_readings, text[:50].to_pylist()))
+    sign = shown(map(cells.number_readings, text[:20].to_pylist()))
     decimal = table.format.decimal or sign or "."
     if (numbers := bulk.plain_numbers(text, decimal)) is None:
         dates = bulk.iso_dates(text)

@@ -20,10 +20,11 @@ from chefboost_like.table.wording import listed, quoted
 
 def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
     keys = header.model_keys(schema)
+    has_merges = b"opendocument" not in data[:200]  # calamine cannot list those of .ods files
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name, notes = _choose_sheet(book, origin, format.sheet, keys)
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
         grid = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise TableError(f"{origin} is not a table, or is a damaged workbook: {error}") from None
@@ -34,7 +35,7 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
     names, skip, skipped = header.read_header(rows, at, schema, format.header, f"{origin}, row")
     body = np.array(grid[skip:], object).reshape(-1, len(grid[0]))
     # A cell that is merged down a column stands for each of its rows.
-    for (top, left), (bottom, right) in getattr(sheet, "merged_cell_ranges", None) or ():
+    for (top, left), (bottom, right) in (sheet.merged_cell_ranges or ()) if has_merges else ():
         if skip <= top < len(grid) and left == right < body.shape[1]:
             body[top - skip : bottom - skip + 1, left] = body[top - skip, left]
     table = Table(
@@ -69,11 +70,12 @@ def _choose_sheet(
         raise TableError(f"{origin} has no visible sheet. Name one with --sheet.")
     if len(names) == 1:
         return names[0], ()
-    best = max(names, key=lambda name: _fitness(book.get_sheet_by_name(name), keys))
+    best = max(names, key=lambda name: _fitness(book, name, keys))
     return best, (f"Read sheet {quoted(best)} out of {listed(names)}; --sheet picks another.",)
 
 
-def _fitness(sheet: Any, keys: frozenset[str]) -> tuple[int, bool, bool]:
+def _fitness(book: Any, name: str, keys: frozenset[str]) -> tuple[int, bool, bool]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows = _head(sheet.to_python(nrows=header.HEAD_ROWS), 0)
     known = max((header.known_names(row, keys) for row in rows), default=0)
     wide = sum(sum(map(bool, row.cells)) > 1 for row in rows)
