@@ -6,7 +6,7 @@ import sys
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -41,6 +41,19 @@ def _mapped(path: Path) -> Content:
         return file.read()
 
 
+def arrow_reader(data: Content, start: int = 0) -> Any:
+    """A reader over a copy that Arrow owns.
+
+    Arrow's threads can let go of their input after a read has returned. If Python owned it and
+    were shutting down by then, the process would abort.
+    """
+    import pyarrow as pa
+
+    copy = pa.allocate_buffer(len(data) - start)
+    np.frombuffer(copy, np.uint8)[:] = np.frombuffer(data, np.uint8)[start:]
+    return pa.BufferReader(copy)
+
+
 def holds(data: Content, part: bytes) -> bool:
     return data.find(part) >= 0
 
@@ -49,16 +62,17 @@ def line_at(data: Content, offset: int) -> int:
     return data[:offset].count(b"\n") + 1
 
 
-def as_utf8(data: Content, origin: str, encoding: str | None) -> Content:
+def as_utf8(data: Content, origin: str, given: str | None) -> tuple[Content, tuple[str, ...]]:
+    """The text as UTF-8, and a note if its encoding was a matter of judgement."""
     start = _first_wide_window(data)
     window = (
         data[:_GLANCE] if start is None else data[max(start - _GLANCE, 0) : start + 2 * _WINDOW]
     )
-    encoding = encoding or _encoding_of(window)
+    encoding = given or _encoding_of(window)
     try:
         if start is None and str(window, encoding, "replace").encode() == window:
-            return data  # ASCII is UTF-8 already
-        return str(data, encoding).removeprefix("\ufeff").encode()
+            return data, ()  # ASCII is UTF-8 already
+        text = str(data, encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise OptionError(f"--encoding: {quoted(encoding)} is not a text encoding") from None
     except UnicodeError as error:
@@ -66,6 +80,8 @@ def as_utf8(data: Content, origin: str, encoding: str | None) -> Content:
             f"{origin}, line {line_at(data, getattr(error, 'start', 0))}: this is not {encoding} "
             f"text. Either the file is not a table, or it needs --encoding."
         ) from None
+    certain = given or encoding.lower().startswith("utf")
+    return text, () if certain else (f"Read {origin} as {encoding}; --encoding names another.",)
 
 
 def _first_wide_window(data: Content) -> int | None:

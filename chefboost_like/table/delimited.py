@@ -15,7 +15,7 @@ import pandas as pd
 from chefboost_like.errors import TableError
 from chefboost_like.table import header
 from chefboost_like.table.body import tidy, too_many_fields
-from chefboost_like.table.content import Content, holds, line_at
+from chefboost_like.table.content import Content, arrow_reader, holds, line_at
 from chefboost_like.table.header import Row, grid_names
 from chefboost_like.table.limits import MAX_CELL_LENGTH
 from chefboost_like.table.options import Format
@@ -162,7 +162,7 @@ def _read_regular(text: _Text, skip: int, width: int) -> Table | None:
         return None
     try:
         read = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data).slice(start)),
+            arrow_reader(data, start),
             arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
             arrow_csv.ParseOptions(delimiter=text.separator, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(

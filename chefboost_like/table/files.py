@@ -1,7 +1,9 @@
 """Which reader a file goes to. Its content decides, not its suffix."""
 
+from dataclasses import replace
+
 from chefboost_like.errors import TableError
-from chefboost_like.table.content import Content, as_utf8, holds, load
+from chefboost_like.table.content import Content, arrow_reader, as_utf8, holds, load
 from chefboost_like.table.delimited import read_delimited
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
@@ -19,8 +21,9 @@ def read_file(path: str, format: Format, schema: Schema | None) -> Table:
         return read_workbook(data[:], origin, format, schema)
     if data[:4] == b"PAR1" and holds(data, b"\0"):
         return _read_parquet(data, origin, format)
-    data = as_utf8(data, origin, format.encoding)
-    return read_delimited(data, origin, format, schema)
+    data, notes = as_utf8(data, origin, format.encoding)
+    table = read_delimited(data, origin, format, schema)
+    return replace(table, notes=notes + table.notes)
 
 
 def _read_parquet(data: Content, origin: str, format: Format) -> Table:
@@ -28,7 +31,7 @@ def _read_parquet(data: Content, origin: str, format: Format) -> Table:
     import pyarrow.parquet as pq
 
     try:
-        stored = pq.ParquetFile(pa.BufferReader(data[:])).read(use_threads=False)
+        stored = pq.ParquetFile(arrow_reader(data)).read(use_threads=False)
         frame = stored.to_pandas(use_threads=False, integer_object_nulls=True)
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise TableError(f"{origin} is a damaged Parquet file: {error}") from None

@@ -60,7 +60,7 @@ def _by_shape(rows: Sequence[Row]) -> int:
     if _has_data(rows[first]) or _stands_apart(rows, first):
         # A line such as "Exported,2024-01-05" can be as wide as the table below it.
         for at in full[1:10]:
-            if _heads_data(rows, at):
+            if _heads_data(rows, at) or (at == first + 1 and _heads_levels(rows, at)):
                 return at
     if first and _has_data(rows[first]) and _is_short_header(rows[first - 1], rows[first]):
         return first - 1
@@ -89,7 +89,21 @@ def _heads_data(rows: Sequence[Row], at: int) -> bool:
     """Whether the row is all words, with numbers or dates in each of the rows under it."""
     below = rows[at + 1 : at + 6]
     words = not any(cell.lower() in GAP_WORDS for cell in rows[at].cells[1:])
-    return words and bool(below) and not _has_data(rows[at]) and all(map(_has_data, below))
+    return words and bool(below) and _could_name(rows, at) and all(map(_has_data, below))
+
+
+def _heads_levels(rows: Sequence[Row], at: int) -> bool:
+    """Whether the row's words are its own, above a column in which the others repeat."""
+    below = rows[at + 1 :]
+    columns = zip(*(row.cells for row in below), strict=False)
+    repeats = any(3 * len(set(column)) <= len(below) for column in columns)
+    return repeats and _could_name(rows, at) and not _stands_apart(rows, at)
+
+
+def _could_name(rows: Sequence[Row], at: int) -> bool:
+    names = rows[at].cells
+    pairs = (pair for row in rows[at + 1 :] for pair in zip(names, row.cells, strict=False))
+    return not _has_data(rows[at]) and not any(name and name == cell for name, cell in pairs)
 
 
 def is_data(cell: str) -> bool:

@@ -61,7 +61,7 @@ def _composed(text: str) -> str:
 def _tidied(text: str) -> str:
     """The text without slips of typing: odd spaces, full-width letters, a last full stop."""
     text = text if text.isascii() else _composed(text).translate(PLAIN_SIGNS)
-    text = text[:-1] if text[-1] == "." and text[-3:-1].isalpha() else text
+    text = text[:-1] if text[-1:] == "." and text[-3:-1].isalpha() else text
     return " ".join(text.split())
 
 

@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chefboost_like.errors import OptionError, TableError
+from chefboost_like.table.content import arrow_reader
 from chefboost_like.table.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 from chefboost_like.table.options import Format
 from chefboost_like.table.source import as_table
@@ -147,6 +148,19 @@ def test_odd_headers(tables):
     assert list(tables.read("0,1\n5,6\n7,8\n")) == ["0", "1"]
     assert list(tables.read("land,2020,2021\nPeru,5,6\n")) == ["land", "2020", "2021"]
     assert tables.read("a,b,y\na,b,y\nb,a,n\na,b,n\nb,b,y\n")["a"] == ["a", "b", "a", "b"]
+
+
+def test_title_above_a_table_of_words(tables):
+    assert list(tables.read("Golf, summer\n\nsky,y\n" + "fair,yes\nwet,no\n" * 3)) == ["sky", "y"]
+    with pytest.raises(TableError, match="line 3: 'oops'"):
+        tables.read("sky,y\n\nfair,oops\nwet,2\nfair,3\n")
+
+
+def test_arrow_never_holds_memory_that_python_owns():
+    data = b"a,b\n" * 9
+    references = sys.getrefcount(data)
+    reader = arrow_reader(data, 4)
+    assert sys.getrefcount(data) == references and reader.read() == data[4:]
 
 
 def test_standard_input(monkeypatch):
