@@ -15,7 +15,7 @@ import pandas as pd
 from chefboost_like.errors import TableError
 from chefboost_like.table import header
 from chefboost_like.table.body import tidy, too_many_fields
-from chefboost_like.table.content import Content, arrow_reader, holds, line_at
+from chefboost_like.table.content import arrow_reader, line_at
 from chefboost_like.table.header import Row, grid_names
 from chefboost_like.table.limits import MAX_CELL_LENGTH
 from chefboost_like.table.options import Format
@@ -38,7 +38,7 @@ Record = tuple[int, int, list[str]]  # first line, last line, fields
 class _Text:
     """A file's UTF-8 bytes under one separator."""
 
-    data: Content
+    data: bytes
     origin: str
     separator: str
 
@@ -74,7 +74,7 @@ class _Text:
         return rows
 
 
-def read_delimited(data: Content, origin: str, format: Format, schema: Schema | None) -> Table:
+def read_delimited(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
     _check_is_text(data, origin)
     separators = format.separator or _SEPARATORS
     if declared := _SEP_LINE.match(data):
@@ -87,12 +87,12 @@ def read_delimited(data: Content, origin: str, format: Format, schema: Schema | 
     check_width(len(rows[at].cells), origin)
     names, skip, notes = header.read_header(rows, at, schema, format.header, f"{origin}, line")
     grid = _read_regular(text, skip, len(names)) or _read_irregular(text, skip, len(names))
-    lines = cache(lambda: data[:].splitlines())
+    lines = cache(lambda: data.splitlines())
     grid = replace(grid, format=format, notes=notes + grid.notes)
     return tidy(grid, names, schema, lambda line: bool(lines()[line - 1].strip()))
 
 
-def _check_is_text(data: Content, origin: str) -> None:
+def _check_is_text(data: bytes, origin: str) -> None:
     nul = data.find(b"\0")
     if nul >= 0 or _NO_TABLE.match(data):
         why = f"line {line_at(data, nul)} holds a NUL byte" if nul >= 0 else "it is markup or JSON"
@@ -102,9 +102,9 @@ def _check_is_text(data: Content, origin: str) -> None:
         )
 
 
-def _ended(data: Content) -> Content:
+def _ended(data: bytes) -> bytes:
     """The text with a last line ending, and without the end-of-file mark of DOS."""
-    return data if data[-1:] in (b"\n", b"\r") else data[:].removesuffix(b"\x1a") + b"\n"
+    return data if data[-1:] in (b"\n", b"\r") else data.removesuffix(b"\x1a") + b"\n"
 
 
 def _best_layout(
@@ -152,8 +152,8 @@ def _read_regular(text: _Text, skip: int, width: int) -> Table | None:
     import pyarrow.csv as arrow_csv
 
     data = text.data
-    has_quotes = holds(data, b'"')
-    if has_quotes and holds(data, b' "') and re.search(_spaced_quote(text.separator), data):
+    has_quotes = b'"' in data
+    if has_quotes and b' "' in data and re.search(_spaced_quote(text.separator), data):
         return None
     start = sum(len(line.encode()) for line in islice(text.lines(), skip))
     first = next((fields for _, _, fields in text.records(skip) if fields), [])
@@ -184,8 +184,8 @@ def _spaced_quote(separator: str) -> bytes:
     return rb'[\r\n%b] +"' % re.escape(separator.encode())
 
 
-def _is_line_per_row(read: Any, data: Content, start: int) -> bool:
-    lines, has_returns = 0, holds(data, b"\r")
+def _is_line_per_row(read: Any, data: bytes, start: int) -> bool:
+    lines, has_returns = 0, b"\r" in data
     for at in range(start, len(data), _BLOCK_BYTES):
         block = data[at : at + _BLOCK_BYTES + 1]
         lines += block.count(b"\n", 0, _BLOCK_BYTES)
@@ -255,7 +255,7 @@ def _grid(text: _Text, columns: list[Any], lines: Any) -> Table:
     return Table(names, cells, len(lines), text.origin, "line", lines, text.separator)
 
 
-def _has_long_line(data: Content) -> bool:
+def _has_long_line(data: bytes) -> bool:
     """Whether some line may be long enough to hold a cell over the limit."""
     step = MAX_CELL_LENGTH // 2
     return any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step))

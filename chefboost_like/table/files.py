@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.content import Content, arrow_reader, as_utf8, holds, load
+from chefboost_like.table.content import arrow_reader, as_utf8, load
 from chefboost_like.table.delimited import read_delimited
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
@@ -18,15 +18,15 @@ def read_file(path: str, format: Format, schema: Schema | None) -> Table:
     if data[:4] in _WORKBOOKS:
         from chefboost_like.table.workbook import read_workbook
 
-        return read_workbook(data[:], origin, format, schema)
-    if data[:4] == b"PAR1" and holds(data, b"\0"):
+        return read_workbook(data, origin, format, schema)
+    if data[:4] == b"PAR1" and b"\0" in data:
         return _read_parquet(data, origin, format)
     data, notes = as_utf8(data, origin, format.encoding)
     table = read_delimited(data, origin, format, schema)
     return replace(table, notes=notes + table.notes)
 
 
-def _read_parquet(data: Content, origin: str, format: Format) -> Table:
+def _read_parquet(data: bytes, origin: str, format: Format) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
