@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from chefboost_like.arrays import Flags, Floats, Ints
+from chefboost_like.boosting.losses import Robust
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.growers.base import Grower, Slate
 from chefboost_like.growers.monotone import monotone_values
@@ -16,7 +17,7 @@ from chefboost_like.table.dataset import Dataset
 # Given a tree, some rows and their leaves: the tree with the values that its rule file returns.
 ImportBack: TypeAlias = Callable[[Tree, Ints, Ints], Tree]
 
-_DIGITS = 5  # kept of a tuned tree's largest step; more would be noise to read
+_SAMPLE = 4096  # residuals that size the steps of a robust loss
 
 
 class Booster:
@@ -33,9 +34,16 @@ class Booster:
         """`earlier` holds the scores of the model that this one continues."""
         self._data, self._plan = data, plan
         shape = (plan.loss.outputs, len(learns))
-        unit = plan.loss.unit_hessian and data.weight is None
-        hessians = np.empty((shape[0], 0) if unit else shape)
-        self.slate = Slate(np.empty(shape), np.empty(shape), hessians, learns)
+        hessians = np.empty(shape if plan.loss.has_hessian else (shape[0], 0))
+        if data.weight is not None and not plan.loss.has_hessian:
+            hessians = data.weight[None].copy()
+        unit = plan.loss.row_hessian
+        if plan.loss.link == "exp":  # a count's hessian is its mean
+            unit = float(np.exp(plan.loss.start(data.target[learns], None)[0]))
+        self.slate = Slate(np.empty(shape), np.empty(shape), hessians, learns, unit)
+        if isinstance(plan.loss, Robust):
+            learners = np.flatnonzero(learns)
+            self._sample = learners[:: -(-len(learners) // _SAMPLE)]
         self._start = self._starting_scores() if earlier is None else None
         self.slate.scores[:] = earlier if self._start is None else self._start[:, None]
         self.grower = make_grower(self.slate)
@@ -70,22 +78,40 @@ class Booster:
         return loss.start(data.target[learns], None if data.weight is None else data.weight[learns])
 
     def _relabel(self) -> None:
-        self._plan.loss.relabel(self._data.target, self.slate)
-        if self._data.weight is not None:
-            self.slate.gradients *= self._data.weight
-            self.slate.hessians *= self._data.weight
+        loss, slate, data = self._plan.loss, self.slate, self._data
+        if isinstance(loss, Robust):
+            self._sizes = np.abs(data.target[self._sample] - slate.scores[0, self._sample])
+            slate.median_residual = float(np.median(self._sizes))
+        loss.relabel(data.target, slate)
+        if data.weight is not None:
+            slate.gradients *= data.weight
+            if loss.has_hessian:
+                slate.hessians *= data.weight
+
+    def _leaf_medians(self, nodes: int) -> Floats:
+        """The median size of the residuals in each leaf, or of them all where none is sampled."""
+        leaves = self.grower.leaves_of(self._sample)
+        ordered, counts = (
+            self._sizes[np.lexsort((self._sizes, leaves))],
+            np.bincount(leaves, minlength=nodes),
+        )
+        middles = ordered.take(counts.cumsum() - (counts + 1) // 2, mode="clip")
+        return np.where(counts, middles, self.slate.median_residual)
 
     def _set_leaves(self, tree: Tree, rate: float, start: float) -> None:
         """Turn the grower's full steps into what the rule file will return."""
         plan, values = self._plan, tree.nodes["value"]
+        if isinstance(plan.loss, Robust):
+            medians = self._leaf_medians(len(values))
+            values[:] = plan.loss.sized(values, medians, self.slate.median_residual)
         steps = monotone_values(tree, plan.limits.directions) if plan.limits.directions else values
         if plan.loss.max_step < math.inf:
             steps = steps.clip(-plan.loss.max_step, plan.loss.max_step)
         steps = steps * (rate * (tree.nodes["yes"] == 0))
         largest = float(np.abs(steps).max())
         steps += start
-        if plan.method == "tuned" and 1e-280 < largest > 1e-12 * abs(start):
-            steps = steps.round(_DIGITS - 1 - math.floor(math.log10(largest)))
+        if plan.digits and largest > max(1e-280, 1e-12 * abs(start)):
+            steps = steps.round(plan.digits - 1 - math.floor(math.log10(largest)))
         np.add(steps, 0.0, out=values)  # no negative zero
 
 

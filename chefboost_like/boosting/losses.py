@@ -9,7 +9,6 @@ from chefboost_like.arrays import Floats
 from chefboost_like.growers.base import Slate
 from chefboost_like.model.links import Link, exponential, logistic, softmax
 
-_SAMPLE = 4096  # residuals that estimate their own scale
 _LOG_STEP = 4.0  # Newton's step on a log scale overshoots far from the optimum, so it is capped
 
 
@@ -19,7 +18,8 @@ class Loss(ABC):
     link: Link = "identity"
     outputs = 1
     max_step = math.inf
-    unit_hessian = False
+    has_hessian = False  # if not, every row's is 1
+    row_hessian = 1.0  # what counts as one row's worth of evidence
 
     @abstractmethod
     def start(self, target: Floats, weight: Floats | None) -> Floats:
@@ -38,15 +38,13 @@ class Loss(ABC):
 
 
 class Squared(Loss):
-    name, measure, unit_hessian = "squared", "RMSE", True
+    name, measure = "squared", "RMSE"
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.array([np.average(target, weights=weight)])
 
     def relabel(self, target: Floats, slate: Slate) -> None:
         np.subtract(target, slate.scores, out=slate.gradients)
-        if slate.hessians.size:
-            slate.hessians.fill(1.0)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         return np.square(target - scores[0])
@@ -67,11 +65,11 @@ class SquaredWithMeanError(Squared):
         return mean_error
 
 
-class _Robust(Loss):
-    """A loss that is straight far from zero, where its true hessian is 0.
+class Robust(Loss):
+    """A loss that is straight far from zero, so that it has no hessian to size a step by.
 
-    A row's hessian is instead about 1 / |residual|, as in iteratively reweighted least squares,
-    which sizes the steps in the target's units. The gradient is exact, so the optimum is too.
+    Its gradients only point the way. Each leaf's step is then sized by the median residual in
+    that leaf, which suits groups of any scale and ignores wild rows.
     """
 
     measure, level = "MAE", 0.5
@@ -84,37 +82,23 @@ class _Robust(Loss):
     def errors(self, target: Floats, scores: Floats) -> Floats:
         return np.abs(target - scores[0])
 
-    def _residuals(self, target: Floats, slate: Slate) -> float:
-        """Write the residuals as gradients and 1 / |residual| as hessians; return their scale."""
-        residuals = np.subtract(target, slate.scores, out=slate.gradients)[0]
-        some = slice(None, None, -(-len(target) // _SAMPLE))
-        learns = slate.learns[some] if slate.learns[some].any() else slice(None)
-        sizes = np.sort(np.abs(residuals[some][learns]))
-        # Wild rows must not widen the scale, and a mass of exact fits must not collapse it.
-        usual = float(np.minimum(sizes, sizes[len(sizes) * 9 // 10]).mean())
-        distinct = np.unique(target[some][learns])
-        spread = float(distinct[len(distinct) * 3 // 4] - distinct[len(distinct) // 4])
-        scale = max(usual, 0.005 * spread) or float(np.abs(residuals).max()) or 1.0
-        np.abs(slate.gradients, out=slate.hessians)
-        np.clip(slate.hessians, scale, 10 * scale, out=slate.hessians)
-        np.reciprocal(slate.hessians, out=slate.hessians)
-        return scale
+    @abstractmethod
+    def sized(self, slopes: Floats, medians: Floats, overall: float) -> Floats:
+        """Steps from leaves' mean gradients and the median sizes of their residuals."""
 
 
-class Quantile(_Robust):
+class Quantile(Robust):
     name, measure = "quantile", "pinball loss"
 
     def __init__(self, level: float = 0.5) -> None:
         self.level = level
 
     def relabel(self, target: Floats, slate: Slate) -> None:
-        scale = self._residuals(target, slate)
-        # Under normal noise this factor gives about the density at the quantile: Newton's step.
-        density = 0.75 * math.sqrt(self.level * (1 - self.level))
-        slate.hessians *= density
-        slate.row_hessian = density / scale
-        signs = np.sign(slate.gradients, out=slate.gradients)
+        signs = np.sign(np.subtract(target, slate.scores, out=slate.gradients), out=slate.gradients)
         np.clip(signs, self.level - 1, self.level, out=signs)
+
+    def sized(self, slopes: Floats, medians: Floats, overall: float) -> Floats:
+        return medians * np.clip(slopes / math.sqrt(self.level * (1 - self.level)), -1, 1)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         residuals = target - scores[0]
@@ -128,20 +112,24 @@ class Absolute(Quantile):
         return 2 * mean_error
 
 
-class Huber(_Robust):
-    """Squared up to about 1.35 deviations of the current residuals, and straight beyond."""
+class Huber(Robust):
+    """Squared up to twice the median residual (1.35 deviations, if normal), then straight."""
 
     name = "huber"
 
     def relabel(self, target: Floats, slate: Slate) -> None:
-        bend = 1.8 * self._residuals(target, slate)
-        np.clip(slate.gradients, -bend, bend, out=slate.gradients)
-        slate.hessians *= bend
-        np.minimum(slate.hessians, 1.0, out=slate.hessians)
+        bend = max(2 * slate.median_residual, 1e-150)
+        residuals = np.subtract(target, slate.scores, out=slate.gradients)
+        np.clip(residuals, -bend, bend, out=residuals)
+        residuals /= bend
+
+    def sized(self, slopes: Floats, medians: Floats, overall: float) -> Floats:
+        return slopes * np.maximum(medians, 2 * overall)
 
 
 class Poisson(Loss):
     name, measure, link, max_step = "poisson", "Poisson deviance", "exp", _LOG_STEP / 2
+    has_hessian = True
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.log([max(np.average(target, weights=weight), 1e-12)])
@@ -149,7 +137,6 @@ class Poisson(Loss):
     def relabel(self, target: Floats, slate: Slate) -> None:
         slate.hessians[:] = exponential(slate.scores)
         np.subtract(target, slate.hessians, out=slate.gradients)
-        slate.row_hessian = float(slate.hessians.mean())
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         logs = np.log(np.where(target > 0, target, 1.0))
@@ -158,6 +145,7 @@ class Poisson(Loss):
 
 class Logistic(Loss):
     name, measure, link, max_step = "log", "log loss", "logistic", _LOG_STEP
+    has_hessian, row_hessian = True, 0.25
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.diff(_log_shares(target, weight, 2))
@@ -174,6 +162,7 @@ class Logistic(Loss):
 
 class Softmax(Loss):
     name, measure, link, max_step = "log", "log loss", "softmax", _LOG_STEP
+    has_hessian, row_hessian = True, 0.25
 
     def __init__(self, classes: int) -> None:
         self.outputs = classes
@@ -205,7 +194,6 @@ def _curvature(chances: Floats, slate: Slate, factor: float) -> None:
     slate.hessians *= chances
     if factor != 1.0:
         slate.hessians *= factor
-    slate.row_hessian = 0.25
 
 
 def make_loss(name: str, classes: int = 0, quantile: float = 0.5) -> Loss:

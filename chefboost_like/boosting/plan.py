@@ -33,6 +33,16 @@ class Plan:
     seed: int
     threads: int | None
 
+    @property
+    def digits(self) -> int | None:
+        """How many digits of a tree's largest step are kept. More would be noise to read.
+
+        The textbook's plain means keep all theirs, so that they can be checked by hand.
+        """
+        if self.method == "tuned":
+            return 5
+        return None if self.loss.name == "squared" else 10
+
 
 def make_plan(data: Dataset, options: Options) -> Plan:
     rows = len(data.target)

@@ -40,7 +40,7 @@ def trial(
                 booster.epoch(shop.plan.rate)
             errors.append(sum(gauge.read() * gauge.mass for gauge in gauges) / mass)
             watcher.tick()
-            if errors[epoch] < errors[best] * (1 - 1e-4):
+            if errors[epoch] < errors[best] - _slack(errors[best], errors[0]) / 10:
                 best = epoch
             if may_stop and epoch - best > 30 + best // 4:
                 break
@@ -49,4 +49,9 @@ def trial(
 
 def enough_epochs(errors: Floats) -> int:
     """The fewest epochs that are practically as good as the best."""
-    return int(np.argmax(errors <= errors.min() * (1 + P["tol"]))) + 1
+    return int(np.argmax(errors <= errors.min() + _slack(errors.min(), errors[0]))) + 1
+
+
+def _slack(best: float, first: float) -> float:
+    """A difference too small to matter: a thousandth of the error, or less if little is learnt."""
+    return min(P["tol"] * best, 0.01 * (first - best))

@@ -17,6 +17,7 @@ class Slate:
     hessians: Floats  # with no rows if all are 1
     learns: Flags  # by row; the others are held out
     row_hessian: float = 1.0  # the hessian that counts as one row's worth of evidence
+    median_residual: float = 0.0  # in size; kept only for the losses that need it
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Grower(Protocol):
 
     def witnesses(self, tree: Tree) -> tuple[Ints, Ints]:
         """Some rows, and their leaves in the tree just grown: every leaf that has rows is there."""
+
+    def leaves_of(self, rows: Ints) -> Ints:
+        """These rows' leaves in the tree just grown."""
 
     def add(self, tree: Tree) -> None:
         """Add the tree just grown, with its final values, to the slate's scores."""

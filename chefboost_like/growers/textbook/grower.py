@@ -33,7 +33,9 @@ class Residuals:
         terms = np.array([weight, weight * centred, weight * centred**2])
         spread = float(deviation(terms.sum(axis=1)))
         # Under squared error the hessians are the weights, so this is the plain mean.
-        value = total / self.hessian[rows].sum() if abs(total) > self.grain * mass else 0.0
+        value = (
+            total / max(self.hessian[rows].sum(), 1e-150) if abs(total) > self.grain * mass else 0.0
+        )
         tie = _TIE * spread + self.grain
         return Summary(value, mass, spread if spread > self.grain else 0.0, tie, terms)
 
@@ -50,7 +52,9 @@ class TextbookGrower:
     def grow(self, output: int) -> Tree:
         data, slate = self._data, self._slate
         hessian = slate.hessians[output] if slate.hessians.size else self._weight
+        # Residuals are differences of large numbers, and are no finer than those are.
         size = np.abs(slate.scores[output] * hessian / self._weight)[slate.learns].max()
+        size = min(size, 1e11 * np.abs(slate.gradients[output] / self._weight).max())
         goal = Residuals(slate.gradients[output], hessian, self._weight, 8 * np.spacing(size))
         rows = np.flatnonzero(slate.learns)
         columns = data.schema.columns
@@ -67,6 +71,9 @@ class TextbookGrower:
         firsts = np.unique(self._leaf_of, return_index=True)[1]
         rows = np.union1d(firsts, np.arange(0, count, -(-count // _WITNESSES)))
         return rows, self._leaf_of[rows]
+
+    def leaves_of(self, rows: Ints) -> Ints:
+        return self._leaf_of[rows]
 
     def add(self, tree: Tree) -> None:
         self._slate.scores[tree.output] += tree.nodes["value"][self._leaf_of]

@@ -58,6 +58,10 @@ class TunedGrower:
         nodes = nodes[: rules["node_count"]]
         return Tree(nodes.copy(), members[: nodes["stop"][-1]].copy(), output)
 
+    def leaves_of(self, rows: Ints) -> Ints:
+        self._crew.run(jobs.LABEL)
+        return self._rows.cells[rows]
+
     def add(self, tree: Tree) -> None:
         self._tree.nodes["value"][: len(tree.nodes)] = tree.nodes["value"]
         self._crew.run(jobs.ADD)

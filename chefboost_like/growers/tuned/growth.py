@@ -48,7 +48,7 @@ def work(
                 partition_task(codes, rows, group, depth, node, other, task)
             else:
                 nodes = tree.nodes[: search.rules[0]["node_count"]]
-                add_task(rows, search.states, nodes, rows.scores[output], task)
+                add_task(rows, search.states, nodes, rows.scores[output], job == jobs.LABEL, task)
             jobs.finish(board, task, number)
         if not thread:
             jobs.await_tasks(board, number)
@@ -65,7 +65,7 @@ def _next_job(
     """
     rules, states, nodes = search.rules[0], search.states, tree.nodes
     size = rules["node_count"]
-    if job == jobs.ADD:
+    if job >= jobs.ADD:
         return _DONE, 0, 0
     if job == jobs.MEASURE:
         rules["gradient_scale"] = scale_for(rows.sums[:, 0])

@@ -15,7 +15,7 @@ from chefboost_like.compiled.intrinsics import (
 from chefboost_like.compiled.jit import step
 from chefboost_like.growers.tuned.layout import LINE
 
-MEASURE, QUANTISE, PARTITION, TALLY, SEARCH, ADD = range(6)
+MEASURE, QUANTISE, PARTITION, TALLY, SEARCH, ADD, LABEL = range(7)
 
 # The board's first line holds the latest job. Task t has line t + 1, which holds the numbers of
 # the last job in which it was claimed and of the last in which it was finished.

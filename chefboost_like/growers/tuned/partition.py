@@ -47,8 +47,10 @@ def partition(codes: Array, goes_yes: Array, source: Array, target: Array) -> in
 
 
 @step
-def add_task(rows: Rows, states: Array, nodes: Array, scores: Floats, task: int) -> None:
-    """Add each leaf's value to the scores of its rows."""
+def add_task(
+    rows: Rows, states: Array, nodes: Array, scores: Floats, label: bool, task: int
+) -> None:
+    """Add each leaf's value to its rows' scores, or `label` their spent cells with the leaf."""
     for segment in range(task, len(rows.spans), len(rows.picked)):
         for at in range(len(nodes)):
             if nodes[at]["test"] == LEAF:
@@ -56,7 +58,10 @@ def add_task(rows: Rows, states: Array, nodes: Array, scores: Floats, task: int)
                 span = rows.order[order_of(states[at]["depth"]), start:stop]
                 value = nodes[at]["value"]
                 for i in range(len(span)):
-                    scores[span[i]] += value
+                    if label:
+                        rows.cells[span[i]] = at
+                    else:
+                        scores[span[i]] += value
 
 
 @step

@@ -1,0 +1,174 @@
+"""What modellers ask of a training run."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import GOLF, boost, contents, csv_file, mixed_table, package
+
+from chefboost_like import BoostError, load, train
+
+
+def test_the_epoch_count_is_found_on_held_out_rows():
+    model = train(mixed_table(3000))
+    error = model.evaluate(mixed_table(3000, seed=1))["rmse"]
+    assert 20 < model.epochs <= 1000
+    assert error < 0.45  # the noise alone is 0.3
+    assert model.history.held_out[-1] == pytest.approx(error, rel=0.15)
+
+
+def test_a_target_of_pure_noise_gets_a_tiny_model():
+    frame = mixed_table(2000).assign(y=np.random.default_rng(5).normal(size=2000))
+    assert train(frame).epochs < 20
+
+
+def test_given_epochs_get_a_rate_that_suits_them():
+    frame, test = mixed_table(1000), mixed_table(3000, seed=1)
+    best = train(frame).evaluate(test)["rmse"]
+    few, many = train(frame, epochs=15), train(frame, epochs=1500)
+    assert (few.epochs, many.epochs) == (15, 1500)
+    assert few.history.learning_rate > 5 * many.history.learning_rate
+    assert few.evaluate(test)["rmse"] < 1.3 * best and many.evaluate(test)["rmse"] < 1.05 * best
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_the_validation_error_is_the_final_models(method, classes):
+    frame, held_out = mixed_table(classes=classes), mixed_table(seed=1, levels=50, classes=classes)
+    frame["floor"], held_out.loc[::7, "floor"] = frame["floor"].astype(float), np.nan
+    model = train(frame, method=method, validation=held_out)
+    key = model.history.measure.lower().replace(" ", "_")
+    assert model.history.held_out[-1] == pytest.approx(model.evaluate(held_out)[key], rel=1e-5)
+
+
+def test_cross_validation_reports_the_error_on_unseen_rows():
+    table = csv_file("x,y / a,1 / a,2 / a,6")
+    # Each row is predicted by the mean of the other two.
+    assert train(table, cv=3).history.held_out[-1] == pytest.approx((3 + 1.5 + 4.5) / 3)
+    assert "Held-out MAE: 3.000, on 3 folds" in boost(table, "--cv", 3).stdout
+
+
+def test_whole_weights_count_as_repeated_rows_in_the_textbook_method():
+    golf = pd.read_csv(GOLF).assign(w=[1, 2, 0, 3, 1, 1, 2] * 2)
+    repeated = golf.loc[golf.index.repeat(golf["w"])].drop(columns="w")
+    weighted = train(golf, "Decision", weight="w").predict(golf)
+    assert weighted == pytest.approx(train(repeated).predict(golf))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_weights_move_the_mean_whatever_their_unit(method, unit):
+    frame = pd.DataFrame(
+        {"x": list("aabb") * 50, "w": [3.0, 1, 1, 3] * 50, "y": [0, 8, 10, 50] * 50}
+    )
+    model = train(frame.assign(w=frame["w"] * unit), weight="w", method=method, epochs=50)
+    assert model.predict([{"x": "a"}, {"x": "b"}]) == pytest.approx([2, 40], abs=0.3)
+
+
+@pytest.mark.parametrize(("class_weight", "chance"), [("balanced", 0.5), ({"yes": 3}, 0.25)])
+def test_class_weights(method, class_weight, chance):
+    frame = pd.DataFrame({"x": "same", "y": ["no"] * 180 + ["yes"] * 20})
+    model = train(frame, method=method, class_weight=class_weight)
+    assert model.predict_proba([["same"]])[0, 1] == pytest.approx(chance, abs=0.01)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_class_of_one_row_trains(method, classes):
+    frame = mixed_table(300, classes=2)
+    frame["y"] = frame["y"] if classes == 3 else "usual"
+    frame.loc[7, "y"] = "rare"
+    model = train(frame, method=method)
+    chances = model.predict_proba(frame)
+    assert len(model.labels) == classes and "rare" in model.labels
+    assert chances.sum(axis=1) == pytest.approx(1) and (chances > 0).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "poisson"}, {"loss": "huber"}, {"classes": 2}])
+def test_monotone_holds_exactly_for_every_row(method, options):
+    options = dict(options)
+    frame = mixed_table(500, classes=options.pop("classes", 0))
+    if options:
+        frame["y"] = frame["y"].abs()
+    model = train(
+        frame, method=method, epochs=25, monotone={"size": "up", "floor": "down"}, **options
+    )
+    others = mixed_table(40, seed=3, levels=60)
+    for name, sign, grid in (("size", 1, np.linspace(-4, 4, 150)), ("floor", -1, range(-1, 7))):
+        rows = others.loc[others.index.repeat(len(grid))].assign(**{name: list(grid) * 40})
+        steps = np.diff(model.scores(rows).reshape(40, -1)) * sign
+        assert steps.min() >= 0
+        assert name == "floor" or steps.max() > 0
+
+
+def test_continuing_the_textbook_method_equals_one_longer_run():
+    boost(GOLF, "--epochs", 3, "--out", "rules")
+    boost(GOLF, "--epochs", 2, "--out", "rules", "--init", "rules")
+    boost(GOLF, "--epochs", 5, "--out", "whole")
+    continued, whole = contents("rules"), contents("whole")
+    assert {name for name in whole if continued[name] != whole[name]} == {"model.json"}
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_continuing_keeps_the_trees_and_learns_new_levels(classes):
+    first = train(mixed_table(2000, levels=10, classes=classes), epochs=20)
+    newer = mixed_table(2000, seed=1, levels=30, classes=classes)
+    model = train(newer, init=first, out="rules")
+    assert model.ensemble.trees[: len(first.ensemble.trees)] == first.ensemble.trees
+    assert model.unseen(newer) == {}
+    key, test = "log_loss" if classes else "mse", mixed_table(seed=2, levels=30, classes=classes)
+    assert model.evaluate(test)[key] < 0.7 * first.evaluate(test)[key]
+    assert list(map(package("rules").predict, test.to_dict("records"))) == list(model.predict(test))
+    assert load("rules").epochs == model.epochs
+
+
+def test_continuing_refuses_another_loss():
+    with pytest.raises(BoostError, match="--loss cannot change"):
+        train(GOLF, init=train(GOLF), loss="poisson")
+
+
+@pytest.mark.parametrize("levels", [500, 5000])
+def test_a_column_of_noise_stays_out_of_the_early_rules(levels):
+    frame, test = mixed_table(8000), mixed_table(8000, seed=1)
+    plain = train(frame).evaluate(test)["mse"]
+    for seed, table in enumerate((frame, test)):
+        table.insert(0, "noise", np.random.default_rng(seed + 9).integers(levels, size=8000))
+    model = train(frame, categorical="noise")
+    assert not any(0 in tree.columns for tree in model.ensemble.trees[:20])
+    assert model.evaluate(test)["mse"] < 1.02 * plain
+
+
+def test_a_column_with_more_levels_than_two_bytes_hold():
+    codes = np.arange(210_000) % 70_000
+    frame = pd.DataFrame({"code": pd.Categorical(codes), "y": codes % 2 * 10.0 + 2})
+    model = train(frame, epochs=3, learning_rate=1)
+    assert np.abs(model.predict(frame) - frame["y"]).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["x,y / a,5", "x,y / a,5 / b,5", "x,z,y / ,a,2 / ,a,3", "x,y / 1e-300,2 / 1e300,1e-300"],
+)
+def test_degenerate_tables_train(method, table):
+    model = train(csv_file(table), method=method, out="rules")
+    target = pd.read_csv("table.csv")["y"]
+    assert all(target.min() - 1e-9 <= p <= target.max() + 1e-9 for p in model.predict("table.csv"))
+
+
+def test_the_seed_alone_decides_the_bytes():
+    frame = mixed_table()
+    for name, seed in zip("abc", (1, 1, 2), strict=True):
+        train(frame, epochs=5, seed=seed, out=name)
+    assert contents("a") == contents("b") != contents("c")
+
+
+def test_max_leaves_bounds_each_tree(method):
+    frame = mixed_table(levels=3)
+    for leaves in (2, 7):
+        trees = train(frame, method=method, max_leaves=leaves, epochs=3).ensemble.trees
+        assert max((tree.nodes["rows"][tree.leaves] > 0).sum() for tree in trees) == leaves
+
+
+def test_an_unknown_option_is_refused_and_nothing_is_written():
+    with pytest.raises(BoostError, match="Did you mean 'epochs'"):
+        train(GOLF, epoch=3)
+    train(GOLF)
+    assert not list(Path().iterdir())
