@@ -1,6 +1,7 @@
 """A trained model, as Python programs use it."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.errors import BoostError
+from chefboost_like.export.options import Target
 from chefboost_like.measures import measure
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import choose, respond
@@ -22,9 +24,12 @@ from chefboost_like.table.wording import counted
 class Model:
     """Each `data` is a DataFrame, a file's path, a list of dicts, or rows in column order."""
 
-    def __init__(self, ensemble: Ensemble, threads: int | None = None) -> None:
+    def __init__(
+        self, ensemble: Ensemble, threads: int | None = None, edited: tuple[str, ...] = ()
+    ) -> None:
         self.ensemble = ensemble
         self.threads = threads  # for scoring; None is one per core
+        self.edited = edited  # the rule files whose edits `load` took in
 
     @property
     def schema(self) -> Schema:
@@ -74,6 +79,28 @@ class Model:
 
         save(self.ensemble, Path(folder), force=force)
 
+    def export(
+        self,
+        to: str,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        dialect: str = Target.dialect,
+        table: str = Target.table,
+        keep: str | Sequence[str] = (),
+        prefix: str = Target.prefix,
+    ) -> str:
+        """The model as one file of "python", "sql", "javascript" or "c", also written to `path`.
+
+        SQL reads from `table` and copies the columns in `keep`. C's names start with `prefix`.
+        """
+        from chefboost_like.export.source import source, write
+
+        kept = (keep,) if isinstance(keep, str) else tuple(keep)
+        code = source(self.ensemble, Target(to, dialect, table, kept, prefix))
+        if path is not None:
+            write(code, Path(path))
+        return code
+
     def read(self, data: Any, format: Format = DEFAULT_FORMAT) -> Table:
         """A table that any other method takes as `data`, from a file that needs a `format`."""
         return as_table(data, format, self.schema)
@@ -92,5 +119,6 @@ class Model:
 
 
 def load(folder: str | os.PathLike[str]) -> Model:
-    """Read a rule folder, without running any of its code."""
-    return Model(read_folder(Path(folder)))
+    """Read a rule folder, with any edits to its rules, and without running any of its code."""
+    ensemble, edited = read_folder(Path(folder))
+    return Model(ensemble, edited=edited)

@@ -1,5 +1,6 @@
 """A tree as a list of steps, in the user's own names: the form that every template reads."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -9,11 +10,14 @@ from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
 from chefboost_like.table.schema import GAP, Column
 
 _TESTS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
+_OPPOSITES = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
+_FROM_NEXT = {"<=": "<", ">": ">="}  # the same test, made against the next float up
+_INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
 
 
 class Test(NamedTuple):
     column: Column
-    kind: str  # "<=", ">", "gap" (of a number or date) or "in"
+    kind: str  # "<=", "<", ">", ">=", "gap" (of a number or date) or "in"
     threshold: float = 0.0
     levels: tuple[str | None, ...] = ()  # None stands for a gap
 
@@ -33,6 +37,12 @@ class Step(NamedTuple):
     rows: int
     otherwise: str  # in words, which rows come here because the tests above failed
 
+    @property
+    def remark(self) -> str:
+        """What a comment beside a "return" says."""
+        rows = f"{self.rows} row{'s' if self.rows > 1 else ''}" if self.rows else ""
+        return f"{rows}: {self.otherwise}" if rows and self.otherwise else rows or self.otherwise
+
 
 def outline(tree: Tree, columns: Sequence[Column]) -> list[Step]:
     nodes, members = tree.nodes.tolist(), tree.members.tolist()
@@ -47,11 +57,32 @@ def outline(tree: Tree, columns: Sequence[Column]) -> list[Step]:
             continue
         column, codes = columns[index], members[start:stop]
         levels = tuple([column.levels[code - 1] if code else None for code in codes])
-        test = Test(column, _TESTS[kind], threshold, levels)
+        test = Test(column, *_briefest(column, _TESTS[kind], threshold), levels)
         chained = before is not None and before.column is column
         failed[no] = (test, (chained and gaps_gone) or kind == IS_GAP or GAP in codes[:1])
         steps.append(Step("if", nesting, at, test, 0.0, rows, "" if chained else otherwise))
     return steps
+
+
+def _briefest(column: Column, relation: str, threshold: float) -> tuple[str, float]:
+    """`< 5` for `<= 4.999999999999999`, which is how a tree holds it."""
+    if column.kind == "number" and relation in _FROM_NEXT:
+        above = math.nextafter(threshold, math.inf)
+        if len(repr(above)) + 3 < len(repr(threshold)) and above < math.inf:
+            return _FROM_NEXT[relation], above
+    return relation, threshold
+
+
+def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
+    """A name for each node whose set is too long to stand in its test."""
+    nodes = [
+        step.node
+        for step in steps
+        if step.test
+        and len(step.test.levels) > 1
+        and sum(len(level or "") + 4 for level in step.test.levels[:_INLINE]) > _INLINE
+    ]
+    return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
 
 
 def _otherwise(test: Test, gaps_gone: bool) -> str:
@@ -61,7 +92,7 @@ def _otherwise(test: Test, gaps_gone: bool) -> str:
     elif test.column.kind == "date":
         words = f"{'a later' if test.kind == '<=' else 'that or an earlier'} {name}"
     else:
-        words = f"{name} {'>' if test.kind == '<=' else '<='} {short(test.threshold)}"
+        words = f"{name} {_OPPOSITES[test.kind]} {short(test.threshold)}"
     return words if gaps_gone else f"{words}, or a gap"
 
 

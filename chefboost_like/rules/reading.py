@@ -1,23 +1,30 @@
 """Reads a rule folder back. None of its code is run."""
 
+import logging
 from pathlib import Path
 
-from chefboost_like.errors import FolderError, RuleError
+from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import manifest
-from chefboost_like.rules.render import rule_name
+from chefboost_like.rules.render import PACKAGE_FILES, rule_name
 from chefboost_like.rules.swap import live_copy
+from chefboost_like.table.wording import listed
+
+_log = logging.getLogger(__name__)
 
 
-def read_folder(folder: Path) -> Ensemble:
+def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
+    """The model that the rule files describe, and the names of those that were edited."""
     saved, sources = _snapshot(folder)
-    edited = tuple(n for n, text in sources.items() if manifest.digest(text) != saved.digests[n])
+    changed = {n: text for n, text in sources.items() if manifest.digest(text) != saved.digests[n]}
+    if not changed:
+        return saved.model, ()
+    from chefboost_like.rules.edits.folder import with_edits
+
+    model, edited = with_edits(saved, changed, folder)
     if edited:
-        raise RuleError(
-            f"{folder / edited[0]} has been edited, so it no longer matches {manifest.NAME}. "
-            "Import the folder as a package to score with the edit."
-        )
-    return saved.model
+        _log.warning("Using the edited rules in %s of %s.", listed(edited), folder)
+    return model, edited
 
 
 def _snapshot(folder: Path) -> tuple[manifest.Manifest, dict[str, bytes]]:
@@ -26,7 +33,8 @@ def _snapshot(folder: Path) -> tuple[manifest.Manifest, dict[str, bytes]]:
         content = _read(folder, manifest.NAME)
         saved = manifest.parse(content, folder / manifest.NAME)
         try:
-            names = map(rule_name, range(len(saved.model.trees)))
+            names = [rule_name(number) for number in range(len(saved.model.trees))]
+            names += [n for n in PACKAGE_FILES if n in saved.digests and (folder / n).exists()]
             sources = {name: _read(folder, name) for name in names}
         except FolderError:
             if _read(folder, manifest.NAME) == content:

@@ -6,27 +6,15 @@ from pathlib import Path
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.rules.languages.python import literal
-from chefboost_like.rules.outline import Step, meaning, outline
+from chefboost_like.rules.outline import long_sets, meaning, outline
 from chefboost_like.rules.templating import environment
 from chefboost_like.table import cells
 
-_INLINE = 60  # a set whose levels take more characters is named, and listed below the function
+PACKAGE_FILES = ("__init__.py", "cells.py")
 
 
 def rule_name(number: int) -> str:
     return f"rules{number}.py"
-
-
-def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
-    """A name for each node whose set is too long to stand in its test."""
-    nodes = [
-        step.node
-        for step in steps
-        if step.test
-        and len(step.test.levels) > 1
-        and sum(len(level or "") + 4 for level in step.test.levels[:_INLINE]) > _INLINE
-    ]
-    return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
 
 
 class Renderer:
@@ -39,7 +27,6 @@ class Renderer:
     def rule_file(self, number: int, tree: Tree) -> str:
         schema = self._model.schema
         steps = outline(tree, schema.columns)
-        tested = [schema.columns[index] for index in tree.columns]
         return self._jinja.get_template("rules.py.jinja").render(
             target=schema.target.name,
             number=number + 1,
@@ -49,8 +36,14 @@ class Renderer:
             set_names=long_sets(steps),
             kinds={column.kind for column in schema.columns},
             reader=self._reader,
-            spellings=[(c.name, *pair) for c in tested for pair in sorted(c.spellings.items())],
         )
+
+    def file(self, name: str) -> str:
+        """Any Python file of a finished model's folder."""
+        if name in PACKAGE_FILES:
+            return self.package_files()[name]
+        number = int(Path(name).stem.removeprefix("rules"))
+        return self.rule_file(number, self._model.trees[number])
 
     def package_files(self) -> dict[str, str]:
         model = self._model
@@ -64,7 +57,7 @@ class Renderer:
 
     @cached_property
     def _reader(self) -> str:
-        """The part that is the same in every rule file."""
+        """The part that is the same in every rule file, so that an edit may test any column."""
         columns = self._model.schema.columns
         kinds = {column.kind for column in columns}
         return self._jinja.get_template("reader.py.jinja").render(
@@ -73,4 +66,5 @@ class Renderer:
             ],
             kinds=kinds,
             gap_words=sorted(cells.GAP_WORDS),
+            spellings=[(c.name, *pair) for c in columns for pair in sorted(c.spellings.items())],
         )

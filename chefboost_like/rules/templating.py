@@ -22,7 +22,7 @@ _WIDTH = 94
 def environment(language: str) -> Environment:
     """The language's templates, with the public functions of its literal module as filters."""
     jinja = Environment(
-        loader=FileSystemLoader(TEMPLATES / language),
+        loader=FileSystemLoader([TEMPLATES / language, TEMPLATES]),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -36,8 +36,8 @@ def environment(language: str) -> Environment:
     return jinja
 
 
-def in_lines(items: Iterable[str]) -> list[str]:
-    """Items joined by commas into lines of a readable width. No item is broken."""
+def in_lines(items: Iterable[str], separator: str = ", ") -> list[str]:
+    """Items joined into lines of a readable width. No item is broken."""
     lines: list[list[str]] = []
     room = 0
     for item in items:
@@ -45,5 +45,5 @@ def in_lines(items: Iterable[str]) -> list[str]:
             lines.append([])
             room = _WIDTH
         lines[-1].append(item)
-        room -= len(item) + 2
-    return [", ".join(line) for line in lines]
+        room -= len(item) + len(separator)
+    return [separator.join(line) for line in lines]

@@ -10,12 +10,11 @@ from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.rules import manifest
+from chefboost_like.rules.edits.source import is_reformatted
 from chefboost_like.rules.importer import import_back
-from chefboost_like.rules.render import Renderer, rule_name
+from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
 from chefboost_like.rules.swap import swap_in, twin_of
 from chefboost_like.table.dataset import Dataset
-
-_PACKAGE_FILES = ("__init__.py", "cells.py", manifest.NAME)
 
 
 class Draft:
@@ -25,7 +24,8 @@ class Draft:
         self._folder, self._twin, self._force = folder, twin, force
         self._digests: dict[str, str] = {}
         self._trees = 0
-        self._outdated([*_PACKAGE_FILES, rule_name(0)])  # refuse before training, not after
+        # Refuse before training, not after.
+        self._outdated([*PACKAGE_FILES, manifest.NAME, rule_name(0)])
 
     def begin(self, model: Ensemble, total: int) -> None:
         """Write the trees that the model has so far, of `total` in the end."""
@@ -65,10 +65,11 @@ class Draft:
         """The earlier model's files. An error if they, or the coming ones, would cost any work."""
         folder = self._folder
         present = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
-        recorded = self._recorded() if manifest.NAME in present else {}
-        ours = present & recorded.keys()
-        edited = {name for name in ours if _differs(folder / name, recorded[name])}
-        if recorded:
+        saved = self._saved() if manifest.NAME in present else None
+        ours, edited = set(), set()
+        if saved:
+            ours = present & saved.digests.keys()
+            edited = _holding_work(folder, ours, saved)
             ours.add(manifest.NAME)
         in_the_way = present & set(coming) - ours
         if blocked := [name for name in in_the_way | edited if (folder / name).is_dir()]:
@@ -82,18 +83,28 @@ class Draft:
                 )
         return ours
 
-    def _recorded(self) -> dict[str, str]:
+    def _saved(self) -> manifest.Manifest | None:
         path = self._folder / manifest.NAME
         try:
-            return dict(manifest.parse(path.read_bytes(), path).digests)
+            return manifest.parse(path.read_bytes(), path)
         except FolderError as error:
             if self._force:
-                return {}
+                return None
             raise FolderError(f"{error} To overwrite the folder's rules, add --force.") from error
 
 
-def _differs(path: Path, digest: str) -> bool:
-    return not path.is_file() or manifest.digest(path.read_bytes()) != digest
+def _holding_work(folder: Path, names: Collection[str], saved: manifest.Manifest) -> set[str]:
+    """The files that have changed since they were written, in more than their layout."""
+    written = Renderer(saved.model, len(saved.model.trees))
+
+    def holds_work(path: Path) -> bool:
+        if not path.is_file():
+            return True
+        if manifest.digest(content := path.read_bytes()) == saved.digests[path.name]:
+            return False
+        return path.suffix != ".py" or not is_reformatted(content, written.file(path.name))
+
+    return {name for name in names if holds_work(folder / name)}
 
 
 @contextmanager

@@ -28,9 +28,20 @@ def _load(name):
     return module
 
 
-TREES = [_load(f"rules{number}").findDecision for number in range(5)]
-_columns = json.loads((FOLDER / "model.json").read_bytes())["schema"]["columns"]
-read_row = _load("cells").row_reader(_columns)
+def _columns(files):
+    """The columns as trained, and any levels that an edited file adds with NEW_LEVELS."""
+    columns = json.loads((FOLDER / "model.json").read_bytes())["schema"]["columns"]
+    by_name = {column["name"]: column for column in columns}
+    for file in files:
+        for name, levels in getattr(file, "NEW_LEVELS", {}).items():
+            column = by_name[name]
+            column["levels"] = list(dict.fromkeys([*column.get("levels", ()), *sorted(levels)]))
+    return columns
+
+
+_files = [_load(f"rules{number}") for number in range(5)]
+TREES = [file.findDecision for file in _files]
+read_row = _load("cells").row_reader(_columns(_files))
 
 
 def score(row):

@@ -25,7 +25,7 @@ GAP_WORDS = frozenset(
 
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 PLAIN_SIGNS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
-    "−–’\u00a0\u2009\u202f\u3000", "--'    "
+    "−–’\u00a0\u2009\u202f\u3000", "--'    ", "\u200b\u200e\u200f\ufeff"
 )
 _WHOLE = re.compile(r"[+-]?[0-9]+\.0")
 

@@ -1,6 +1,6 @@
 """Python literals."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from chefboost_like.table.schema import Label
 
@@ -26,3 +26,7 @@ def literal(value: Label | None) -> str:
 
 def literals(values: Iterable[Label | None]) -> list[str]:
     return [literal(value) for value in values]
+
+
+def entries(table: Mapping[str, str]) -> list[str]:
+    return [f"{literal(key)}: {literal(value)}" for key, value in table.items()]

@@ -1,0 +1,79 @@
+"""`boost export` and `boost verify`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from chefboost_like.cli.params import PATH, check_output, options_of
+from chefboost_like.cli.terminal import say, tell
+from chefboost_like.export.options import DIALECTS, LANGUAGES, Target
+from chefboost_like.table.options import Format
+
+_ENGINES = tuple(e for x in LANGUAGES for e in (DIALECTS if x == "sql" else (x,)))
+
+
+def _choice(*values: str) -> click.Choice[str]:
+    return click.Choice(values, case_sensitive=False)
+
+
+@click.command(short_help="Write a model as one file of Python, SQL, JavaScript or C.")
+@click.argument("rules", type=PATH)
+@click.option("--to", type=_choice(*LANGUAGES), required=True, help="The language.")
+@click.option("-o", "--output", type=PATH, help="The file to write. Default: print.")
+@click.option(
+    "--dialect", type=_choice(*DIALECTS), default=Target.dialect, show_default=True, help="Of SQL."
+)
+@click.option(
+    "--table", default=Target.table, show_default=True, metavar="NAME", help="What SQL reads."
+)
+@click.option("--keep", multiple=True, metavar="COL", help="A column for SQL to copy. Repeatable.")
+@click.option(
+    "--prefix", default=Target.prefix, show_default=True, metavar="NAME", help="Of C's names."
+)
+def export(rules: Path, to: str, output: Path | None, **options: Any) -> None:
+    """Write the model in RULES as one readable file that needs no library."""
+    from chefboost_like.trained import load
+
+    output = None if output == Path("-") else output
+    if output:
+        check_output(output, rules)
+    code = load(rules).export(to, output, **options)
+    if not output:
+        click.echo(code.encode(), nl=False)  # UTF-8, whatever the terminal's encoding
+
+
+@click.command(short_help="Check that the exports give the model's answers on a table.")
+@click.argument("rules", type=PATH)
+@click.argument("data")
+@click.option(
+    "--to",
+    type=_choice(*dict.fromkeys((*LANGUAGES, *DIALECTS))),
+    multiple=True,
+    help="What to run. Repeatable. Default: all that can run here.",
+)
+@click.option("--postgres", metavar="URL", help="A PostgreSQL server to run the SQL on.")
+@options_of(Format)
+def verify(
+    rules: Path, data: str, to: tuple[str, ...], postgres: str | None, **format: Any
+) -> None:
+    """Run each export on the rows of DATA, and name the first row that differs from the model."""
+    from chefboost_like.export.verify import Verifier
+    from chefboost_like.trained import load
+
+    model = load(rules)
+    verifier = Verifier(model.ensemble, model.read(data, Format(**format)), postgres)
+    required = {*to, *(["postgres"] if postgres else [])}
+    chosen = {*required, *(DIALECTS if "sql" in to else ())} if to else set(_ENGINES)
+    passed = True
+    for engine in filter(chosen.__contains__, _ENGINES):
+        verdict = verifier.check(engine)
+        colon = ":" if verdict.outcome in ("skipped", "failed") else ""
+        say(f"{engine:<11}{verdict.outcome}{colon} {verdict.detail}")
+        excused = verdict.outcome == "skipped" and engine not in required
+        passed &= verdict.outcome == "agrees" or excused
+    for note in verifier.notes:
+        tell(note)
+    if not passed:
+        sys.exit(1)

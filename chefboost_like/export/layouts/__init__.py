@@ -1,0 +1,1 @@
+"""What a language's template needs worked out beyond the program, so that it decides nothing."""

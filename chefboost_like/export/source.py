@@ -1,0 +1,54 @@
+"""The text of an export.
+
+A language is a template, `templates/<language>/export.jinja`, and a module of literals. It may
+have a module here too, whose `layout` works out what its template needs beyond the program.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from chefboost_like.errors import OptionError
+from chefboost_like.export import plain
+from chefboost_like.export.options import Target
+from chefboost_like.export.program import Program
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.links import LARGEST_EXPONENT
+from chefboost_like.rules.templating import environment
+from chefboost_like.table.cells import GAP_WORDS
+from chefboost_like.table.write import _replacing
+
+
+def source(model: Ensemble, target: Target) -> str:
+    return render(Program(model), target)
+
+
+def render(program: Program, target: Target, template: str = "export.jinja") -> str:
+    helper = f"chefboost_like.export.layouts.{target.language}"
+    layout = import_module(helper).layout(program, target) if find_spec(helper) else {}
+    return (
+        environment(target.language)
+        .get_template(template)
+        .render(
+            target=program.schema.target.name,
+            labels=program.schema.labels,
+            link=program.link,
+            trees=program.trees,
+            inputs=program.inputs,
+            kinds={each.kind for each in program.inputs},
+            plain=plain,
+            gap_words=sorted(GAP_WORDS),
+            largest_exponent=int(LARGEST_EXPONENT),
+            **layout,
+        )
+    )
+
+
+def write(code: str, path: Path) -> None:
+    try:
+        with _replacing(path) as file:
+            file.write(code.encode())
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OptionError(f"{path} cannot be written: {error.strerror or error}") from None

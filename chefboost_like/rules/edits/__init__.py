@@ -1,0 +1,1 @@
+"""Reads edited rule files back into trees. They are parsed, and never run."""

@@ -1,0 +1,86 @@
+"""Takes the changed files of a rule folder into its model."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from chefboost_like.errors import RuleError
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import Tree
+from chefboost_like.rules.edits.counts import questions, with_counts
+from chefboost_like.rules.edits.grammar import Grammar, declared_levels
+from chefboost_like.rules.edits.graph import unfold
+from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
+from chefboost_like.rules.edits.source import (
+    Refusal,
+    check_imports,
+    code_of,
+    first_difference,
+    parse,
+)
+from chefboost_like.rules.manifest import Manifest, digest
+from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
+from chefboost_like.table.schema import Column
+
+_log = logging.getLogger(__name__)
+
+
+def with_edits(
+    saved: Manifest, changed: Mapping[str, bytes], folder: Path
+) -> tuple[Ensemble, tuple[str, ...]]:
+    """The edited model, and the files that say something else than they did."""
+    model = saved.model
+    renderer = Renderer(model, len(model.trees))
+    for name in sorted(changed.keys() & PACKAGE_FILES):
+        _check_package_file(folder / name, changed[name], renderer.file(name), saved.digests[name])
+    columns, files = list(model.schema.columns), {}
+    for number in range(len(model.trees)):
+        if (name := rule_name(number)) in changed:
+            with _located(folder / name):
+                file, written = (
+                    RuleFile.of(parse(s)) for s in (changed[name], renderer.file(name))
+                )
+                file.check_against(written)
+                for index, levels in declared_levels(file, model.schema.columns):
+                    known = tuple(dict.fromkeys([*columns[index].levels, *levels]))
+                    columns[index] = replace(columns[index], levels=known)
+            if first_difference(code_of(file.module), code_of(written.module)):
+                files[number] = file, written
+
+    trees, edited = list(model.trees), []
+    for number, (file, written) in files.items():
+        with _located(folder / rule_name(number)):
+            tree, before = (_tree(each, columns, trees[number].output) for each in (file, written))
+        if questions(tree) != questions(before) or NEW_LEVELS in file.constants:
+            trees[number] = with_counts(tree, trees[number])
+            edited.append(rule_name(number))
+    schema = replace(model.schema, columns=tuple(columns))
+    return replace(model, schema=schema, trees=tuple(trees)), tuple(edited)
+
+
+def _tree(file: RuleFile, columns: Sequence[Column], output: int) -> Tree:
+    return unfold(Grammar(file, columns).graph(), output, file.function.lineno)
+
+
+def _check_package_file(path: Path, content: bytes, written: str, recorded: str) -> None:
+    """A change here would make the imported package and the model disagree."""
+    if digest(written.encode()) != recorded:  # another release wrote it: nothing to compare with
+        _log.warning("%s has changed since training. Only edits to rule files are followed.", path)
+        return
+    with _located(path):
+        found, expected = parse(content), parse(written)
+        check_imports(found, expected)
+        if line := first_difference(code_of(found), code_of(expected)):
+            raise Refusal(line, "this code was changed, and only rulesN.py files can be edited.")
+
+
+@contextmanager
+def _located(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise RuleError(f"{path}, line {refusal.line}: {refusal}") from None
+    except RecursionError:
+        raise RuleError(f"{path} nests too deeply. Write a long elif chain as ifs.") from None

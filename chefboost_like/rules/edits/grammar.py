@@ -1,0 +1,198 @@
+"""Turns the statements of findDecision into a graph of the tests that a tree can make.
+
+`not`, `and`, `or` and `!=` only choose where a test's two answers lead, so a gap or an unseen
+level goes where Python would send it.
+"""
+
+import ast
+import math
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from difflib import get_close_matches
+from itertools import pairwise
+from typing import Any
+
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, ONE_OF
+from chefboost_like.rules.edits.graph import Ask, Fall, Place
+from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
+from chefboost_like.rules.edits.source import Refusal, is_prose, shown
+from chefboost_like.rules.edits.values import as_number, evaluate, number
+from chefboost_like.rules.languages.python import literal
+from chefboost_like.table.cells import canonical
+from chefboost_like.table.schema import GAP, UNSEEN, Column
+
+_NEGATED = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
+_MIRRORED = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
+
+
+def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple[int, list[str]]]:
+    """The levels beyond training's that a file declares, for each column's position."""
+    if (table := file.constants.get(NEW_LEVELS)) is None:
+        return
+    usage = f'{NEW_LEVELS} must look like {{"column": ["level", "level"]}}.'
+    if not isinstance(table, ast.Dict) or None in table.keys:
+        raise Refusal(table, usage)
+    entries = {evaluate(k, {}): v for k, v in zip(table.keys, table.values, strict=True) if k}
+    for name, node in entries.items():
+        index, levels = _position(node, name, columns), evaluate(node, {})
+        if columns[index].kind != "category" or not isinstance(levels, tuple):
+            raise Refusal(node, usage)
+        for level in levels:
+            _check_spelling(node, columns[index], level)
+        yield index, sorted(levels)
+
+
+def _position(node: ast.expr, name: Any, columns: Sequence[Column]) -> int:
+    names = [column.name for column in columns]
+    if name not in names:
+        raise Refusal(node, f"the model has no column {name!r}.{_hint(str(name), names)}")
+    if (column := columns[names.index(name)]).kind == "unused":
+        raise Refusal(node, f"no rule can test {name!r}, which training left out: {column.note}.")
+    return names.index(name)
+
+
+def _hint(text: str, known: Sequence[str]) -> str:
+    return "".join(f" Did you mean {literal(near)}?" for near in get_close_matches(text, known, 1))
+
+
+def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:
+    """Refuse a value that no cell is ever read as."""
+    code = column.code_of(level)
+    read = canonical(level) if code == UNSEEN else column.texts[code]
+    if not isinstance(level, str) or read != level:
+        raise Refusal(
+            node,
+            f"{level!r} would never match: in column {column.name!r} such a cell is read as "
+            f"{literal(read)}. Write that.",
+        )
+
+
+class Grammar:
+    def __init__(self, file: RuleFile, columns: Sequence[Column]) -> None:
+        self._file, self._columns = file, columns
+        self._positions: dict[Any, int] = {}
+        self._names: dict[str, Any] = {}
+        for name, node in file.constants.items():
+            if name != NEW_LEVELS:
+                self._names[name] = evaluate(node, self._names | self._helpers_above(node.lineno))
+        self._names |= self._helpers_above(math.inf)
+
+    def _helpers_above(self, line: float) -> dict[str, Any]:
+        defined = (getattr(node, "name", "") for node in self._file.helpers if node.lineno < line)
+        return {"date": None} if "date" in defined else {}
+
+    def graph(self) -> Place:
+        return self._block(self._file.rules, Fall(self._file.function.end_lineno or 1))
+
+    def _block(self, statements: Sequence[ast.stmt], after: Place) -> Place:
+        for node in reversed(statements):
+            match node:
+                case ast.Return(value=ast.expr() as value):
+                    after = self._result(value)
+                case ast.If(test=test, body=body, orelse=orelse):
+                    after = self._test(test, self._block(body, after), self._block(orelse, after))
+                case _ if not is_prose(node):
+                    problem = "is not a rule. Use if, elif, else and return with a number."
+                    raise Refusal(node, f"{shown(node)} {problem}")
+        return after
+
+    def _result(self, node: ast.expr) -> Place:
+        if isinstance(node, ast.IfExp):
+            return self._test(node.test, self._result(node.body), self._result(node.orelse))
+        return number(node, self._names)
+
+    def _test(self, node: ast.expr, yes: Place, no: Place) -> Place:
+        match node:
+            case ast.Constant(value=bool() as holds):
+                return yes if holds else no
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return self._test(operand, no, yes)
+            case ast.BoolOp(op=ast.And(), values=parts):
+                for part in reversed(parts):
+                    yes = self._test(part, yes, no)
+                return yes
+            case ast.BoolOp(values=parts):
+                for part in reversed(parts):
+                    no = self._test(part, yes, no)
+                return no
+            case ast.Compare(left=left, ops=signs, comparators=rights):
+                links = list(zip(pairwise([left, *rights]), signs, strict=True))
+                for sides, sign in reversed(links):
+                    yes = self._comparison(type(sign), *sides, yes, no)
+                return yes
+            case ast.Call(func=ast.Name(id="isnan"), args=[cell], keywords=[]):
+                if (index := self._column(cell)) is not None:
+                    if self._columns[index].kind == "category":
+                        raise Refusal(node, f"a category's gap is None: use {shown(cell)} is None.")
+                    return Ask(IS_GAP, index, 0.0, yes, no)
+        raise Refusal(node, f'{shown(node)} is not a test such as row["size"] <= 5.')
+
+    def _column(self, node: ast.expr) -> int | None:
+        match node:
+            case ast.Subscript(value=ast.Name(id="row"), slice=ast.Constant(value=name)):
+                if name not in self._positions:
+                    self._positions[name] = _position(node, name, self._columns)
+                return self._positions[name]
+        return None
+
+    def _comparison(
+        self, sign: type, left: ast.expr, right: ast.expr, yes: Place, no: Place
+    ) -> Place:
+        if sign in _NEGATED:
+            sign, yes, no = _NEGATED[sign], no, yes
+        if self._column(left) is None and sign is not ast.In:
+            sign, left, right = _MIRRORED.get(sign, sign), right, left
+        if (index := self._column(left)) is None or self._column(right) is not None:
+            raise Refusal(left, 'a test must compare one cell, such as row["size"], with a value.')
+        value = evaluate(right, self._names)
+        if (sign is ast.In) != isinstance(value, tuple):
+            raise Refusal(right, "`in` goes with a set such as {1, 2}, and a set only with `in`.")
+        if sign is ast.Is and value is not None:
+            raise Refusal(right, "`is` goes only with None. Use == instead.")
+        values = value if sign is ast.In else (value,)
+        if self._columns[index].kind != "category":
+            for each in values:
+                no = self._quantity(sign, index, right, each, yes, no)
+            return no
+        if sign in _MIRRORED:
+            raise Refusal(left, f"{shown(left)} is a category, which has no order. Use == or in.")
+        codes = frozenset(self._code(right, self._columns[index], each) for each in values)
+        return Ask(ONE_OF, index, codes, yes, no)
+
+    def _code(self, node: ast.expr, column: Column, level: Any) -> int:
+        if level is None:
+            return GAP
+        _check_spelling(node, column, level)
+        if (code := column.code_of(level)) == UNSEEN:
+            raise Refusal(
+                node,
+                f"training saw no level {level!r} in column {column.name!r}."
+                f"{_hint(level, column.levels)} If it is a new level, add this line below the "
+                f"function: {NEW_LEVELS} = {{{literal(column.name)}: [{literal(level)}]}}",
+            )
+        return code
+
+    def _quantity(
+        self, sign: type, index: int, node: ast.expr, value: Any, yes: Place, no: Place
+    ) -> Place:
+        at, below = _edges(node, self._columns[index], value)
+        if sign in (ast.LtE, ast.Lt):
+            return Ask(AT_MOST, index, at if sign is ast.LtE else below, yes, no)
+        if sign in (ast.Gt, ast.GtE):
+            return Ask(ABOVE, index, at if sign is ast.Gt else below, yes, no)
+        return Ask(AT_MOST, index, at, Ask(ABOVE, index, below, yes, no), no)
+
+
+def _edges(node: ast.expr, column: Column, value: Any) -> tuple[float, float]:
+    """A threshold, and the last value below it that a cell can have."""
+    if value is None:
+        advice = f"isnan(row[{literal(column.name)}])"
+        raise Refusal(node, f"a gap in a {column.kind} is NaN, never None. Use {advice}.")
+    if column.kind == "number":
+        at = as_number(node, value)
+        below = math.nextafter(at, -math.inf)
+        return at, as_number(node, below)
+    if not isinstance(value, datetime) or value.year == 1:
+        raise Refusal(node, f'compare {column.name!r} with a date such as date("2024-12-31").')
+    at, before = value.timestamp(), (value - timedelta(microseconds=1)).timestamp()
+    return at, min(before, math.nextafter(at, -math.inf))

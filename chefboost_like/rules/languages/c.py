@@ -1,0 +1,75 @@
+"""C literals and names."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from chefboost_like.rules.languages import python
+from chefboost_like.table.schema import Label
+
+# Keywords of C and C++, and the lower-case macros of compilers and standard headers.
+_RESERVED = """
+    alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char class compl
+    complex const constexpr continue default delete do double else enum errno explicit export extern
+    false far float for friend goto i386 if imaginary inline int linux long math_errhandling mutable
+    namespace near new noreturn not not_eq nullptr operator or or_eq private protected public
+    register restrict return short signed sizeof static static_assert stderr stdin stdout struct sun
+    switch template this thread_local throw true try typedef typeid typename typeof typeof_unqual
+    union unix unsigned using virtual void volatile while xor xor_eq
+"""
+
+
+def comment(text: str) -> str:
+    """Text that opens no comment, ends none, and holds no trigraph."""
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", python.comment(text))
+
+
+def literal(value: Label) -> str:
+    if not isinstance(value, str):
+        return repr(float(value))
+    text = value.replace("\\", "\\\\").replace('"', '\\"').replace("??", "\\?\\?")
+    return f'"{"".join(c if c.isprintable() else _octal(c) for c in text)}"'
+
+
+def strings(values: Iterable[Label]) -> list[str]:
+    return [literal(str(value)) for value in values]
+
+
+def words(texts: Sequence[str]) -> list[str]:
+    """A different run of letters and digits for each text, as like it as can be."""
+    return _distinct(_word(text) or str(number) for number, text in enumerate(texts, 1))
+
+
+def field_names(names: Sequence[str]) -> list[str]:
+    reserved = set(_RESERVED.split())
+    found = (_word(name).lower() for name in names)
+    return _distinct(
+        word if word[:1].isalpha() and word not in reserved else f"column_{word or number}"
+        for number, word in enumerate(found, 1)
+    )
+
+
+def _octal(character: str) -> str:
+    return "".join(f"\\{byte:03o}" for byte in character.encode())
+
+
+def _word(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return "_".join(re.findall("[A-Za-z0-9]+", letters[:40]))
+
+
+def _distinct(candidates: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for number, word in enumerate(candidates, 1):
+        while word in taken:
+            word = f"{word}_{number}"
+        taken[word] = None
+    return list(taken)
+
+
+def bit(constant: str) -> str:
+    return f"BIT({constant})"
+
+
+def entry(pair: tuple[str, str]) -> str:
+    return f"{{{literal(pair[0])}, {pair[1]}}}"
