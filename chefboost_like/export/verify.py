@@ -125,7 +125,7 @@ class Verifier:
             slack += _ROUNDING * sum(np.abs(tree.nodes["value"]).max() for tree in model.trees)
         close = np.isclose(found[:, -expected.shape[1] :], expected, TOLERANCE, slack).all(axis=1)
         if not model.schema.labels:
-            return close
+            return np.asarray(close)
         # Rounding may break a tie either way, so any label that ties for the top is right.
         tops = np.isclose(expected, expected.max(axis=1, keepdims=True), TOLERANCE, 0)
         return close & (tops & (found[:, :1] == np.arange(expected.shape[1]))).any(axis=1)

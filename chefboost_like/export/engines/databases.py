@@ -47,12 +47,8 @@ def run_postgres(code: str, batch: Batch, server: str | None) -> list[Answer]:
     psycopg = _driver("psycopg")
     batch.refuse_nul()
     try:
-        # With no host, the driver would pick a server from its defaults or the environment.
-        if not {"host", "hostaddr", "service"} & {
-            key for key, value in psycopg.conninfo.conninfo_to_dict(server).items() if value
-        }:
-            raise Failure("--postgres must name a host, as in postgresql://user@host/database")
-        with closing(psycopg.connect(server, client_encoding="utf8")) as database:
+        settings = _naming_a_host(psycopg.conninfo.conninfo_to_dict(server))
+        with closing(psycopg.connect(**settings)) as database:
             database.execute("SET jit = off; SET extra_float_digits = 3")
             database.execute(_creation(batch))
             with database.cursor().copy(f"COPY pg_temp.{TABLE} FROM STDIN") as copy:
@@ -61,6 +57,13 @@ def run_postgres(code: str, batch: Batch, server: str | None) -> list[Answer]:
             return _answers(database.execute(code).fetchall(), batch)
     except psycopg.Error as error:
         raise Failure(str(error).strip()[:500]) from None
+
+
+def _naming_a_host(settings: dict[str, str]) -> dict[str, str]:
+    """Left to itself, the driver takes a server from its defaults or from the environment."""
+    if not (settings.get("host") or settings.get("hostaddr")):
+        raise Failure("--postgres must name a host, as in postgresql://user@host/database")
+    return {"hostaddr": ""} | settings | {"client_encoding": "utf8"}
 
 
 def _driver(module: str) -> Any:

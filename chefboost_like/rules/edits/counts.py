@@ -28,7 +28,8 @@ def with_counts(edited: Tree, trained: Tree) -> Tree:
         before, after = (np.flatnonzero((n["test"] == LEAF) == leaves) for n in (old, nodes))
         found = _align([old_keys[at] for at in before], [new_keys[at] for at in after])
         return [
-            (at, None if to is None else after[to]) for at, to in zip(before, found, strict=True)
+            (int(at), None if to is None else int(after[to]))
+            for at, to in zip(before, found, strict=True)
         ]
 
     for at, heir in heirs(leaves=False):

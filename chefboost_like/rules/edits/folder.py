@@ -71,9 +71,14 @@ def _check_package_file(path: Path, content: bytes, written: str, recorded: str)
         return
     with _located(path):
         found, expected = parse(content), parse(written)
-        check_imports(found, expected)
-        if line := first_difference(code_of(found), code_of(expected)):
+        code, ours = code_of(found), code_of(expected)
+        if line := first_difference(code[: len(ours)], ours):
             raise Refusal(line, "this code was changed, and only rulesN.py files can be edited.")
+        if added := code[len(ours) :]:
+            message = "%s has added code from line %d, which only an import of the folder runs."
+            _log.warning(message, path, added[0].lineno)
+        else:
+            check_imports(found, expected)
 
 
 @contextmanager

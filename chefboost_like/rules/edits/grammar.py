@@ -21,8 +21,8 @@ from chefboost_like.rules.languages.python import literal
 from chefboost_like.table.cells import canonical
 from chefboost_like.table.schema import GAP, UNSEEN, Column
 
-_NEGATED = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
-_MIRRORED = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
+_NEGATED: dict[type, type] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
+_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 
 
 def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple[int, list[str]]]:

@@ -1,6 +1,7 @@
 """Sorts a rule file's statements into the rules, their constants, and what must not change."""
 
 import ast
+from copy import copy
 from dataclasses import dataclass
 
 from chefboost_like.rules.edits.source import (
@@ -51,9 +52,9 @@ class RuleFile:
         check_imports(self.module, written.module)
         if line := first_difference([self._opening], [written._opening]):
             raise Refusal(line, f"the first two lines of {_FUNCTION} must stay as written.")
-        known = {ast.dump(node).partition(",")[0] for node in written.helpers}
+        known = {_title(node) for node in written.helpers}
         for node in self.helpers:
-            if ast.dump(node).partition(",")[0] not in known:
+            if _title(node) not in known:
                 raise Refusal(node, f"{shown(node)} is neither a rule nor a named constant.")
         if line := first_difference(self.helpers, written.helpers):
             raise Refusal(
@@ -72,14 +73,19 @@ class RuleFile:
 
     @property
     def _opening(self) -> ast.stmt:
-        parts = dict(ast.iter_fields(self.function)) | {"body": self._body[:1]}
-        return ast.copy_location(ast.FunctionDef(**parts), self.function)
+        opening = copy(self.function)
+        opening.body = self._body[:1]
+        return opening
 
     @property
     def _helper_names(self) -> set[str]:
         nodes = [node for part in (self._opening, *self.helpers) for node in ast.walk(part)]
         names = {getattr(node, "id", None) or getattr(node, "name", "") for node in nodes}
         return names | {"isnan", "date"}
+
+
+def _title(node: ast.stmt) -> str | None:
+    return _assigned(node) or getattr(node, "name", None)
 
 
 def _assigned(node: ast.stmt) -> str | None:

@@ -34,7 +34,9 @@ def evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
             return ()
         case ast.Call(func=ast.Name(id="set"), args=[], keywords=[]) if "set" not in names:
             return ()
-        case ast.Call(func=ast.Name(id="date"), args=[text], keywords=[]) if "date" in names:
+        case ast.Call(func=ast.Name(id="date"), args=[text], keywords=[]):
+            if "date" not in names:
+                raise Refusal(node, "date() works only in a test of a date column.")
             return _moment(text, evaluate(text, names))
         case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _ARITHMETIC:
             return _ARITHMETIC[type(sign)](number(operand, names))

@@ -1,0 +1,113 @@
+"""Each language's own types are read as the model reads them, and other text is an error."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from datetime import UTC, date, datetime
+from functools import cache
+
+import duckdb
+import pandas as pd
+import psycopg
+import pytest
+
+from chefboost_like import train
+from chefboost_like.export.engines import databases, programs
+from chefboost_like.export.engines.base import Batch, Failure
+
+
+@cache
+def model(kind):
+    cells = {
+        "number": [0.05, 0.15, 10, 12],
+        "date": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-04"]),
+        "category": ["7", "1e-05", "True", None],
+    }[kind]
+    frame = pd.DataFrame({"x": list(cells) * 3, "y": [1.5, 20, 300, 4000] * 3})
+    return train(frame, epochs=3, categorical=["x"] if kind == "category" else [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        *(("number", text) for text in ("1,5", "0x10", "12abc", "1e999", "1.2.3", "Infinity")),
+        *(("date", text) for text in ("2023-02-29", "now", "2460000", "2024-01-02 11:00 XYZ")),
+    ],
+)
+def test_unreadable_text_is_an_error(engine, server, kind, text):
+    if (engine, text) == ("python", "1,5"):
+        text = "1,5,"  # it reads a decimal comma, as the model does
+    batch = Batch(model(kind).schema.columns, [[text]], 1, ())
+    if engine in ("python", "javascript", "c"):
+        [answer] = getattr(programs, f"run_{engine}")(model(kind).export(engine), batch)
+        assert text in answer
+        return
+    code = model(kind).export("sql", dialect=engine, table=databases.TABLE, keep=databases.ROW)
+    with pytest.raises(Failure, match=r"not a plain|out of range"):
+        getattr(databases, f"run_{engine}")(code, batch, *filter(None, [server]))
+
+
+STORED = [
+    ("number", "INTEGER", "11", 11),
+    ("number", "DECIMAL(9, 2)", "0.15", 0.15),
+    ("number", "DOUBLE PRECISION", "'NaN'", None),
+    ("number", "TEXT", "'9'", 9),
+    ("category", "INTEGER", "7", 7),
+    ("category", "DOUBLE PRECISION", "7.0", 7.0),
+    ("category", "DOUBLE PRECISION", "0.00001", 1e-5),
+    ("category", "DOUBLE PRECISION", "'NaN'", None),
+    ("category", "BOOLEAN", "'true'", True),
+    ("date", "DATE", "'2024-01-03'", date(2024, 1, 3)),
+    ("date", "TIMESTAMP", "'2024-01-02 23:00:00'", datetime(2024, 1, 2, 23)),
+    ("date", "TIMESTAMPTZ", "'2024-01-01 23:00:00+00:00'", datetime(2024, 1, 1, 23, tzinfo=UTC)),
+]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
+def test_sql_column_types(engine, server):
+    connect = {"sqlite": sqlite3, "duckdb": duckdb, "postgres": psycopg}[engine].connect
+    with closing(connect(server or ":memory:")) as database:
+        if engine != "sqlite":
+            database.execute("SET TimeZone = 'Pacific/Auckland'")
+        if engine == "postgres":
+            database.execute("SET DateStyle = 'German'")
+        for number, (kind, sql_type, literal, value) in enumerate(STORED):
+            if (engine, kind, value) == ("sqlite", "category", None):
+                continue  # it stores NaN as NULL
+            database.execute(f"CREATE TEMPORARY TABLE t{number} (x {sql_type})")
+            database.execute(f"INSERT INTO t{number} VALUES ({literal})")
+            code = model(kind).export("sql", dialect=engine, table=f"t{number}")
+            [(found,)] = database.execute(code).fetchall()
+            assert found == pytest.approx(model(kind).predict([[value]])[0]), (sql_type, literal)
+
+
+def test_sqlite_does_not_take_a_missing_column_for_text():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE data (other)")
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            database.execute(model("category").export("sql"))
+
+
+@pytest.mark.parametrize("engine", ["javascript"], indirect=True)
+@pytest.mark.parametrize(
+    ("kind", "cells", "values"),
+    [
+        ("number", "11, 11n, NaN, null, undefined, ''", [11, 11, None, None, None, None]),
+        ("category", "7, 7n, 1e-5, true, NaN, 'toString'", [7, 7, 1e-5, True, None, "new"]),
+        ("date", "new Date('2024-01-01T23:00Z'), null", [datetime(2024, 1, 1, 23), None]),
+    ],
+)
+def test_javascript_values_and_rows(engine, kind, cells, values):
+    model(kind).export("javascript", "model.mjs")
+    script = f"""
+        import assert from "node:assert";
+        import {{ predict }} from "./model.mjs";
+        assert.throws(() => predict({{}}), /no column "x"/);
+        const rows = (x) => [{{ x }}, [x], new Map([["x", x]])];
+        console.log(JSON.stringify([{cells}].map((x) => rows(x).map(predict))));
+    """
+    command = [shutil.which("node"), "--input-type=module", "-e", script]
+    found = json.loads(subprocess.check_output(command, env={"TZ": "Pacific/Auckland"}))
+    assert found == [[model(kind).predict([[value]])[0]] * 3 for value in values]

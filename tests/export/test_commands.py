@@ -1,0 +1,112 @@
+"""`boost export`, `boost verify`, and the examples in the docs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import GOLF, ROOT, boost, csv_file, python
+
+from chefboost_like import BoostError, load
+from chefboost_like.export import verify
+
+
+@pytest.fixture(autouse=True)
+def golf(in_scratch_folder):
+    boost(GOLF, "--out", "rules")
+
+
+def test_printing_writing_and_the_method_give_the_same_text():
+    boost("export", "rules", "--to", "c", "-o", "golf.c")
+    printed = boost("export", "rules", "--to", "c").stdout
+    assert printed == Path("golf.c").read_text("utf-8") == load("rules").export("c")
+
+
+def test_the_python_export_needs_only_the_standard_library():
+    load("rules").export("python", "golf.py")
+    code = (
+        "import runpy; print(runpy.run_path('golf.py')['predict']('sunny Hot High Weak'.split()))"
+    )
+    assert float(python(code, "-I", "-S")) == load("rules").predict(GOLF)[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--to c --table t", "applies only to --to sql"),
+        ("--to c --prefix 1a", "must be a C name"),
+        ("--to sql --table a..b", "not of the form"),
+        ("--to sql --keep prediction", "clashes"),
+        ("--to python -o rules/rules0.py", "part of the model"),
+        ("--to python -o nowhere/golf.py", "cannot be written"),
+    ],
+)
+def test_bad_options(options, message):
+    assert message in boost("export", "rules", *options.split(), fails=True).stderr
+
+
+def test_an_unknown_language():
+    with pytest.raises(BoostError, match="one of python, sql"):
+        load("rules").export("cobol")
+
+
+def test_verify_says_what_it_skipped(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CC", raising=False)
+    said = boost("verify", "rules", GOLF).stdout
+    assert re.search("sqlite +agrees on 14 rows", said)
+    assert "no server was named" in said and "Node.js is not" in said and "no C compiler" in said
+    boost("verify", "rules", GOLF, "--to", "c", fails=True)
+
+
+def test_verify_uses_the_named_server_whatever_the_environment_says(postgres, monkeypatch):
+    monkeypatch.setenv("PGHOSTADDR", "not an address")
+    said = boost("verify", "rules", GOLF, "--to", "sql", "--postgres", postgres).stdout
+    assert said.count("agrees") == 3
+
+
+def test_verify_picks_no_server_itself(monkeypatch):
+    monkeypatch.setattr("psycopg.connect", lambda *_, **__: pytest.fail("it connected"))
+    options = ("--to", "postgres", "--postgres", "dbname=x")
+    assert "must name a host" in boost("verify", "rules", GOLF, *options, fails=True).stdout
+
+
+def test_verify_names_the_first_row_that_differs(engine, server, monkeypatch):
+    honest = verify.render
+    monkeypatch.setattr(verify, "render", lambda *a: honest(*a).replace("46.25", "46.250001"))
+    options = ("--to", engine, *(("--postgres", server) if server else ()))
+    said = boost("verify", "rules", GOLF, *options, fails=True).stdout
+    assert re.search(r"differs on 4 rows, first at .*golf.csv, line 4", said)
+
+
+def test_verify_says_which_text_only_python_reads():
+    table = csv_file("price,y / $5,1.5 / $700,9 / $20,4", 3)
+    boost(table, "--out", "priced")
+    result = boost("verify", "priced", table, "--to", "python", "--to", "sqlite")
+    assert result.stdout.count("agrees") == 2 and "'$5'" in result.stderr
+
+
+@pytest.mark.parametrize("page", ["exports.md", "editing.md"])
+def test_the_examples_in_the_docs(page):
+    """A block that starts by naming a file is saved. A console block is run and must match."""
+    if not (shutil.which("node") and shutil.which("cc")):
+        pytest.skip("the examples need Node.js and a C compiler")
+    shutil.copytree(GOLF.parent, "datasets")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if named := re.match(r"(?:#|//|/\*) (\w+\.\w+)", block):
+            Path(named[1]).write_text(block)
+        elif language == "console":
+            lines = block.splitlines()
+            script = "\n".join(line[2:] for line in lines if line.startswith("$ "))
+            said = subprocess.check_output(
+                ["bash", "-ec", script],
+                env=os.environ | {"PATH": path},
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            assert said.splitlines() == [line for line in lines if not line.startswith("$ ")]

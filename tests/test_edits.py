@@ -1,0 +1,230 @@
+"""An edited rule file means to the model what it means to Python."""
+
+import itertools
+import re
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import GOLF, ROOT, boost, files_total, mixed_table, package, rule_functions
+
+from chefboost_like import load, train
+from chefboost_like.errors import RuleError
+
+FIRST = Path("rules/rules0.py")
+OPENING = "    row = obj if clean else Row(obj)\n"
+CELLS = {
+    "kind": ["cook's", "żółć", '3" nail', "peat", None],
+    "size": [-1.5, np.nextafter(0, -1), 0.0, 0.5, np.nextafter(2, 0), 2.0, 9.0, None],
+    "day": [
+        "2024-02-29 23:59:59.999999",
+        "2024-03-01",
+        "2024-03-01T02:00+03:00",
+        "2025-01-01",
+        None,
+    ],
+}
+ROWS = [
+    dict(zip(CELLS, cells, strict=True), shop="shop 1", floor=1)
+    for cells in itertools.product(*CELLS.values())
+]
+
+
+@cache
+def mixed():
+    return train(mixed_table(200), method="textbook", epochs=2, max_depth=2)
+
+
+@pytest.fixture
+def golf():
+    boost(GOLF, "--out", "rules")
+
+
+def edit(old, new, path=FIRST):
+    text = path.read_text("utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new, 1), "utf-8")
+
+
+def put_first(*lines, below=""):
+    """Start again from the trained rules, and add some at the top. Returns their first line."""
+    mixed().save("rules", force=True)
+    edit(OPENING, OPENING + "".join(f"    {line}\n" for line in lines))
+    edit("class Row", f"{below}\n\nclass Row")
+    return FIRST.read_text("utf-8").partition(OPENING)[0].count("\n") + 2
+
+
+def assert_all_agree(rows=ROWS):
+    model = load("rules")
+    expected, functions = model.predict(rows).tolist(), rule_functions("rules")
+    assert list(map(package("rules").predict, rows)) == expected
+    assert [files_total(functions, row) for row in rows] == expected
+    model.save("again", force=True)
+    assert list(map(package("again").predict, rows)) == expected
+    assert load("again").predict(rows).tolist() == expected
+
+
+SIGN = st.sampled_from(["<", "<=", ">", ">=", "==", "!="])
+NUMBER = st.sampled_from(["-1.5", "0", "+.5", "2", "LIMIT", "1 / 2"])
+TEST = st.recursive(
+    st.builds('row["size"] {} {}'.format, SIGN, NUMBER)
+    | st.builds('{} {} row["size"] {} {}'.format, NUMBER, SIGN, SIGN, NUMBER)
+    | st.builds('row["day"] {} date("2024-03-01")'.format, SIGN)
+    | st.sampled_from(
+        [
+            *('isnan(row["size"])', 'isnan(row["day"])', 'row["size"] not in (0, 2)'),
+            *('row["kind"] is None', 'row["kind"] is not None', '"żółć" != row["kind"]'),
+            *('row["kind"] in ["żółć", None]', 'row["kind"] not in MINE', 'row["kind"] in ()'),
+        ]
+    ),
+    lambda test: (
+        st.builds("not ({})".format, test)
+        | st.builds("({} {} {})".format, test, st.sampled_from(["and", "or"]), test)
+    ),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=60)
+@given(st.tuples(TEST, TEST, TEST, TEST))
+def test_random_edits_mean_what_python_says(tests):
+    shape = (
+        "if {}:|    if {}:|        return -1|elif {}:|    return 20 if {} else 3e2|else:|    pass"
+    )
+    put_first(*shape.format(*tests).split("|"), below='MINE = {"cook\'s", "żółć"}\nLIMIT = 2')
+    assert_all_agree()
+
+
+def test_many_rules_with_and_make_a_small_tree():
+    rule = 'if row["shop"] == "{1}" and row["size"] == {0}: return {0}'
+    put_first(*itertools.starmap(rule.format, enumerate(mixed().schema.columns[0].levels)))
+    assert_all_agree()
+    assert len(load("rules").ensemble.trees[0].nodes) < 1000
+
+
+def test_every_command_follows_an_edit_and_says_so(golf):
+    before = load("rules").predict(GOLF)
+    edit("46.25", "99.25")
+    model = load("rules")
+    assert model.edited == ("rules0.py",)
+    assert model.predict(GOLF)[2] == pytest.approx(before[2] + 53)
+    for command in (["predict", GOLF], ["evaluate", GOLF], ["verify", GOLF, "--to", "sqlite"]):
+        assert "edited rules in 'rules0.py'" in boost(command[0], "rules", *command[1:]).stderr
+    exported = boost("export", "rules", "--to", "sql")
+    assert "99.25" in exported.stdout and "rules0.py" in exported.stderr
+
+
+def test_a_declared_level_is_known_everywhere():
+    put_first(
+        'if row["kind"] in {"peat", "żółć"}: return 7', below='NEW_LEVELS = {"kind": ["peat"]}'
+    )
+    assert_all_agree()
+    rows = [ROWS[0] | {"kind": text} for text in ("peat", " PEAT", "żółć")]
+    assert load("rules").predict(rows)[0] == load("rules").predict(rows)[1]
+    assert list(map(package("rules").predict, rows)) == load("rules").predict(rows).tolist()
+    assert load("rules").unseen(rows) == {}
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ('if row["kind"] == "COOK\'S": return 1', 'read as "cook\'s"'),
+        ('if row["kind"] == "cooks": return 1', 'Did you mean "cook\'s"'),
+        ('if row["kind"] == "peat": return 1', 'NEW_LEVELS = {"kind": ["peat"]}'),
+        ('if row["kind"] == 7: return 1', 'read as "7"'),
+        ('if row["kind"] == "": return 1', "read as None"),
+        ('if row["kind"] in ("żółć"): return 1', "goes with a set"),
+        ('if row["kind"] < "m": return 1', "no order"),
+        ('if row["kind"] == "żółć" or "peat": return 1', "is not a test"),
+        ('if isnan(row["kind"]): return 1', "is None"),
+        ('if row["size"] is None: return 1', 'isnan(row["size"])'),
+        ('if row["size"] < "5": return 1', "a number is needed"),
+        ('if row["size"] < row["floor"]: return 1', "one cell"),
+        ('if row["Size"] < 5: return 1', 'Did you mean "size"'),
+        ('if row["day"] < "2024-01-01": return 1', "date("),
+        ('if row["day"] < date("soon"): return 1', "not a date"),
+        ('if row["kind"] in NOTHING: return 1', "not defined"),
+        ('return row["size"] * 2', "not a number"),
+        ("return 1e999", "too large"),
+        ("return 1 / 0", "has no value"),
+        ("return", "is not a rule"),
+        ('open("ran", "w")', "is not a rule"),
+        ("if :", "not valid Python"),
+    ],
+)
+def test_code_outside_the_grammar_is_refused_with_its_line(rule, message):
+    line = put_first(rule)
+    with pytest.raises(RuleError, match=f"rules0.py, line {line}: .*{re.escape(message)}"):
+        load("rules")
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("rules0.py", ".strip()", ".lower()"),
+        ("rules0.py", "clean=False", "clean=True"),
+        ("rules0.py", "SPELLINGS = {}", "SPELLINGS = {1: 2}"),
+        ("rules0.py", "class Row", "import os\nclass Row"),
+        ("rules0.py", "class Row", "print(1)\nclass Row"),
+        ("rules0.py", "class Row", "str = 1\nclass Row"),
+        ("rules0.py", "    return 39.785714285714285", "    pass"),
+        ("__init__.py", "total = 0.0", "total = 1.0"),
+        ("cells.py", "text[:-2]", "text[:-1]"),
+    ],
+)
+def test_a_change_around_the_rules_is_refused_with_its_line(golf, name, old, new):
+    path = Path("rules", name)
+    line = path.read_text("utf-8").partition(old)[0].count("\n") + 1
+    edit(old, new, path)
+    assert f"{name}, line {line}: " in boost("predict", "rules", GOLF, fails=True).stderr
+
+
+def test_code_added_to_the_package_gets_a_notice(golf):
+    with Path("rules/__init__.py").open("a") as file:
+        file.write("import os\nHOME = os.curdir\n")
+    assert "__init__.py has added code" in boost("predict", "rules", GOLF).stderr
+
+
+@pytest.mark.parametrize(
+    "tool", ["ruff format", "ruff check --fix --exit-zero", "black -l 60", "black -C"]
+)
+def test_reformatting_is_no_edit(tool, caplog):
+    mixed().save("rules")
+    expected = load("rules").predict(ROWS).tolist()
+    shutil.copy(ROOT / "pyproject.toml", ".")
+    subprocess.run([sys.executable, "-m", *tool.split(), "-q", "rules"], check=True)
+    model = load("rules")
+    assert (model.edited, model.predict(ROWS).tolist(), caplog.text) == ((), expected, "")
+    model.save("rules")
+
+
+@pytest.mark.parametrize(("old", "new"), [("4 rows", "ask Ann"), ("tree 1 of 5", "my notes")])
+def test_a_comment_is_no_edit_but_is_the_users_work(golf, old, new):
+    edit(old, new)
+    assert load("rules").edited == ()
+    assert "--force" in boost(GOLF, "--out", "rules", fails=True).stderr
+
+
+def test_counts_and_gains_survive(golf):
+    before = load("rules").ensemble.trees[0].nodes
+    edit("46.25", "50")
+    edit('== "Strong"', 'in {"Strong", None}')
+    edit(OPENING, f'{OPENING}    if row["Humidity"] is None:\n        return 0\n')
+    after = load("rules").ensemble.trees[0].nodes
+    assert after["rows"].tolist() == [14, 0, *before["rows"]]
+    assert after["gain"].tolist() == [0, 0, *before["gain"]]
+
+
+def test_a_removed_branch_hands_its_rows_on(golf):
+    edit('        if row["Wind"] == "Weak":\n            return 47.666666666666664  # 3 rows\n', "")
+    nodes = load("rules").ensemble.trees[0].nodes
+    assert nodes["rows"][[0, *np.flatnonzero(nodes["value"] == 39.2)]].tolist() == [14, 3]
+    assert_all_agree(pd.read_csv(GOLF).to_dict("records"))
