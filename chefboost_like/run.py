@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from chefboost_like.boosting.loop import ImportBack
-from chefboost_like.boosting.plan import make_plan
+from chefboost_like.boosting.plan import make_plan, weighted
 from chefboost_like.boosting.training import boost
 from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.boosting.workshop import LocalWorkshop
 from chefboost_like.errors import OptionError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options, column_names, flag
@@ -60,6 +61,8 @@ def train(
     held_out = None if validation is None else _held_out(validation, format, rows, options)
     plan = make_plan(rows, options)
     watcher.planned(plan)
+    held_out = held_out and weighted(held_out, options, plan.method)
+    shop = LocalWorkshop(weighted(rows, options, plan.method), plan, earlier, held_out)
 
     with nullcontext() if out is None else drafting(Path(out), force=force) as draft:
 
@@ -71,7 +74,14 @@ def train(
 
         publisher = publish if draft else None
         model = boost(
-            rows, options, plan, watcher, validation=held_out, earlier=earlier, publisher=publisher
+            shop,
+            rows.schema,
+            options,
+            plan,
+            watcher,
+            validates=held_out is not None,
+            earlier=earlier.trees if earlier else (),
+            publisher=publisher,
         )
         if draft:
             draft.finish(model)

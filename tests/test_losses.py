@@ -24,7 +24,7 @@ def test_derivatives_match_finite_differences(name, classes, factor, curvature):
     loss, random, step = make_loss(name, classes, 0.8), np.random.default_rng(0), 1e-4
     target = random.integers(classes or 6, size=50).astype(float)
     scores = random.normal(size=(loss.outputs, 50))
-    slate = Slate(scores, np.empty_like(scores), np.empty_like(scores), np.ones(50, bool))
+    slate = Slate(scores, np.empty_like(scores), np.empty_like(scores), np.ones(50, bool), None)
     loss.relabel(target, slate)
     for output, nudge in enumerate(np.eye(loss.outputs)[:, :, None] * step):
         low, here, high = (factor * loss.errors(target, scores + k * nudge) for k in (-1, 0, 1))

@@ -6,126 +6,82 @@ from typing import TypeAlias
 
 import numpy as np
 
-from chefboost_like.arrays import Flags, Floats, Ints
+from chefboost_like.arrays import Floats, Ints
 from chefboost_like.boosting.losses import Robust
 from chefboost_like.boosting.plan import Plan
-from chefboost_like.growers.base import Grower, Slate
+from chefboost_like.boosting.sheet import Sheet
+from chefboost_like.growers.base import Grower
 from chefboost_like.growers.monotone import monotone_values
 from chefboost_like.model.tree import Tree
-from chefboost_like.table.dataset import Dataset
 
 # Given a tree, some rows and their leaves: the tree with the values that its rule file returns.
 ImportBack: TypeAlias = Callable[[Tree, Ints, Ints], Tree]
 
-_SAMPLE = 4096  # residuals that size the steps of a robust loss
-
 
 class Booster:
-    """One model in the making, which learns from some rows and scores them all."""
+    """One model in the making."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        plan: Plan,
-        learns: Flags,
-        make_grower: Callable[[Slate], Grower],
-        earlier: Floats | None = None,
-    ) -> None:
-        """`earlier` holds the scores of the model that this one continues."""
-        self._data, self._plan = data, plan
-        shape = (plan.loss.outputs, len(learns))
-        hessians = np.empty(shape if plan.loss.has_hessian else (shape[0], 0))
-        if data.weight is not None and not plan.loss.has_hessian:
-            hessians = data.weight[None].copy()
-        unit = plan.loss.row_hessian
-        if plan.loss.link == "exp":  # a count's hessian is its mean
-            unit = float(np.exp(plan.loss.start(data.target[learns], None)[0]))
-        self.slate = Slate(np.empty(shape), np.empty(shape), hessians, learns, unit)
-        if isinstance(plan.loss, Robust):
-            learners = np.flatnonzero(learns)
-            self._sample = learners[:: -(-len(learners) // _SAMPLE)]
-        self._start = self._starting_scores() if earlier is None else None
-        self.slate.scores[:] = earlier if self._start is None else self._start[:, None]
-        self.grower = make_grower(self.slate)
+    def __init__(self, plan: Plan, sheet: Sheet, grower: Grower, *, continues: bool) -> None:
+        """If it `continues` a model, the sheet holds that model's scores."""
+        self.plan, self.sheet, self.grower = plan, sheet, grower
+        self._robust = plan.loss if isinstance(plan.loss, Robust) else None
+        self._digits = plan.digits
+        start = plan.loss.start(*sheet.targets())
+        # A count's hessian is its mean, so its unit of evidence is the table's own.
+        self._row_hessian = math.exp(start[0]) if plan.loss.link == "exp" else plan.loss.row_hessian
+        if plan.method == "textbook" and plan.loss.name in ("squared", "log"):
+            start[:] = 0.0
+        self._starts: list[float] = [] if continues else start.tolist()
+        for output, score in enumerate(self._starts):
+            sheet.fill(output, score)
 
     def epoch(
-        self,
-        rate: float,
-        import_back: ImportBack | None = None,
-        grown: Callable[[Tree], None] | None = None,
+        self, import_back: ImportBack | None = None, grown: Callable[[Tree], None] | None = None
     ) -> None:
         """Add one tree per output."""
-        self._relabel()
-        for output in range(self._plan.loss.outputs):
-            tree = self.grower.grow(output)
-            start = 0.0
-            if self._start is not None:
+        residuals = self.sheet.residuals() if self._robust else None
+        self.sheet.relabel(0.0 if residuals is None else float(np.median(residuals)))
+        for output in range(self.plan.loss.outputs):
+            tree = self.grower.grow(output, self._row_hessian)
+            steps = self._steps(tree, residuals)
+            if self._starts:
                 # The first tree's leaves take in the constant, so that the files simply add up.
-                start = self._start[output]
-                self.slate.scores[output] = 0.0
-            self._set_leaves(tree, rate, start)
+                self.sheet.fill(output, 0.0)
+            self._set_leaves(tree, steps, self._starts[output] if self._starts else 0.0)
             if import_back:
                 tree = import_back(tree, *self.grower.witnesses(tree))
             self.grower.add(tree)
             if grown:
                 grown(tree)
-        self._start = None
+        self._starts = []
 
-    def _starting_scores(self) -> Floats:
-        data, loss, learns = self._data, self._plan.loss, self.slate.learns
-        if self._plan.method == "textbook" and loss.name in ("squared", "log"):
-            return np.zeros(loss.outputs)
-        return loss.start(data.target[learns], None if data.weight is None else data.weight[learns])
-
-    def _relabel(self) -> None:
-        loss, slate, data = self._plan.loss, self.slate, self._data
-        if isinstance(loss, Robust):
-            self._sizes = np.abs(data.target[self._sample] - slate.scores[0, self._sample])
-            slate.median_residual = float(np.median(self._sizes))
-        loss.relabel(data.target, slate)
-        if data.weight is not None:
-            slate.gradients *= data.weight
-            if loss.has_hessian:
-                slate.hessians *= data.weight
-
-    def _leaf_medians(self, nodes: int) -> Floats:
-        """The median size of the residuals in each leaf, or of them all where none is sampled."""
-        leaves = self.grower.leaves_of(self._sample)
-        ordered, counts = (
-            self._sizes[np.lexsort((self._sizes, leaves))],
-            np.bincount(leaves, minlength=nodes),
-        )
-        middles = ordered.take(counts.cumsum() - (counts + 1) // 2, mode="clip")
-        return np.where(counts, middles, self.slate.median_residual)
-
-    def _set_leaves(self, tree: Tree, rate: float, start: float) -> None:
-        """Turn the grower's full steps into what the rule file will return."""
-        plan, values = self._plan, tree.nodes["value"]
-        if isinstance(plan.loss, Robust):
-            medians = self._leaf_medians(len(values))
-            values[:] = plan.loss.sized(values, medians, self.slate.median_residual)
-        steps = monotone_values(tree, plan.limits.directions) if plan.limits.directions else values
+    def _steps(self, tree: Tree, residuals: Floats | None) -> Floats:
+        """How far each leaf moves its rows' scores."""
+        plan, steps = self.plan, tree.nodes["value"]
+        if self._robust and residuals is not None:
+            overall = float(np.median(residuals))
+            medians = _medians(residuals, self.grower.sampled_leaves(), len(steps), overall)
+            steps[:] = self._robust.sized(steps, medians, overall)
+        if plan.limits.directions:
+            steps = monotone_values(tree, plan.limits.directions)
         if plan.loss.max_step < math.inf:
-            steps = steps.clip(-plan.loss.max_step, plan.loss.max_step)
-        steps = steps * (rate * (tree.nodes["yes"] == 0))
-        largest = float(np.abs(steps).max())
-        steps += start
-        if plan.digits and largest > max(1e-280, 1e-12 * abs(start)):
-            steps = steps.round(plan.digits - 1 - math.floor(math.log10(largest)))
-        np.add(steps, 0.0, out=values)  # no negative zero
+            steps = np.maximum(np.minimum(steps, plan.loss.max_step), -plan.loss.max_step)
+        return steps * plan.rate
+
+    def _set_leaves(self, tree: Tree, steps: Floats, start: float) -> None:
+        """Write the values that the rule file will return."""
+        largest = float(np.maximum.reduce(np.abs(steps)))
+        if start:
+            steps += start
+        if self._digits and largest > max(1e-280, 1e-12 * abs(start)):
+            places = self._digits - 1 - math.floor(math.log10(largest))
+            power = 10.0 ** abs(places)
+            steps = np.rint(steps * power) / power if places > 0 else np.rint(steps / power) * power
+        np.add(steps, 0.0, out=tree.nodes["value"])  # no negative zero
 
 
-class Gauge:
-    """The mean error of a booster on some rows."""
-
-    def __init__(self, data: Dataset, plan: Plan, booster: Booster, rows: Ints) -> None:
-        self._loss, self._scores, self._rows = plan.loss, booster.slate.scores, rows
-        self._target = data.target[rows]
-        self._weight = None if data.weight is None else data.weight[rows]
-        self.mass = float(len(rows) if self._weight is None else self._weight.sum())
-
-    def read(self) -> float:
-        errors = self._loss.errors(self._target, self._scores.take(self._rows, axis=1))
-        if self._weight is not None:
-            errors *= self._weight
-        return float(errors.sum()) / self.mass
+def _medians(values: Floats, leaves: Ints, nodes: int, overall: float) -> Floats:
+    """The median of the values in each leaf, or the `overall` one where a leaf has none."""
+    ordered, counts = values[np.lexsort((values, leaves))], np.bincount(leaves, minlength=nodes)
+    middles = ordered.take(counts.cumsum() - (counts + 1) // 2, mode="clip")
+    return np.where(counts, middles, overall)

@@ -20,7 +20,7 @@ from chefboost_like.table.wording import listed
 MAX_EPOCHS = 1000  # when the count is found on held-out rows
 _TEXTBOOK_EPOCHS = 5
 _LARGEST_TARGET = 1e140  # its square must fit a float with room for sums
-P = dict(depth=8, leaves=31, min_rows=3, ff=0.5, rate=0.05, folds=5, tol=0.001, stretch=1.0)
+_TRIAL_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class Plan:
     method: str
     loss: Loss
     limits: Limits
+    cautious: Limits | None  # to try as well, if held-out rows are to decide
     rate: float
+    rate_is_free: bool  # whether a lower rate may be taken
     epochs: int | None  # None if held-out rows are to decide
     seed: int
     threads: int | None
@@ -55,28 +57,41 @@ def make_plan(data: Dataset, options: Options) -> Plan:
     epochs = options.epochs
     if method == "textbook":
         loss = SquaredWithMeanError() if loss.name == "squared" else loss
-        limits, rate, epochs = Limits(MAX_DEPTH, sys.maxsize, 5), 1.0, epochs or _TEXTBOOK_EPOCHS
+        styles, rate, epochs = [Limits(MAX_DEPTH, sys.maxsize, 5)], 1.0, epochs or _TEXTBOOK_EPOCHS
     else:
-        limits, rate = _tuned_limits(rows, options), _tuned_rate(rows, epochs)
-    limits = Limits(
-        options.max_depth or limits.max_depth,
-        options.max_leaves or limits.max_leaves,
-        options.min_rows or limits.min_rows,
-        options.feature_fraction or limits.feature_fraction,
-        _directions(data.schema, options),
+        styles, rate = _tuned_styles(rows), _tuned_rate(epochs)
+    names = ("max_depth", "max_leaves", "min_rows", "feature_fraction")
+    given = {name: getattr(options, name) for name in names if getattr(options, name)}
+    given["directions"] = _directions(data.schema, options)
+    limits, *rivals = (replace(style, **given) for style in styles)
+    if options.max_leaves and not options.max_depth:  # leave room for the leaves asked for
+        depth = max(limits.max_depth, 2 * options.max_leaves.bit_length())
+        limits = replace(limits, max_depth=min(depth, MAX_DEPTH))
+    return Plan(
+        method=method,
+        loss=loss,
+        limits=limits,
+        cautious=rivals[0] if rivals else None,
+        rate=options.learning_rate or rate,
+        rate_is_free=method == "tuned" and not options.learning_rate,
+        epochs=epochs,
+        seed=options.seed,
+        threads=options.threads,
     )
-    rate = options.learning_rate or rate
-    return Plan(method, loss, limits, rate, epochs, options.seed, options.threads)
 
 
-def _tuned_limits(rows: int, options: Options) -> Limits:
-    return Limits(P["depth"], P["leaves"], P["min_rows"], P["ff"])
+def _tuned_styles(rows: int) -> list[Limits]:
+    """Detailed trees suit a table with little noise, and cautious ones a table with much."""
+    leaves = round(min(max(32 * (rows / 3000) ** 0.25, 24), 64))
+    return [
+        Limits(12, leaves, 1, 0.8, l2_rows=1, shrink_rows=25, noise=0.8),
+        Limits(12, 8, 1, 0.8, l2_rows=10, shrink_rows=100, noise=3),
+    ]
 
 
-def _tuned_rate(rows: int, epochs: int | None) -> float:
-    if epochs:
-        return min(1.0, float(f"{1.2 / epochs**0.47:.2g}"))
-    return P["rate"]
+def _tuned_rate(epochs: int | None) -> float:
+    """The largest rate that is of use: 1 for one epoch, 0.14 for 100 and 0.047 for 1,000."""
+    return min(1.0, float(f"{1.2 / epochs**0.47:.2g}")) if epochs else _TRIAL_RATE
 
 
 def _choose_loss(data: Dataset, options: Options) -> Loss:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from chefboost_like.arrays import Floats
+from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import Plan
-from chefboost_like.growers.textbook.growth import Node
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.table.dataset import Dataset
@@ -34,8 +33,8 @@ class Watcher:
     def tick(self) -> None:
         """An epoch of the stage is over."""
 
-    def grown(self, tree: Tree, working: Node | None) -> None:
-        """A tree joins the final model. A textbook tree has its working."""
+    def grown(self, tree: Tree, booster: Booster) -> None:
+        """A tree joins the final model."""
 
-    def epoch(self, scores: Floats) -> None:
+    def epoch(self, booster: Booster) -> None:
         """An epoch of the final model is over."""

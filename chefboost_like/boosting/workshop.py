@@ -1,51 +1,114 @@
 """Makes boosters for one table, which is binned once for them all."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
-from chefboost_like.arrays import Flags, Floats
+import numpy as np
+
+from chefboost_like.arrays import Array, Flags, Floats
+from chefboost_like.boosting.folds import Fold, class_ranks, deal
 from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.sheet import LocalSheet
 from chefboost_like.compiled.threads import usable_threads
 from chefboost_like.growers.base import Grower, Slate
+from chefboost_like.growers.places import Places
 from chefboost_like.growers.textbook.grower import TextbookGrower
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.table.dataset import Dataset
 
+if TYPE_CHECKING:
+    from chefboost_like.growers.tuned.binning import Binned
 
-class Workshop:
-    def __init__(self, data: Dataset, plan: Plan, earlier: Ensemble | None, known: int) -> None:
-        """Rows past the first `known` are for validation, and shape nothing."""
-        self.data, self.plan = data, plan
-        rows = len(data.target)
-        self._earlier: Floats | None = None
-        if earlier:
-            self._earlier = earlier.scores(data.features, rows, plan.threads)
-        self._seed = [plan.seed, len(earlier.trees) if earlier else 0]
-        self._make = self._textbook if plan.method == "textbook" else self._tuned(known)
+
+class Workshop(Protocol):
+    @property
+    def rows(self) -> int:
+        """How many rows there are to train on."""
+
+    def booster(self, plan: Plan, fold: Fold | None) -> AbstractContextManager[Booster]:
+        """A new model that learns from all rows but the fold's."""
+
+
+def seed_of(plan: Plan, earlier: Ensemble | None, fold: Fold | None) -> list[int]:
+    return [plan.seed, len(earlier.trees) if earlier else 0, fold.number if fold else 0]
+
+
+class LocalWorkshop:
+    """For a table in this process's memory."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        plan: Plan,
+        earlier: Ensemble | None = None,
+        validation: Dataset | None = None,
+    ) -> None:
+        self._data, self._plan, self._earlier = data, plan, earlier
+        self._validation, self._threads = validation, usable_threads(plan.threads)
+        self._places = Places.whole(len(data))
+        self._dealt: dict[int, Array] = {}
+        self.rows = len(data)
 
     @contextmanager
-    def booster(
-        self, learns: Flags, fold: int = 0, threads: int | None = None
-    ) -> Iterator[Booster]:
-        def make(slate: Slate) -> Grower:
-            return self._make(
-                slate, [*self._seed, fold], threads or usable_threads(self.plan.threads)
-            )
+    def booster(self, plan: Plan, fold: Fold | None) -> Iterator[Booster]:
+        shop = self._with_validation if fold and not fold.share else self
+        data, learns = shop._data, shop._learns(fold)
+        sheet = LocalSheet(data.target, data.weight, plan.loss, shop._places, learns, shop._scores)
+        with closing(shop._grower(plan, sheet.slate, seed_of(plan, self._earlier, fold))) as grower:
+            yield Booster(plan, sheet, grower, continues=self._earlier is not None)
 
-        booster = Booster(self.data, self.plan, learns, make, self._earlier)
-        with closing(booster.grower):
-            yield booster
+    @cached_property
+    def _with_validation(self) -> "LocalWorkshop":
+        """The validation rows follow the training rows, and shape neither bins nor samples."""
+        assert self._validation
+        shop = LocalWorkshop(_joined(self._data, self._validation), self._plan, self._earlier)
+        shop.rows, shop._places = self.rows, replace(shop._places, total=self.rows)
+        return shop
 
-    def _textbook(self, slate: Slate, seed: list[int], threads: int) -> Grower:
-        return TextbookGrower(self.data, slate, self.plan.limits, seed)
+    @cached_property
+    def _scores(self) -> Floats | None:
+        if self._earlier is None:
+            return None
+        return self._earlier.scores(self._data.features, len(self._data), self._threads)
 
-    def _tuned(self, known: int) -> Callable[[Slate, list[int], int], Grower]:
-        # Imported here because loading Numba takes longer than a whole textbook run.
+    @cached_property
+    def _binned(self) -> "Binned":
         from chefboost_like.growers.tuned.binning import bin_table
+
+        data = self._data
+        return bin_table(data.schema.columns, data.features, len(data), self.rows, self._threads)
+
+    def _learns(self, fold: Fold | None) -> Flags | None:
+        if fold is None:
+            return None
+        if not fold.share:
+            return np.arange(len(self._data)) < self.rows
+        if fold.count not in self._dealt:
+            target, ranks = self._data.target, np.arange(self.rows)
+            if self._data.schema.labels:
+                counts = np.bincount(target.astype(np.intp))
+                ranks = class_ranks(target, counts.cumsum() - counts)
+            self._dealt[fold.count] = deal(ranks, fold.count, self._plan.seed)
+        return self._dealt[fold.count] != fold.number
+
+    def _grower(self, plan: Plan, slate: Slate, seed: list[int]) -> Grower:
+        if plan.method == "textbook":
+            return TextbookGrower(self._data, slate, plan.limits, seed)
+        # Imported here because loading Numba takes longer than a whole textbook run.
         from chefboost_like.growers.tuned.grower import TunedGrower
 
-        data, plan = self.data, self.plan
-        threads = usable_threads(plan.threads)
-        binned = bin_table(data.schema.columns, data.features, len(data.target), known, threads)
-        return lambda slate, seed, threads: TunedGrower(binned, slate, plan.limits, seed, threads)
+        return TunedGrower(self._binned, slate, plan.limits, seed, self._threads)
+
+
+def _joined(first: Dataset, second: Dataset) -> Dataset:
+    features = [np.concatenate(pair) for pair in zip(first.features, second.features, strict=True)]
+    weight = None
+    if first.weight is not None or second.weight is not None:
+        weights = [np.ones(len(p)) if p.weight is None else p.weight for p in (first, second)]
+        weight = np.concatenate(weights)
+    target = np.concatenate([first.target, second.target])
+    return replace(first, features=features, target=target, weight=weight)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chefboost_like.boosting.plan import Plan
-from chefboost_like.boosting.training import GAUGED_ROWS
+from chefboost_like.boosting.sheet import GAUGED_ROWS
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.cli.terminal import figure, say, show_table
 from chefboost_like.model.ensemble import Ensemble

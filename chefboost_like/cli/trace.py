@@ -5,12 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from chefboost_like.arrays import Array, Floats
+from chefboost_like.arrays import Array
+from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.sheet import LocalSheet
 from chefboost_like.boosting.watcher import Attach
 from chefboost_like.cli.narrator import Narrator
 from chefboost_like.cli.terminal import figure, say, show_table
 from chefboost_like.errors import OptionError
+from chefboost_like.growers.textbook.grower import TextbookGrower
 from chefboost_like.growers.textbook.growth import Node
 from chefboost_like.growers.textbook.splits import Split
 from chefboost_like.model.ensemble import Ensemble
@@ -50,17 +53,18 @@ class Tracer(Narrator):
     def drafting(self, model: Ensemble, attach: Attach) -> None:
         self._trees, self._epochs, self._attach = len(model.trees), model.epochs, attach
 
-    def grown(self, tree: Tree, working: Node | None) -> None:
-        if working and not self.quiet:
+    def grown(self, tree: Tree, booster: Booster) -> None:
+        if isinstance(booster.grower, TextbookGrower) and not self.quiet:
             say()
             say(f"rules{self._trees}.py")
-            _show_node(working, "all rows", self.data.schema.columns, "  ")
+            _show_node(booster.grower.working, "all rows", self.data.schema.columns, "  ")
         self._trees += 1
 
-    def epoch(self, scores: Floats) -> None:
+    def epoch(self, booster: Booster) -> None:
         """Save the table with actual minus prediction as its target."""
         self._epochs += 1
-        data, predicted = self.data, respond(self._link, scores)
+        assert isinstance(booster.sheet, LocalSheet)
+        data, predicted = self.data, respond(self._link, booster.sheet.slate.scores)
         name = data.schema.target.name
         residuals = {name: data.target - predicted[0]}
         if data.schema.labels:

@@ -66,6 +66,11 @@ def step(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inline_step(function: F) -> F:
+    """A step that is merged into its caller, since passing its arrays would cost more than it."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
 def summing_step(function: F) -> F:
     """A step whose float sums may be reordered, so that they use vector instructions."""
     options = {**_OPTIONS, "fastmath": {"reassoc", "nsz"}}

@@ -16,7 +16,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
 from chefboost_like.rules.templating import environment
 from chefboost_like.table.cells import GAP_WORDS
-from chefboost_like.table.write import _replacing
+from chefboost_like.table.write import replacing
 
 
 def source(model: Ensemble, target: Target) -> str:
@@ -46,7 +46,7 @@ def render(program: Program, target: Target, template: str = "export.jinja") -> 
 
 def write(code: str, path: Path) -> None:
     try:
-        with _replacing(path) as file:
+        with replacing(path) as file:
             file.write(code.encode())
     except BrokenPipeError:
         raise

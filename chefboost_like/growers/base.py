@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from chefboost_like.arrays import Flags, Floats, Ints
+from chefboost_like.growers.places import Places
 from chefboost_like.model.tree import Tree
+
+_SAMPLE = 4096
 
 
 @dataclass
@@ -16,8 +20,14 @@ class Slate:
     gradients: Floats  # the way each score should move, times the row's weight
     hessians: Floats  # with no rows if all are 1
     learns: Flags  # by row; the others are held out
-    row_hessian: float = 1.0  # the hessian that counts as one row's worth of evidence
+    places: Places
     median_residual: float = 0.0  # in size; kept only for the losses that need it
+
+    @cached_property
+    def sample(self) -> Ints:
+        """Some learning rows, which start a robust loss and size its steps."""
+        rows = self.places.sample(_SAMPLE)
+        return rows[self.learns[rows]]
 
 
 @dataclass(frozen=True)
@@ -27,17 +37,24 @@ class Limits:
     min_rows: int
     feature_fraction: float = 1.0
     directions: Mapping[int, int] = field(default_factory=dict)  # column -> 1 (up) or -1 (down)
+    # The rest are for the tuned method.
+    l2_rows: float = 0.0  # rows of no effect that each side of a split is taken to have as well
+    shrink_rows: float = 0.0  # the children of a node with so many rows take half their steps
+    noise: float = 0.0  # the random part of each gain, in variances of the table's own noise
 
 
 class Grower(Protocol):
-    def grow(self, output: int) -> Tree:
-        """A tree whose leaves hold full steps, before any learning rate."""
+    def grow(self, output: int, row_hessian: float) -> Tree:
+        """A tree whose leaves hold full steps, before any learning rate.
+
+        `row_hessian` is the hessian that counts as one row's worth of evidence.
+        """
 
     def witnesses(self, tree: Tree) -> tuple[Ints, Ints]:
         """Some rows, and their leaves in the tree just grown: every leaf that has rows is there."""
 
-    def leaves_of(self, rows: Ints) -> Ints:
-        """These rows' leaves in the tree just grown."""
+    def sampled_leaves(self) -> Ints:
+        """The slate's sample's leaves in the tree just grown."""
 
     def add(self, tree: Tree) -> None:
         """Add the tree just grown, with its final values, to the slate's scores."""

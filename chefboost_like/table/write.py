@@ -37,7 +37,7 @@ def write_table(columns: Mapping[str, Any], path: Path | None) -> None:
     if suffix in (".xls", ".ods"):
         raise TableError(f"{path}: {suffix} files cannot be written. Use .xlsx or .csv.")
     try:
-        with _replacing(path) as file:
+        with replacing(path) as file:
             if not name.endswith(".gz"):
                 _write(table, file, suffix)
                 return
@@ -59,7 +59,7 @@ def _as_arrow(values: Any) -> Any:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
         with path.open("wb") as file:
             yield file

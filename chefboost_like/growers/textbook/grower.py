@@ -41,15 +41,16 @@ class Residuals:
 
 
 class TextbookGrower:
+    working: Node  # the last tree, with every split that was tried
+
     def __init__(self, data: Dataset, slate: Slate, limits: Limits, seed: list[int]) -> None:
         self._data, self._slate, self._limits = data, slate, limits
         self._weight = np.ones(len(data.target)) if data.weight is None else data.weight
         self._usable = [i for i, c in enumerate(data.schema.columns) if c.kind != "unused"]
         self._random = np.random.default_rng(seed)
         self._leaf_of = np.zeros(len(data.target), np.intp)
-        self.working: Node | None = None  # the last tree, with every split that was tried
 
-    def grow(self, output: int) -> Tree:
+    def grow(self, output: int, row_hessian: float) -> Tree:
         data, slate = self._data, self._slate
         hessian = slate.hessians[output] if slate.hessians.size else self._weight
         # Residuals are differences of large numbers, and are no finer than those are.
@@ -72,8 +73,8 @@ class TextbookGrower:
         rows = np.union1d(firsts, np.arange(0, count, -(-count // _WITNESSES)))
         return rows, self._leaf_of[rows]
 
-    def leaves_of(self, rows: Ints) -> Ints:
-        return self._leaf_of[rows]
+    def sampled_leaves(self) -> Ints:
+        return self._leaf_of[self._slate.sample]
 
     def add(self, tree: Tree) -> None:
         self._slate.scores[tree.output] += tree.nodes["value"][self._leaf_of]

@@ -8,6 +8,7 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.compiled.threads import spread
+from chefboost_like.growers.places import sample_rows
 from chefboost_like.growers.thresholds import between
 from chefboost_like.growers.tuned.layout import BYTE, FEATURE, GROUP, Codes
 from chefboost_like.table.schema import Column
@@ -15,9 +16,6 @@ from chefboost_like.table.schema import Column
 _SAMPLE = 100_000  # rows that choose a number's bins
 _ROWS_PER_CODE = 64  # packing pays only while a node has many more rows than a group has codes
 _CHUNK = 1 << 16  # rows coded at a time, to keep the temporaries in cache
-import os
-
-MAXB = float(os.environ.get("MAXB", 1e9))
 
 
 @dataclass(frozen=True)
@@ -74,10 +72,10 @@ def _choose_bins(index: int, column: Column, values: Array, known: int) -> _Bins
 def _neighbours(values: Floats) -> tuple[Floats, Floats]:
     """The values on each side of each edge: all of them if they fit a byte, or else quantiles."""
     if len(values) > _SAMPLE:
-        values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE)]
+        values = values[sample_rows(len(values), _SAMPLE)]
     ordered = np.sort(values)
     steps = np.flatnonzero(ordered[:-1] < ordered[1:])  # false beside NaN, which sorts last
-    room = min(BYTE - 2, int(MAXB * len(values) ** 0.5))
+    room = BYTE - 2
     if len(steps) > room:
         # Half by rows and half by distinct values, so that a heavy value wastes few bins.
         progress = steps / steps[-1] + np.arange(len(steps)) / len(steps)
@@ -114,7 +112,7 @@ def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
         for bins in pack:
             is_category = bins.edges is None
             features.append(
-                (bins.column, is_category, group, stride, bins.size, offset, bins.first, 0, 1.0)
+                (bins.column, is_category, group, stride, bins.size, offset, bins.first, 0, 0.0)
             )
             if bins.edges is not None:
                 edges[offset + bins.first : offset + bins.size - 1] = bins.edges

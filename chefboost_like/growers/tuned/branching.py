@@ -5,8 +5,11 @@ import math
 from chefboost_like.arrays import Array
 from chefboost_like.compiled.jit import step
 from chefboost_like.growers.tuned.layout import Sapling, Search
-from chefboost_like.growers.tuned.splitting import describe, sort_levels
+from chefboost_like.growers.tuned.levels import sort_levels
+from chefboost_like.growers.tuned.splitting import describe
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, ONE_OF
+
+_WEAK = 3.0  # a split that gains this many noise variances takes half its step
 
 
 @step
@@ -25,14 +28,7 @@ def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) ->
     if feature["is_category"]:
         bins, levels = search.histograms[state["slot"], offset : offset + size], search.levels[0]
         count, _, neutral = sort_levels(
-            bins,
-            figures,
-            feature["chance"],
-            rules["margin"],
-            rules["raw"],
-            levels,
-            search.effects[0],
-            search.buckets[0],
+            bins, feature, figures, levels, search.effects[0], search.buckets[0]
         )
         # Levels that the node never saw go to `no`, so `no` is the side of an average level.
         left_is_yes = neutral > cut
@@ -55,14 +51,15 @@ def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) ->
         for i in range(first, size):
             goes_yes[i] = (i - first <= cut) == left_is_yes
 
-    # A child steps from its parent's value, and less far when the parent has few rows.
-    trust = state["rows"] / (state["rows"] + rules["shrink_rows"])
     left = split["excess"] / (split["hessian"] + figures.l2)
     right = -split["excess"] / (figures.hessian - split["hessian"] + figures.l2)
-    unit = rules["hessian_scale"] / rules["gradient_scale"]
-    nodes[yes]["value"] = node["value"] + trust * unit * (left if left_is_yes else right)
-    nodes[yes + 1]["value"] = node["value"] + trust * unit * (right if left_is_yes else left)
-    node["gain"] = split["excess"] * (left - right) * unit / rules["gradient_scale"]
+    gain, unit = split["excess"] * (left - right), rules["hessian_scale"] / rules["gradient_scale"]
+    # A child steps from its parent's value, and less far if the rows are few or the gain is weak.
+    reach = unit * state["rows"] / (state["rows"] + rules["shrink_rows"])
+    reach *= gain / (gain + _WEAK * rules["variance"])
+    nodes[yes]["value"] = node["value"] + reach * (left if left_is_yes else right)
+    nodes[yes + 1]["value"] = node["value"] + reach * (right if left_is_yes else left)
+    node["gain"] = gain * unit / rules["gradient_scale"]
 
 
 @step

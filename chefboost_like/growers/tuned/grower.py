@@ -13,19 +13,6 @@ from chefboost_like.growers.tuned.growth import work
 from chefboost_like.growers.tuned.layout import Rows, Sapling, Search
 from chefboost_like.model.tree import NODE, Tree
 
-P = dict(
-    l2_rows=3,
-    shrink_rows=30,
-    noise=1.0,
-    column_noise=0,
-    node_fraction=1,
-    margin=1,
-    prior_rows=10,
-    raw=0,
-    floor=0,
-    sticky=1,
-    chance=0.7,
-)
 _ROWS_FOR_SHARDS = 20_000  # with fewer, threads share out the columns and not the rows
 _CELLS_FOR_THREADS = 20_000  # with fewer rows times columns, handing work over costs too much
 _DRAWS = 64  # trees whose columns are drawn at a time
@@ -50,17 +37,22 @@ class TunedGrower:
             threads, lambda thread, job, board: work(thread, job, board, codes, rows, search, tree)
         )
 
-    def grow(self, output: int) -> Tree:
+    def grow(self, output: int, row_hessian: float) -> Tree:
         rules, (nodes, members, _) = self._rules, self._tree
         self._search.active[:], rules["seed"] = next(self._choices)
-        rules["output"], rules["row_hessian"] = output, self._slate.row_hessian
+        rules["output"], rules["row_hessian"] = output, row_hessian
         self._crew.run(jobs.MEASURE)
         nodes = nodes[: rules["node_count"]]
-        return Tree(nodes.copy(), members[: nodes["stop"][-1]].copy(), output)
+        # NumPy copies records field by field, and bytes at once.
+        return Tree(
+            np.frombuffer(bytearray(nodes.view(np.uint8)), NODE),
+            members[: nodes["stop"][-1]].copy(),
+            output,
+        )
 
-    def leaves_of(self, rows: Ints) -> Ints:
+    def sampled_leaves(self) -> Ints:
         self._crew.run(jobs.LABEL)
-        return self._rows.cells[rows]
+        return self._rows.cells[self._slate.sample]
 
     def add(self, tree: Tree) -> None:
         self._tree.nodes["value"][: len(tree.nodes)] = tree.nodes["value"]
@@ -105,6 +97,7 @@ def _rows(binned: Binned, slate: Slate, nodes: int, shards: int, threads: int) -
     bounds += [len(learners) + (total - len(learners)) * s // shards for s in range(shards + 1)]
     spans = np.zeros((2 * shards, nodes, 2), np.int64)
     spans[:, 0, 0], spans[:, 0, 1] = bounds[:-1], bounds[1:]
+    blocks = slate.places.blocks(layout.BLOCK)
     return Rows(
         gradients=slate.gradients,
         hessians=slate.hessians,
@@ -112,7 +105,8 @@ def _rows(binned: Binned, slate: Slate, nodes: int, shards: int, threads: int) -
         order=order,
         spans=spans,
         cells=np.empty(total, np.int64),
-        sums=np.empty((-(-total // layout.BLOCK), 2)),
+        blocks=blocks,
+        sums=np.empty((len(blocks), 2)),
         goes_yes=np.empty(groups["size"].max(initial=0), np.uint8),
         tallies=np.zeros((shards, groups["size"].sum() + layout.LINE), np.int64),
         picked=np.zeros((threads, 2, 2, len(groups)), np.uint32),
@@ -125,12 +119,9 @@ def _search(
 ) -> Search:
     features = binned.features.copy()
     features["direction"] = [limits.directions.get(c, 0) for c in features["column"].tolist()]
-    features["chance"] = P["chance"]
     rules = np.zeros(1, layout.RULES)
-    rules["max_depth"], rules["min_rows"] = limits.max_depth, limits.min_rows
-    for k, v in P.items():
-        if k in rules.dtype.names:
-            rules[k] = v
+    for name in ("max_depth", "min_rows", "l2_rows", "shrink_rows", "noise"):
+        rules[name] = getattr(limits, name)
     largest = features["size"].max(initial=0) + layout.LINE
     return Search(
         features=features,
@@ -140,6 +131,7 @@ def _search(
         splits=np.zeros((threads, 2 * leaves - 1), layout.SPLIT),
         rules=rules,
         noise=random.gumbel(size=layout.NOISE_DRAWS + layout.BYTE).astype(np.float32),
+        doublings=np.log2(np.arange(layout.BYTE + 1).clip(1)),
         levels=np.empty((threads, 3, largest), np.int64),
         effects=np.empty((threads, largest)),
         buckets=np.empty((threads, layout.BYTE), np.int64),

@@ -11,6 +11,7 @@ from chefboost_like.growers.tuned.histogram import tally_task
 from chefboost_like.growers.tuned.layout import BYTE, LINE, LOW_HALF, Codes, Rows, Sapling, Search
 from chefboost_like.growers.tuned.partition import add_task, partition_task
 from chefboost_like.growers.tuned.search import beats, search_groups
+from chefboost_like.growers.tuned.splitting import describe
 from chefboost_like.model.tree import LEAF
 
 _DONE = -1
@@ -36,9 +37,9 @@ def work(
             output, depth = search.rules[0]["output"], search.states[node]["depth"]
             gradient, hessian = rows.gradients[output], rows.hessians[output]
             if job == jobs.MEASURE:
-                measure(gradient, hessian, rows.sums, first, last)
+                measure(gradient, hessian, rows.blocks[first:last], rows.sums[first:last])
             elif job == jobs.QUANTISE:
-                quantise(gradient, hessian, search.rules, rows.cells, first, last)
+                quantise(gradient, hessian, search.rules[0], rows.blocks[first:last], rows.cells)
             elif job == jobs.TALLY:
                 tally_task(codes, rows, depth, node, task)
             elif job == jobs.SEARCH:
@@ -72,7 +73,7 @@ def _next_job(
         rules["hessian_scale"] = scale_for(rows.sums[:, 1])
         rules["node_count"] = 1
         _deal_groups(groups, search.active, rows.picked, rows.picked_counts, len(rows.tallies))
-        _open(node, np.int64(0), np.int32(0), rows.spans, states, search.splits, nodes)
+        _open(node, rows.spans, states, search.splits, nodes)
         return jobs.QUANTISE, 0, 0
     if job == jobs.QUANTISE:
         return jobs.TALLY, 0, 0
@@ -81,6 +82,8 @@ def _next_job(
         if not node:
             total = max(states[0]["cell"] & LOW_HALF, 1)
             rules["mean_hessian"] = total / states[0]["rows"]
+            rules["variance"] = 0.0
+            rules["variance"] = describe(states[0], rules).variance
             l2 = rules["l2_rows"] * rules["row_hessian"] * rules["hessian_scale"]
             unit = rules["hessian_scale"] / rules["gradient_scale"]
             nodes[0]["value"] = (states[0]["cell"] >> 32) / (total + l2) * unit
@@ -91,7 +94,9 @@ def _next_job(
     else:
         depth = states[node]["depth"] + 1
         for child in range(other, other + 2):
-            _open(child, depth, nodes[node]["stop"], rows.spans, states, search.splits, nodes)
+            _open(child, rows.spans, states, search.splits, nodes)
+            states[child]["depth"] = depth
+            nodes[child]["start"] = nodes[child]["stop"] = nodes[node]["stop"]
         # Only the smaller child is counted. The larger takes over its parent's histogram.
         small = other + (states[other + 1]["rows"] < states[other]["rows"])
         large = 2 * other + 1 - small
@@ -118,19 +123,17 @@ def _next_job(
 
 
 @step
-def _open(
-    at: int, depth: int, members: int, spans: Array, states: Array, splits: Array, nodes: Array
-) -> None:
-    """Make a leaf of the rows that the spans give it, after `members` members in all."""
+def _open(at: int, spans: Array, states: Array, splits: Array, nodes: Array) -> None:
+    """Make a leaf of the rows that the spans give it."""
     count = 0
     for shard in range(len(spans) // 2):
         count += spans[shard, at, 1] - spans[shard, at, 0]
     node, state = nodes[at], states[at]
     node["test"] = node["column"] = node["yes"] = node["no"] = 0
-    node["start"] = node["stop"] = members
+    node["start"] = node["stop"] = 0
     node["threshold"] = node["gain"] = 0.0
     node["rows"] = state["rows"] = count
-    state["depth"], state["slot"] = depth, 0
+    state["depth"] = state["slot"] = 0
     for task in range(len(splits)):
         splits[task, at]["score"] = 0.0
         splits[task, at]["feature"] = 0

@@ -4,7 +4,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array
 from chefboost_like.compiled.intrinsics import prefetch
-from chefboost_like.compiled.jit import step
+from chefboost_like.compiled.jit import inline_step, step
 from chefboost_like.growers.tuned.layout import Codes, Rows
 from chefboost_like.growers.tuned.partition import order_of
 
@@ -72,12 +72,12 @@ def tally(
     return total, squares
 
 
-@step
+@inline_step
 def _square(cell: int) -> int:
     return (cell >> 32) * (cell >> 32)
 
 
-@step
+@inline_step
 def move(source: Array, target: Array) -> None:
     """Add one shard's counts to another's, and clear them for the next node."""
     for i in range(len(source)):
@@ -85,7 +85,7 @@ def move(source: Array, target: Array) -> None:
         source[i] = 0
 
 
-@step
+@inline_step
 def fold(counts: Array, stride: int, running: bool, bins: Array) -> None:
     """One feature's histogram from its group's counts, as running sums if asked."""
     size = len(bins)
@@ -111,7 +111,7 @@ def fold(counts: Array, stride: int, running: bool, bins: Array) -> None:
             bins[i] = total
 
 
-@step
+@inline_step
 def subtract(parent: Array, child: Array) -> None:
     """Turn the parent's histogram into that of the child's sibling."""
     for i in range(len(child)):

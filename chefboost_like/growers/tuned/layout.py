@@ -34,7 +34,7 @@ FEATURE = np.dtype(
         ("offset", np.int64),  # of its bins in a node's histogram, and of its edges
         ("first", np.int64),  # number: its first bin, 1 if bin 0 holds gaps; category: bin 0's code
         ("direction", np.int64),  # 1 or -1 if the model must rise or fall with it
-        ("chance", np.float64),  # the share of chance differences between levels to discount
+        ("trust", np.float64),  # from 0 to 1: how surely a category's levels have shown an effect
     ]
 )
 
@@ -84,17 +84,11 @@ RULES = np.dtype(
         ("l2_rows", np.float64),
         ("shrink_rows", np.float64),
         ("noise", np.float64),
-        ("column_noise", np.float64),
-        ("node_fraction", np.float64),
-        ("margin", np.float64),
-        ("prior_rows", np.float64),
-        ("raw", np.float64),
-        ("floor", np.float64),
-        ("sticky", np.float64),
         ("row_hessian", np.float64),  # what the loss calls one row's worth of evidence
         ("gradient_scale", np.float64),
         ("hessian_scale", np.float64),
         ("mean_hessian", np.float64),
+        ("variance", np.float64),  # of the noise, at the root
     ]
 )
 
@@ -122,6 +116,7 @@ class Rows(NamedTuple):
     order: Array  # uint32 (3, rows): nodes at even depths, nodes at odd depths, the root
     spans: Array  # int64 (segments, nodes, 2)
     cells: Array  # int64 (rows)
+    blocks: Array  # int64 (blocks, 3): start, stop, and the first row's number in the whole table
     sums: Array  # float64 (blocks, 2): gradient sizes and hessians
     goes_yes: Array  # uint8, by group code, for the split in hand
     tallies: Array  # int64 (shards, group codes + LINE): histograms by group, then two totals
@@ -139,6 +134,7 @@ class Search(NamedTuple):
     splits: Array  # of SPLIT (threads, nodes)
     rules: Array  # one of RULES
     noise: Array  # float32 (NOISE_DRAWS + BYTE)
+    doublings: Array  # float64: the base-2 logarithm of each count of cuts
     levels: Array  # int64 (threads, 3, largest feature): levels present, their cells, buckets
     effects: Array  # float64 (threads, largest feature)
     buckets: Array  # int64 (threads, BYTE)

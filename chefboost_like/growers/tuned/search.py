@@ -4,11 +4,15 @@ import math
 
 import numpy as np
 
-from chefboost_like.arrays import Array
-from chefboost_like.compiled.jit import step
+from chefboost_like.arrays import Array, Record
+from chefboost_like.compiled.jit import inline_step, step
 from chefboost_like.growers.tuned.histogram import fold, move, subtract
 from chefboost_like.growers.tuned.layout import LOW_HALF, NOISE_DRAWS, Search
-from chefboost_like.growers.tuned.splitting import Node, best_cut, describe, sort_levels
+from chefboost_like.growers.tuned.levels import sort_levels
+from chefboost_like.growers.tuned.splitting import Node, best_cut, describe
+
+_TOLL = 0.5  # times the heat, per doubling of a feature's cuts: more cuts are more lucky draws
+_LEVEL_COST = 0.03  # a set of many levels is long to read and often wrong, so its gain counts less
 
 
 @step
@@ -22,10 +26,8 @@ def search_groups(
     """
     states, rules = search.states, search.rules[0]
     first, second = describe(states[counted], rules), describe(states[sibling], rules)
-    own, other = (
-        search.histograms[states[counted]["slot"]],
-        search.histograms[states[sibling]["slot"]],
-    )
+    own = search.histograms[states[counted]["slot"]]
+    other = search.histograms[states[sibling]["slot"]]
     for turn in range(len(groups)):
         group = groups[turn]
         if group["task"] != task:
@@ -43,71 +45,56 @@ def search_groups(
             if sibling:
                 subtract(other[start:stop], own[start:stop])
             for side in range(2 if sibling else 1):
-                node, at = (second, sibling) if side else (first, counted)
-                if node.hessian >= 2 * node.least_hessian:
-                    _try_feature(
-                        search, index, (other if side else own)[start:stop], node, at, task
-                    )
+                node, at, bins = (second, sibling, other) if side else (first, counted, own)
+                if states[at]["rows"] > 1 and node.hessian >= 2 * node.least_hessian:
+                    _try_feature(search, index, bins[start:stop], node, at, task)
         for code in range(len(counts)):
             counts[code] = 0
 
 
-@step
+@inline_step
 def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, task: int) -> None:
     """Keep the feature's best split if it beats the node's best so far."""
     feature, rules, best = search.features[index], search.rules[0], search.splits[task, at]
-    draw = _scramble(rules["seed"], at, feature["column"])
-    if ((draw >> 40) & 0xFFFF) > rules["node_fraction"] * 0xFFFF:
-        return
-    gap = 0
+    gap, mean, worth = 0, node.mean, 1.0
     if feature["is_category"]:
         sums = search.buckets[task]
-        levels, effects = search.levels[task], search.effects[task]
         count, size, _ = sort_levels(
-            bins, node, feature["chance"], rules["margin"], rules["raw"], levels, effects, sums
+            bins, feature, node, search.levels[task], search.effects[task], sums
         )
         if not size:
             return
-        sums, cell = sums[:size], sums[size - 1]
-        node = Node(
-            cell,
-            node.hessian,
-            (cell >> 32) / node.hessian,
-            node.variance,
-            node.least_gain,
-            node.least_hessian,
-            node.l2,
-            node.prior,
-        )
+        sums, mean = sums[:size], (sums[size - 1] >> 32) / node.hessian
+        worth = 1.0 / math.sqrt(1.0 + _LEVEL_COST * count)
     else:
         sums = bins[feature["first"] :]
         gap = bins[0] if feature["first"] else 0
-    heat = rules["noise"] * node.variance
-    bonus = node.variance * rules["column_noise"] * search.noise[(draw >> 20) & (NOISE_DRAWS - 1)]
-    bonus += node.variance * rules["floor"] - rules["sticky"] * heat * math.log(len(sums))
-    noise = search.noise[draw & (NOISE_DRAWS - 1) :]
+    heat = rules["noise"] * rules["variance"]
+    toll = _TOLL * heat * search.doublings[len(sums)]
+    noise = search.noise[_scramble(rules["seed"], at, feature["column"]) & (NOISE_DRAWS - 1) :]
     for gap_left in range(2 if gap else 1):
         without = 0 if gap_left else gap
-        score, cut = best_cut(sums, without, node, feature["direction"], noise, heat, bonus)
+        direction = feature["direction"]
+        score, cut = best_cut(sums, without, mean, node, direction, worth, noise, heat, toll)
         if beats(score, index, best):
             left = sums[cut] - without
             best["score"], best["feature"], best["cut"] = score, index, cut
             best["hessian"] = left & LOW_HALF
-            best["excess"] = (left >> 32) - best["hessian"] * node.mean
+            best["excess"] = (left >> 32) - best["hessian"] * mean
             # Where the node saw no gap, one goes the way most rows went.
             best["gap_left"] = gap_left if gap else 2 * best["hessian"] > node.hessian
 
 
-@step
-def beats(score: float, feature: int, best: Array) -> bool:
+@inline_step
+def beats(score: float, feature: int, best: Record) -> bool:
     """Ties go to the earlier feature, so the winner does not depend on who searched what."""
     return score > best["score"] or (score == best["score"] and feature < best["feature"])
 
 
-@step
+@inline_step
 def _scramble(seed: int, node: int, column: int) -> int:
     """Random bits that depend on nothing else (the SplitMix64 finaliser)."""
     bits = np.uint64(seed + (node << 20) + column) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits >> np.uint64(1))  # type: ignore[return-value]
+    return int(np.int64(bits >> np.uint64(33)))
