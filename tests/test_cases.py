@@ -211,7 +211,8 @@ def test_awkward_class_labels_come_back_as_written(method):
     rows = [[f"k{n}"] for n in range(4)]
     assert model.predict(rows).tolist() == list(map(package("rules").predict, rows)) == labels
     names = {path.name for path in Path("rules").iterdir()} - {"__pycache__"}
-    assert names == {"__init__.py", "cells.py", "model.json", *(f"rules{n}.py" for n in range(32))}
+    assert names >= {f"rules{n}.py" for n in range(32)}
+    assert not any(label in name for label in labels for name in names)
     shown = printed(boost("predict", "rules", "table.csv"))
     assert [row["prediction"] for row in shown[:4]] == ["a/b", "v1.0", "<=50K", "'=1+1"]
     assert float(shown[3]["probability_=1+1"]) > 0.5

@@ -157,7 +157,7 @@ class Logistic(Loss):
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         against = scores[0] * (1 - 2 * target)
-        return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
+        return np.maximum(against, 0) + np.log(1 + np.exp(-np.abs(against)))
 
 
 class Softmax(Loss):

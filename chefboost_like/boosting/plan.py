@@ -20,7 +20,8 @@ from chefboost_like.table.wording import listed
 MAX_EPOCHS = 1000  # when the count is found on held-out rows
 _TEXTBOOK_EPOCHS = 5
 _LARGEST_TARGET = 1e140  # its square must fit a float with room for sums
-_TRIAL_RATE = 0.1
+_USUAL_RATE = 0.1
+_FULL_CARE = 40  # the rate times the epochs, from which trees are fully regularised
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Plan:
     rate: float
     rate_is_free: bool  # whether a lower rate may be taken
     epochs: int | None  # None if held-out rows are to decide
+    max_rules: int | None
     seed: int
     threads: int | None
 
@@ -52,20 +54,21 @@ def make_plan(data: Dataset, options: Options) -> Plan:
         raise OptionError(f"--cv {options.cv} needs that many rows, but there are {rows}.")
     method = options.method
     if method == "auto":
-        method = "textbook" if rows < TEXTBOOK_BELOW else "tuned"
+        method = "textbook" if rows < TEXTBOOK_BELOW and not options.max_rules else "tuned"
     loss = _choose_loss(data, options)
     epochs = options.epochs
     if method == "textbook":
         loss = SquaredWithMeanError() if loss.name == "squared" else loss
         styles, rate, epochs = [Limits(MAX_DEPTH, sys.maxsize, 5)], 1.0, epochs or _TEXTBOOK_EPOCHS
     else:
-        styles, rate = _tuned_styles(rows), _tuned_rate(epochs)
+        rate = options.learning_rate or _tuned_rate(epochs)
+        styles = _tuned_styles(rows, rate * (epochs or MAX_EPOCHS))
     names = ("max_depth", "max_leaves", "min_rows", "feature_fraction")
     given = {name: getattr(options, name) for name in names if getattr(options, name)}
     given["directions"] = _directions(data.schema, options)
     limits, *rivals = (replace(style, **given) for style in styles)
     if options.max_leaves and not options.max_depth:  # leave room for the leaves asked for
-        depth = max(limits.max_depth, 2 * options.max_leaves.bit_length())
+        depth = max(limits.max_depth, 4 * options.max_leaves.bit_length())
         limits = replace(limits, max_depth=min(depth, MAX_DEPTH))
     return Plan(
         method=method,
@@ -75,23 +78,26 @@ def make_plan(data: Dataset, options: Options) -> Plan:
         rate=options.learning_rate or rate,
         rate_is_free=method == "tuned" and not options.learning_rate,
         epochs=epochs,
+        max_rules=options.max_rules,
         seed=options.seed,
         threads=options.threads,
     )
 
 
-def _tuned_styles(rows: int) -> list[Limits]:
+def _tuned_styles(rows: int, distance: float) -> list[Limits]:
     """Detailed trees suit a table with little noise, and cautious ones a table with much."""
     leaves = round(min(max(32 * (rows / 3000) ** 0.25, 24), 64))
+    care = min(distance / _FULL_CARE, 1.0)  # a short run cannot overfit much, or spare its steps
+    common = Limits(12, leaves, 1, 0.8, wobble=0.35 * care, weak_gain=3 * care)
     return [
-        Limits(12, leaves, 1, 0.8, l2_rows=1, shrink_rows=25, noise=0.8),
-        Limits(12, 8, 1, 0.8, l2_rows=10, shrink_rows=100, noise=3),
+        replace(common, l2_rows=1, shrink_rows=25 * care, noise=0.8 * care),
+        replace(common, max_leaves=8, l2_rows=10, shrink_rows=100, noise=3),
     ]
 
 
 def _tuned_rate(epochs: int | None) -> float:
     """The largest rate that is of use: 1 for one epoch, 0.14 for 100 and 0.047 for 1,000."""
-    return min(1.0, float(f"{1.2 / epochs**0.47:.2g}")) if epochs else _TRIAL_RATE
+    return min(1.0, float(f"{1.2 / epochs**0.47:.2g}")) if epochs else _USUAL_RATE
 
 
 def _choose_loss(data: Dataset, options: Options) -> Loss:

@@ -58,12 +58,10 @@ class LocalSheet:
 
     def targets(self) -> tuple[Floats, Floats]:
         if isinstance(self._loss, Robust):
-            weight = (
-                np.ones(len(self.slate.sample))
-                if self._weight is None
-                else self._weight[self.slate.sample]
-            )
-            return self._target[self.slate.sample], weight
+            rows = self.slate.sample
+            return self._target[rows], np.ones(len(rows)) if self._weight is None else self._weight[
+                rows
+            ]
         learns = slice(None) if self.slate.learns.all() else self.slate.learns
         target, weight = (
             self._target[learns],

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from chefboost_like.arrays import Floats
 from chefboost_like.boosting.folds import Fold
+from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import MAX_EPOCHS, Plan
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.boosting.workshop import Workshop
+from chefboost_like.compiled.threads import spread
 
-_OVERFITS_SOON = 500  # detailed trees that peak within so many epochs meet the cautious ones
+_STRIDE = 16  # epochs that folds run between looks at their joint error
 
 
 @dataclass(frozen=True)
@@ -35,39 +38,60 @@ def _slack(best: float, first: float) -> float:
 def run_trial(
     shop: Workshop, plan: Plan, folds: Sequence[Fold], watcher: Watcher, *, may_stop: bool
 ) -> Trial:
-    """The folds run side by side, so that they stop together."""
+    """The folds advance together, so that they stop together."""
     errors: list[float] = []
     epochs, best = plan.epochs or MAX_EPOCHS, 0
     watcher.stage("Trying on held-out rows", epochs)
     with ExitStack() as stack:
-        boosters = [stack.enter_context(shop.booster(plan, fold)) for fold in folds]
-        for epoch in range(epochs):
-            total = mass = 0.0
-            for booster in boosters:
-                booster.epoch()
-                fold_total, fold_mass = booster.sheet.error()
-                total, mass = total + fold_total, mass + fold_mass
-            errors.append(total / mass)
-            watcher.tick()
-            if errors[epoch] < errors[best] - _slack(errors[best], errors[0]) / 10:
-                best = epoch
-            if may_stop and epoch - best > 25 + best // 5:
+        boosters = [stack.enter_context(shop.booster(plan, f, alone=len(folds) > 1)) for f in folds]
+        threads = min(shop.side_by_side, len(folds))
+        while len(errors) < epochs:
+            stride = min(_STRIDE if len(folds) > 1 else 1, epochs - len(errors))
+            totals, masses = np.sum(spread(partial(_advance, stride), boosters, threads), axis=0).T
+            for error in (totals / masses).tolist():
+                errors.append(error)
+                watcher.tick()
+                if error < errors[best] - _slack(errors[best], errors[0]) / 10:
+                    best = len(errors) - 1
+            if may_stop and len(errors) - best > 20 + best // 5:
                 break
     return Trial(plan, np.array(errors))
+
+
+def _advance(epochs: int, booster: Booster) -> list[tuple[float, float]]:
+    errors = []
+    for _ in range(epochs):
+        booster.epoch()
+        errors.append(booster.sheet.error())
+    return errors
 
 
 def settle(
     shop: Workshop, plan: Plan, folds: Sequence[Fold], watcher: Watcher
 ) -> tuple[Plan, Floats]:
-    """The plan for all the rows, and the held-out errors of the trial that it follows."""
-    trial = run_trial(shop, plan, folds, watcher, may_stop=True)
-    if plan.cautious and trial.enough < min(_OVERFITS_SOON, 0.9 * (plan.epochs or MAX_EPOCHS)):
-        rival = run_trial(shop, replace(plan, limits=plan.cautious), folds, watcher, may_stop=True)
-        trial = min(trial, rival, key=lambda tried: tried.errors.min())
-    tried = int(trial.errors.argmin()) + 1 if plan.epochs else trial.enough
-    wanted = round(tried / (1 - folds[0].share))  # more rows bear more epochs before overfitting
+    """The plan for all the rows, and the held-out errors of the trial that it follows.
+
+    What a trial finds is a distance, the rate times the epochs. It is about the same at any rate.
+    """
+    rough = plan
+    if plan.rate_is_free and not plan.epochs:  # twice the rate goes as far in half the time
+        rough = replace(plan, rate=2 * plan.rate, epochs=MAX_EPOCHS // 2)
     # Detailed trees are noisy, and do better in twice as many steps of half the length.
-    finer = plan.rate_is_free and trial.plan is plan and tried > 1
-    epochs = plan.epochs or min(wanted * (2 if finer else 1), MAX_EPOCHS)
-    rate = float(f"{plan.rate * wanted / epochs:.2g}") if wanted < epochs else plan.rate
+    trial, finest = run_trial(shop, rough, folds, watcher, may_stop=True), plan.rate / 2
+    if plan.cautious and trial.enough < (rough.epochs or MAX_EPOCHS) / 2:
+        rival = run_trial(shop, replace(rough, limits=plan.cautious), folds, watcher, may_stop=True)
+        if _is_clearly_better(rival, trial):
+            trial, finest = rival, plan.rate
+    tried = int(trial.errors.argmin()) + 1 if plan.epochs else trial.enough
+    distance = rough.rate * tried / (1 - folds[0].share)  # more rows take longer to overfit
+    wanted = round(distance / (finest if plan.rate_is_free else plan.rate))
+    epochs = plan.epochs or min(wanted, MAX_EPOCHS)
+    rate = min(float(f"{distance / epochs:.2g}"), rough.rate) if plan.rate_is_free else plan.rate
     return replace(trial.plan, rate=rate, epochs=epochs), trial.errors[:tried]
+
+
+def _is_clearly_better(cautious: Trial, detailed: Trial) -> bool:
+    """A trial's high rate harms detailed trees more, and most where the table has little noise."""
+    best = detailed.errors.min()
+    learnt = 1 - best / (detailed.errors[0] or 1.0)
+    return bool(cautious.errors.min() < best * (1 - 0.05 * learnt**2))

@@ -23,14 +23,22 @@ from chefboost_like.table.dataset import Dataset
 if TYPE_CHECKING:
     from chefboost_like.growers.tuned.binning import Binned
 
+_CELLS_FOR_THREADS = 20_000
+
 
 class Workshop(Protocol):
     @property
     def rows(self) -> int:
         """How many rows there are to train on."""
 
-    def booster(self, plan: Plan, fold: Fold | None) -> AbstractContextManager[Booster]:
-        """A new model that learns from all rows but the fold's."""
+    @property
+    def side_by_side(self) -> int:
+        """How many boosters are best run at once, each on one thread."""
+
+    def booster(
+        self, plan: Plan, fold: Fold | None, *, alone: bool = False
+    ) -> AbstractContextManager[Booster]:
+        """A new model that learns from all rows but the fold's. `alone` is on one thread."""
 
 
 def seed_of(plan: Plan, earlier: Ensemble | None, fold: Fold | None) -> list[int]:
@@ -52,13 +60,17 @@ class LocalWorkshop:
         self._places = Places.whole(len(data))
         self._dealt: dict[int, Array] = {}
         self.rows = len(data)
+        # On a tiny table the threads would mostly wait for each other's turn in Python.
+        worth_it = plan.method == "tuned" and len(data) * len(data.features) > _CELLS_FOR_THREADS
+        self.side_by_side = self._threads if worth_it else 1
 
     @contextmanager
-    def booster(self, plan: Plan, fold: Fold | None) -> Iterator[Booster]:
+    def booster(self, plan: Plan, fold: Fold | None, *, alone: bool = False) -> Iterator[Booster]:
         shop = self._with_validation if fold and not fold.share else self
         data, learns = shop._data, shop._learns(fold)
         sheet = LocalSheet(data.target, data.weight, plan.loss, shop._places, learns, shop._scores)
-        with closing(shop._grower(plan, sheet.slate, seed_of(plan, self._earlier, fold))) as grower:
+        seed, threads = seed_of(plan, self._earlier, fold), 1 if alone else self._threads
+        with closing(shop._grower(plan, sheet.slate, seed, threads)) as grower:
             yield Booster(plan, sheet, grower, continues=self._earlier is not None)
 
     @cached_property
@@ -88,20 +100,21 @@ class LocalWorkshop:
         if not fold.share:
             return np.arange(len(self._data)) < self.rows
         if fold.count not in self._dealt:
-            target, ranks = self._data.target, np.arange(self.rows)
+            target = self._data.target
+            ranks: Array = np.arange(self.rows)
             if self._data.schema.labels:
                 counts = np.bincount(target.astype(np.intp))
                 ranks = class_ranks(target, counts.cumsum() - counts)
             self._dealt[fold.count] = deal(ranks, fold.count, self._plan.seed)
         return self._dealt[fold.count] != fold.number
 
-    def _grower(self, plan: Plan, slate: Slate, seed: list[int]) -> Grower:
+    def _grower(self, plan: Plan, slate: Slate, seed: list[int], threads: int) -> Grower:
         if plan.method == "textbook":
             return TextbookGrower(self._data, slate, plan.limits, seed)
         # Imported here because loading Numba takes longer than a whole textbook run.
         from chefboost_like.growers.tuned.grower import TunedGrower
 
-        return TunedGrower(self._binned, slate, plan.limits, seed, self._threads)
+        return TunedGrower(self._binned, slate, plan.limits, seed, threads)
 
 
 def _joined(first: Dataset, second: Dataset) -> Dataset:

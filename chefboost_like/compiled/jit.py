@@ -61,6 +61,11 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def bound(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel for arguments of just these types. It does not check them at each call."""
+    return compiled.compile(tuple(map(numba.typeof, arguments)))
+
+
 def step(function: F) -> F:
     """Compile a function that only kernels call. It is cached as part of them."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -41,6 +41,8 @@ class Limits:
     l2_rows: float = 0.0  # rows of no effect that each side of a split is taken to have as well
     shrink_rows: float = 0.0  # the children of a node with so many rows take half their steps
     noise: float = 0.0  # the random part of each gain, in variances of the table's own noise
+    wobble: float = 0.0  # a further random part, as a share of the gain, so strong cuts vary too
+    weak_gain: float = 0.0  # a split that gains so many such variances takes half its step
 
 
 class Grower(Protocol):

@@ -10,7 +10,7 @@ from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.compiled.threads import spread
 from chefboost_like.growers.places import sample_rows
 from chefboost_like.growers.thresholds import between
-from chefboost_like.growers.tuned.layout import BYTE, FEATURE, GROUP, Codes
+from chefboost_like.growers.tuned.layout import BYTE, FEATURE, GROUP, LINE, Codes
 from chefboost_like.table.schema import Column
 
 _SAMPLE = 100_000  # rows that choose a number's bins
@@ -104,7 +104,7 @@ def _pack(columns: list[_Bins], limit: int) -> list[list[_Bins]]:
 def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
     features: list[tuple[float, ...]] = []
     groups = []
-    edges = np.full(sum(bins.size for pack in packs for bins in pack), np.inf)
+    edges = np.full(sum(_lines(sum(bins.size for bins in pack)) for pack in packs), np.inf)
     offset = group_offset = 0
     slots = [0, 0]
     for group, pack in enumerate(packs):
@@ -123,8 +123,13 @@ def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
             (len(features) - len(pack), len(features), stride, group_offset, slots[wide], 0)
         )
         slots[wide] += 1
-        group_offset += stride
+        offset, group_offset = _lines(offset), _lines(group_offset + stride)
     return np.array(features, FEATURE), np.array(groups, GROUP), edges
+
+
+def _lines(cells: int) -> int:
+    """Groups begin on cache lines of their own, since two threads may write two groups."""
+    return -(-cells // LINE) * LINE
 
 
 def _write_codes(pack: list[_Bins], values: Sequence[Array], span: slice, codes: Array) -> None:

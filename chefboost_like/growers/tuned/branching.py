@@ -3,16 +3,14 @@
 import math
 
 from chefboost_like.arrays import Array
-from chefboost_like.compiled.jit import step
+from chefboost_like.compiled.jit import inline_step, step
 from chefboost_like.growers.tuned.layout import Sapling, Search
 from chefboost_like.growers.tuned.levels import sort_levels
 from chefboost_like.growers.tuned.splitting import describe
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, ONE_OF
 
-_WEAK = 3.0  # a split that gains this many noise variances takes half its step
 
-
-@step
+@inline_step
 def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) -> None:
     """Write node `at`'s test and its children's values, and mark the bins that go to `yes`."""
     nodes, members, edges = tree.nodes, tree.members, tree.edges
@@ -56,7 +54,7 @@ def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) ->
     gain, unit = split["excess"] * (left - right), rules["hessian_scale"] / rules["gradient_scale"]
     # A child steps from its parent's value, and less far if the rows are few or the gain is weak.
     reach = unit * state["rows"] / (state["rows"] + rules["shrink_rows"])
-    reach *= gain / (gain + _WEAK * rules["variance"])
+    reach *= gain / (gain + rules["weak_gain"] * rules["variance"])
     nodes[yes]["value"] = node["value"] + reach * (left if left_is_yes else right)
     nodes[yes + 1]["value"] = node["value"] + reach * (right if left_is_yes else left)
     node["gain"] = gain * unit / rules["gradient_scale"]

@@ -1,50 +1,76 @@
 """The helper threads of one grower."""
 
 import threading
-from collections.abc import Callable
+import time
+from typing import Any
 
-import numpy as np
-
-from chefboost_like.arrays import Array
+from chefboost_like.compiled.jit import bound
 from chefboost_like.growers.tuned import jobs
-from chefboost_like.growers.tuned.layout import LINE
+from chefboost_like.growers.tuned.growth import work
+from chefboost_like.growers.tuned.layout import LINE, on_lines
+
+_PROBE = 4  # trees grown the other way, to compare; the first only warms the caches
+_ROUND = 48  # trees from one probe to the next
+_LONG = 0.004  # seconds: with a tree this slow, help always pays
 
 
 class Crew:
-    """Runs `work(thread, job, board)` on the calling thread, with helpers beside it.
+    """Runs jobs on some arrays on the calling thread, with helpers beside it.
 
-    Between trees a helper waits on the board for a moment, and then sleeps until it is woken.
+    Between trees a helper watches the board for a moment, and then sleeps until it is woken.
+
+    On short jobs helpers can cost more than they save, by how far apart the cores are and how
+    busy. So now and then a few trees are timed the other way, and the faster way is kept. The
+    trees are the same either way.
     """
 
-    def __init__(self, threads: int, work: Callable[[int, int, Array], None]) -> None:
-        self._work = work
-        self._board = np.zeros((threads + 1) * LINE, np.int64)
-        self._bells = [threading.Event() for _ in range(threads - 1)]
-        self._helpers: list[threading.Thread] = []
+    def __init__(self, threads: int, *arrays: Any) -> None:
+        self._board = on_lines((threads + 1) * LINE)
+        self._arguments = (self._board, *arrays)
+        self._work = bound(work, 0, 0, *self._arguments)
+        self._alone, self._dismissed = threads == 1, False
+        self._seconds: list[float] = []
+        self._bells = [threading.Event() for _ in range(1, threads)]
+        self._helpers = [
+            threading.Thread(target=self._help, args=[thread], daemon=True)
+            for thread in range(1, threads)
+        ]
+        for helper in self._helpers:
+            helper.start()
 
     def run(self, job: int) -> None:
-        for bell in self._bells:
-            if not bell.is_set():
-                bell.set()
-        self._work(0, job, self._board)
-        # Helpers start after the first job, so that none is held up by its compilation.
-        while len(self._helpers) < len(self._bells):
-            helper = threading.Thread(target=self._help, args=[len(self._helpers) + 1], daemon=True)
-            helper.start()
-            self._helpers.append(helper)
+        if not self._alone:
+            for bell in self._bells:
+                if not bell.is_set():
+                    bell.set()
+        start = time.perf_counter()
+        self._work(0, job, *self._arguments)
+        if self._helpers and job == jobs.MEASURE:
+            self._review(time.perf_counter() - start)
 
     def dismiss(self) -> None:
-        self._board[jobs.DISMISSED] = 1
+        self._dismissed = True
+        self._board[jobs.ALONE] = True
         for bell in self._bells:
             bell.set()
         for helper in self._helpers:
             helper.join()
 
+    def _review(self, seconds: float) -> None:
+        times = self._seconds
+        times.append(seconds)
+        is_long = len(times) == _PROBE and seconds > _LONG and not self._alone
+        if is_long or len(times) == _ROUND:
+            times.clear()
+        was_faster = len(times) == 2 * _PROBE and sum(times[1:_PROBE]) < sum(times[_PROBE + 1 :])
+        if len(times) == _PROBE or was_faster:
+            self._board[jobs.ALONE] = self._alone = not self._alone
+
     def _help(self, thread: int) -> None:
         bell = self._bells[thread - 1]
         while True:
-            self._work(thread, jobs.MEASURE, self._board)
+            self._work(thread, jobs.MEASURE, *self._arguments)
             bell.clear()
-            if self._board[jobs.DISMISSED]:
+            if self._dismissed:
                 return
             bell.wait()

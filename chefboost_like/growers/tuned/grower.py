@@ -9,8 +9,7 @@ from chefboost_like.growers.base import Limits, Slate
 from chefboost_like.growers.tuned import jobs, layout
 from chefboost_like.growers.tuned.binning import Binned
 from chefboost_like.growers.tuned.crew import Crew
-from chefboost_like.growers.tuned.growth import work
-from chefboost_like.growers.tuned.layout import Rows, Sapling, Search
+from chefboost_like.growers.tuned.layout import LINE, Rows, Sapling, Search, on_lines
 from chefboost_like.model.tree import NODE, Tree
 
 _ROWS_FOR_SHARDS = 20_000  # with fewer, threads share out the columns and not the rows
@@ -27,15 +26,13 @@ class TunedGrower:
         leaves = max(1, min(limits.max_leaves, count // limits.min_rows, 2**limits.max_depth))
         self._random = np.random.default_rng(seed)
         codes = binned.codes._replace(groups=binned.codes.groups.copy())
-        self._rows = rows = _rows(binned, slate, 2 * leaves - 1, shards, threads)
-        self._search = search = _search(binned, limits, leaves, threads, self._random)
-        self._tree = tree = _sapling(binned, leaves)
-        self._rules = search.rules[0]
+        self._rows = _rows(binned, slate, 2 * leaves - 1, shards, threads)
+        self._search = _search(binned, limits, leaves, threads, self._random)
+        self._tree = _sapling(binned, leaves)
+        self._rules = self._search.rules[0]
         self._choices = _column_choices(binned.features, limits.feature_fraction, self._random)
         self._slate = slate
-        self._crew = Crew(
-            threads, lambda thread, job, board: work(thread, job, board, codes, rows, search, tree)
-        )
+        self._crew = Crew(threads, codes, self._rows, self._search, self._tree)
 
     def grow(self, output: int, row_hessian: float) -> Tree:
         rules, (nodes, members, _) = self._rules, self._tree
@@ -108,7 +105,9 @@ def _rows(binned: Binned, slate: Slate, nodes: int, shards: int, threads: int) -
         blocks=blocks,
         sums=np.empty((len(blocks), 2)),
         goes_yes=np.empty(groups["size"].max(initial=0), np.uint8),
-        tallies=np.zeros((shards, groups["size"].sum() + layout.LINE), np.int64),
+        tallies=on_lines(
+            shards, -(-(groups["offset"] + groups["size"]).max(initial=0) // LINE) * LINE + LINE
+        ),
         picked=np.zeros((threads, 2, 2, len(groups)), np.uint32),
         picked_counts=np.zeros((threads, 2), np.int64),
     )
@@ -120,13 +119,13 @@ def _search(
     features = binned.features.copy()
     features["direction"] = [limits.directions.get(c, 0) for c in features["column"].tolist()]
     rules = np.zeros(1, layout.RULES)
-    for name in ("max_depth", "min_rows", "l2_rows", "shrink_rows", "noise"):
+    for name in layout.RULES.fields.keys() & vars(limits):  # type: ignore[union-attr]
         rules[name] = getattr(limits, name)
-    largest = features["size"].max(initial=0) + layout.LINE
+    largest = features["size"].max(initial=0) + 2 * LINE
     return Search(
         features=features,
         active=np.ones(len(features), np.bool_),
-        histograms=np.empty((leaves, len(binned.edges)), np.int64),
+        histograms=on_lines(leaves, len(binned.edges)),
         states=np.zeros(2 * leaves - 1, layout.STATE),
         splits=np.zeros((threads, 2 * leaves - 1), layout.SPLIT),
         rules=rules,
@@ -134,7 +133,7 @@ def _search(
         doublings=np.log2(np.arange(layout.BYTE + 1).clip(1)),
         levels=np.empty((threads, 3, largest), np.int64),
         effects=np.empty((threads, largest)),
-        buckets=np.empty((threads, layout.BYTE), np.int64),
+        buckets=on_lines(threads, layout.BYTE),
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chefboost_like.arrays import Array
-from chefboost_like.compiled.jit import kernel, step
+from chefboost_like.compiled.jit import inline_step, kernel, step
 from chefboost_like.growers.tuned import jobs
 from chefboost_like.growers.tuned.branching import branch, spread_to_codes
 from chefboost_like.growers.tuned.cells import measure, quantise, scale_for
@@ -56,7 +56,7 @@ def work(
             job, node, other = _next_job(job, node, other, codes.groups, rows, search, tree)
 
 
-@step
+@inline_step
 def _next_job(
     job: int, node: int, other: int, groups: Array, rows: Rows, search: Search, tree: Sapling
 ) -> tuple[int, int, int]:

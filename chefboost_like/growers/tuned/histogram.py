@@ -86,33 +86,30 @@ def move(source: Array, target: Array) -> None:
 
 
 @inline_step
-def fold(counts: Array, stride: int, running: bool, bins: Array) -> None:
-    """One feature's histogram from its group's counts, as running sums if asked."""
-    size = len(bins)
-    if size == len(counts):
-        for i in range(size):
-            bins[i] = counts[i]
-    else:
-        for i in range(size):
-            bins[i] = 0
-        code = np.uint64(0)
-        while code < len(counts):
-            for i in range(size):
-                total = 0
-                run_end = code + np.uint64(stride)
-                while code < run_end:
-                    total += counts[code]
-                    code += _ONE
-                bins[i] += total
-    if running:
-        total = 0
-        for i in range(size):
-            total += bins[i]
-            bins[i] = total
+def fold(counts: Array, stride: int, bins: Array) -> None:
+    """One feature's counts from its group's."""
+    for i in range(len(bins)):
+        bins[i] = 0
+    code = np.uint64(0)
+    while code < len(counts):
+        for i in range(len(bins)):
+            total = 0
+            run_end = code + np.uint64(stride)
+            while code < run_end:
+                total += counts[code]
+                code += _ONE
+            bins[i] += total
 
 
 @inline_step
-def subtract(parent: Array, child: Array) -> None:
-    """Turn the parent's histogram into that of the child's sibling."""
+def settle(counts: Array, running: bool, child: Array, parent: Array) -> None:
+    """Move counts into a child's histogram, as running sums if asked, and clear them.
+
+    The parent's histogram becomes that of the child's sibling, by subtraction.
+    """
+    total = 0
     for i in range(len(child)):
-        parent[i] -= child[i]
+        total = counts[i] + (total if running else 0)
+        counts[i] = 0
+        parent[i] -= total
+        child[i] = total

@@ -19,7 +19,7 @@ MEASURE, QUANTISE, PARTITION, TALLY, SEARCH, ADD, LABEL = range(7)
 
 # The board's first line holds the latest job. Task t has line t + 1, which holds the numbers of
 # the last job in which it was claimed and of the last in which it was finished.
-NUMBER, JOB, NODE, OTHER, DISMISSED = range(5)
+NUMBER, JOB, NODE, OTHER, ALONE = range(5)
 _CLAIMED, _FINISHED = range(2)
 _SPINS = 2000  # looks at the board before a waiting thread offers its core to others
 
@@ -54,13 +54,13 @@ def await_tasks(board: Array, number: int) -> None:
 
 @step
 def await_job(board: Array, last: int) -> int:
-    """The number of a job after `last`, or 0 if none comes soon."""
+    """The number of a job after `last`, or 0 if none comes soon or no help is wanted."""
     for spins in range(2 * _SPINS):
+        if atomic_load(board, ALONE):
+            break
         number = atomic_load(board, NUMBER)
         if number != last:
             return number
         if spins > _SPINS:
-            if atomic_load(board, DISMISSED):
-                break
             give_way()
     return 0

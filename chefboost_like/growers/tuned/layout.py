@@ -10,6 +10,7 @@ So any sum of rows stays below 2 * BUDGET = 2**31 in each half, and the sum of s
 which is at most the square of that, stays below 2**62.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ LOW_HALF = (1 << 32) - 1
 BLOCK = 4096  # rows whose float sum is taken in one piece, whatever the number of threads
 BYTE = 256  # bins that fit a narrow code
 NOISE_DRAWS = 1 << 13
-LINE = 16  # int64s that keep two threads' counters off one cache line
+LINE = 16  # int64s in the pair of cache lines that a processor fetches together
 
 # A feature is a column in use. Its bin is `code // stride % size` of its group's code.
 FEATURE = np.dtype(
@@ -84,6 +85,8 @@ RULES = np.dtype(
         ("l2_rows", np.float64),
         ("shrink_rows", np.float64),
         ("noise", np.float64),
+        ("wobble", np.float64),
+        ("weak_gain", np.float64),
         ("row_hessian", np.float64),  # what the loss calls one row's worth of evidence
         ("gradient_scale", np.float64),
         ("hessian_scale", np.float64),
@@ -91,6 +94,14 @@ RULES = np.dtype(
         ("variance", np.float64),  # of the noise, at the root
     ]
 )
+
+
+def on_lines(*shape: int) -> Array:
+    """Zeroed int64s that begin on a cache line."""
+    size = math.prod(shape)
+    room = np.zeros(size + LINE, np.int64)
+    skip = -room.ctypes.data // 8 % LINE
+    return room[skip : skip + size].reshape(shape)
 
 
 class Codes(NamedTuple):

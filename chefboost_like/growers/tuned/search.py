@@ -6,7 +6,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Record
 from chefboost_like.compiled.jit import inline_step, step
-from chefboost_like.growers.tuned.histogram import fold, move, subtract
+from chefboost_like.growers.tuned.histogram import fold, move, settle
 from chefboost_like.growers.tuned.layout import LOW_HALF, NOISE_DRAWS, Search
 from chefboost_like.growers.tuned.levels import sort_levels
 from chefboost_like.growers.tuned.splitting import Node, best_cut, describe
@@ -22,7 +22,7 @@ def search_groups(
     """Finish this task's part of two nodes' histograms, and find their best splits in it.
 
     The tallies are those of the node `counted`. Its sibling, if it has one, holds the parent's
-    histogram and gets its own by subtraction.
+    histogram and gets its own by subtraction. The root stands in as its own sibling.
     """
     states, rules = search.states, search.rules[0]
     first, second = describe(states[counted], rules), describe(states[sibling], rules)
@@ -34,6 +34,7 @@ def search_groups(
             continue
         start, stop = group["offset"], group["offset"] + group["size"]
         counts = tallies[0, start:stop]
+        is_packed = group["stop"] - group["start"] > 1
         for shard in range(1, len(tallies)):
             move(tallies[shard, start:stop], counts)
         for index in range(group["start"], group["stop"]):
@@ -41,14 +42,16 @@ def search_groups(
                 continue
             feature = search.features[index]
             start, stop = feature["offset"], feature["offset"] + feature["size"]
-            fold(counts, feature["stride"], not feature["is_category"], own[start:stop])
-            if sibling:
-                subtract(other[start:stop], own[start:stop])
+            source = counts
+            if is_packed:
+                source = search.buckets[task, : feature["size"]]
+                fold(counts, feature["stride"], source)
+            settle(source, not feature["is_category"], own[start:stop], other[start:stop])
             for side in range(2 if sibling else 1):
                 node, at, bins = (second, sibling, other) if side else (first, counted, own)
                 if states[at]["rows"] > 1 and node.hessian >= 2 * node.least_hessian:
                     _try_feature(search, index, bins[start:stop], node, at, task)
-        for code in range(len(counts)):
+        for code in range(len(counts) if is_packed else 0):
             counts[code] = 0
 
 

@@ -14,7 +14,6 @@ from chefboost_like.compiled.jit import inline_step, step
 from chefboost_like.growers.tuned.layout import BYTE, LOW_HALF
 
 _TINY = 1e-9  # of a node's sum of squares: a gain below this is rounding error
-_WOBBLE = 0.35  # the noise on a gain grows by this share of it, so strong cuts vary too
 
 
 class Node(NamedTuple):
@@ -27,6 +26,7 @@ class Node(NamedTuple):
     least_hessian: float
     row: float  # the hessian of one row's worth of evidence
     l2: float
+    wobble: float
     depth: int
 
 
@@ -44,6 +44,7 @@ def describe(state: Record, rules: Record) -> Node:
         max((rules["min_rows"] - 0.5) * rules["mean_hessian"], 1.0),
         row,
         rules["l2_rows"] * row,
+        rules["wobble"],
         state["depth"],
     )
 
@@ -80,7 +81,7 @@ def best_cut(
         gain = excess * excess * ((single(total) + l2 + l2) / ((left + l2) * (right + l2)))
         allowed = (left >= least) & (right >= least) & (gain > least_gain)
         allowed &= excess * single(direction) <= single(0)
-        score = gain * single(worth) + (single(heat) + gain * single(_WOBBLE)) * noise[i]
+        score = gain * single(worth) + (single(heat) + gain * single(node.wobble)) * noise[i]
         score = max(score - single(toll), gain * single(1e-3))
         key = np.int32((float_bits(score) & -BYTE) | i)
         best = max(best, key if allowed else np.int32(0))
