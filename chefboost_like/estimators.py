@@ -17,6 +17,7 @@ from chefboost_like.compiled.threads import usable_threads
 from chefboost_like.model.links import choose
 from chefboost_like.options import ClassTuning, RegressionTuning, Tuning
 from chefboost_like.run import train
+from chefboost_like.table.cells import match_names
 from chefboost_like.table.source import Table, as_table
 from chefboost_like.trained import Model
 
@@ -52,8 +53,27 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
             settings["validation"] = rows.with_column(target, self._target(validation[1]))
         self.model_ = train(table, target, init=init, out=out, **settings)
         self.epochs_ = self.model_.epochs
+        self.n_rules_ = self.model_.n_rules
         self._learnt(y)
         return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the gain of all splits, in the order of X's columns."""
+        check_is_fitted(self)
+        shares, names = self.model_.feature_importances_, self._names()
+        found = match_names(names, list(shares.index))
+        return np.array([shares[found[name]] if name in found else 0.0 for name in names])
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """Each column's exact SHAP contribution, then "(base)". A row of them sums to the score.
+
+        For two classes the score is the log-odds of `classes_[1]`. For more,
+        `contributions(X)[label]` is the frame for one class.
+        """
+        table = self._table(X)
+        frame = self._oriented(self.model_.contributions(table))
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the rule folder."""
@@ -70,6 +90,9 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
 
     def _learnt(self, y: Array) -> None:
         """Set any further fitted attributes."""
+
+    def _oriented(self, contributions: pd.DataFrame) -> pd.DataFrame:
+        return contributions
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
         """A frame is matched by name, so its columns' order and any extra ones do not matter."""
@@ -157,6 +180,14 @@ class BoostClassifier(ClassifierMixin, ClassTuning, _Booster):  # type: ignore[m
         if y.dtype.kind == "f":
             check_classification_targets(y)
         return y
+
+    def _oriented(self, contributions: pd.DataFrame) -> pd.DataFrame:
+        """From the model's order of the classes to that of `classes_`."""
+        if len(self._places) == 2:
+            return contributions if self._places[0] < self._places[1] else -contributions
+        labels = [self.model_.labels[at] for at in np.argsort(self._places)]
+        parts = [contributions[label] for label in labels]
+        return pd.concat(parts, axis=1, keys=self.classes_[sorted(self._places)])
 
     def _learnt(self, y: Array) -> None:
         """Scorers expect the classes as NumPy sorts them, which the model may not."""

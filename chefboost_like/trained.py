@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.errors import BoostError
@@ -19,6 +21,10 @@ from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.schema import Label, Schema
 from chefboost_like.table.source import Table, as_table
 from chefboost_like.table.wording import counted
+
+if TYPE_CHECKING:
+    from chefboost_like.explain.explainer import Explainer
+    from chefboost_like.explain.sample import Sample
 
 
 class Model:
@@ -48,6 +54,23 @@ class Model:
     def history(self) -> History:
         return self.ensemble.history
 
+    @property
+    def n_rules(self) -> int:
+        """The count of leaves in all trees."""
+        return self.explainer.n_rules
+
+    @cached_property
+    def explainer(self) -> "Explainer":
+        """The source of every explanation, which needs trees that add up to the scores."""
+        from chefboost_like.explain.explainer import Explainer
+
+        return Explainer(self.ensemble)
+
+    @property
+    def feature_importances_(self) -> pd.Series:
+        """Each column's share of the gain of all splits, in the table's order."""
+        return self.importance()["gain"].reindex(self.explainer.names, fill_value=0.0)
+
     def predict(self, data: Any, *, strict: bool = False) -> Array:
         """An amount or a label for each row. `strict` makes an unseen level an error."""
         return self.decide(self.scores(data, strict=strict).T)
@@ -72,6 +95,36 @@ class Model:
         rows = encode_labelled(self.read(data), self.schema, weight=weight)
         scores = self.ensemble.scores(rows.features, len(rows), self.threads)
         return measure(self.ensemble, rows, scores)
+
+    def contributions(self, data: Any) -> pd.DataFrame:
+        """Each column's exact SHAP contribution, then "(base)". A row of them sums to the score.
+
+        For over two classes, `contributions(data)[label]` is that frame for one class.
+        """
+        encoded = encode(self.read(data), self.schema)
+        frame = self.explainer.contribution_frame(encoded.features, encoded.rows, self.threads)
+        return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
+
+    def importance(self, data: Any = None) -> pd.DataFrame:
+        """Each column's `gain`; with data its `contribution`; with a target its `permutation`."""
+        return self.explainer.importance(self._sample(data), self.threads)
+
+    def strongest_rules(self, count: int = 15) -> pd.DataFrame:
+        """The rules that move scores most: `when`, `effect`, `rows`, `trees` and any `label`."""
+        from chefboost_like.explain.explainer import Statement
+
+        frame = pd.DataFrame(self.explainer.strongest(count), columns=Statement._fields)
+        return frame if self.ensemble.outputs > 1 else frame.drop(columns="label")
+
+    def report(self, data: Any = None, path: str | os.PathLike[str] | None = None) -> str:
+        """One web page about the model, also written to `path`."""
+        from chefboost_like.export.source import write
+        from chefboost_like.report.page import page
+
+        html = page(self.explainer, self._sample(data), self.edited)
+        if path is not None:
+            write(html, Path(path))
+        return html
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the rule folder. `force` overwrites rule files that were edited."""
@@ -112,6 +165,20 @@ class Model:
         kinds = set(map(type, self.labels))
         labels = np.array(self.labels, None if kinds in ({int}, {float}, {bool}) else object)
         return labels[choose(self.ensemble.link, scores)]
+
+    def _sample(self, data: Any) -> "Sample | None":
+        from chefboost_like.explain.sample import read_sample
+
+        return None if data is None else read_sample(self.read(data), self.schema)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out what explaining has cached."""
+        return {name: value for name, value in vars(self).items() if name != "explainer"}
+
+    def _repr_html_(self) -> str:
+        from chefboost_like.report.summary import summary
+
+        return summary(self.explainer)
 
     def __repr__(self) -> str:
         trees = counted(len(self.ensemble.trees), "tree")

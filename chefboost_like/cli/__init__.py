@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
+from chefboost_like.cli.explain import explain
 from chefboost_like.cli.export import export, verify
+from chefboost_like.cli.report import report
 from chefboost_like.cli.score import evaluate, predict
 from chefboost_like.cli.terminal import prepare, printable
 from chefboost_like.cli.train import train
@@ -50,7 +52,7 @@ class _Boost(click.Group):
 
 @click.group(
     cls=_Boost,
-    commands=[train, predict, evaluate, export, verify],
+    commands=[train, predict, evaluate, explain, report, export, verify],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     options_metavar="",
     subcommand_metavar="DATA [OPTIONS]  |  boost COMMAND ...",

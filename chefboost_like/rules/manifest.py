@@ -1,6 +1,5 @@
 """model.json: the model as data, and a digest of every file written beside it."""
 
-import hashlib
 import json
 import math
 import re
@@ -14,6 +13,7 @@ from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import Link
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree, TreeBuilder
 from chefboost_like.rules.render import rule_name
+from chefboost_like.rules.shapley import digest as digest
 from chefboost_like.table.schema import Schema
 
 NAME = "model.json"
@@ -31,11 +31,6 @@ class Manifest:
     digests: Mapping[str, str]  # by file name
 
 
-def digest(content: bytes) -> str:
-    """A checkout that changes the line endings keeps the digest."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
-
-
 def dump(manifest: Manifest) -> bytes:
     model = manifest.model
     data = {
@@ -45,7 +40,7 @@ def dump(manifest: Manifest) -> bytes:
         "schema": model.schema.to_json(),
         "history": asdict(model.history),
         "files": dict(sorted(manifest.digests.items())),
-        "trees": [_tree_to_json(tree) for tree in model.trees],
+        "trees": [tree_to_json(tree) for tree in model.trees],
     }
     data["checksum"] = _checksum(data)
     # One line per entry and per tree, so that a change to a model reads well in a diff.
@@ -94,7 +89,7 @@ def _require(condition: bool, fault: str) -> None:
         raise ValueError(fault)
 
 
-def _tree_to_json(tree: Tree) -> list[list[Any]]:
+def tree_to_json(tree: Tree) -> list[list[Any]]:
     """Nodes in reading order: [rows, value] or [rows, gain, column, test, threshold or codes]."""
     nodes, members = tree.nodes.tolist(), tree.members.tolist()
     entries: list[list[Any]] = []

@@ -12,7 +12,7 @@ from chefboost_like.table.schema import GAP, Column
 _TESTS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
 _OPPOSITES = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
 _FROM_NEXT = {"<=": "<", ">": ">="}  # the same test, made against the next float up
-_INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
+INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
 
 
 class Test(NamedTuple):
@@ -57,14 +57,14 @@ def outline(tree: Tree, columns: Sequence[Column]) -> list[Step]:
             continue
         column, codes = columns[index], members[start:stop]
         levels = tuple([column.levels[code - 1] if code else None for code in codes])
-        test = Test(column, *_briefest(column, _TESTS[kind], threshold), levels)
+        test = Test(column, *briefest(column, _TESTS[kind], threshold), levels)
         chained = before is not None and before.column is column
         failed[no] = (test, (chained and gaps_gone) or kind == IS_GAP or GAP in codes[:1])
         steps.append(Step("if", nesting, at, test, 0.0, rows, "" if chained else otherwise))
     return steps
 
 
-def _briefest(column: Column, relation: str, threshold: float) -> tuple[str, float]:
+def briefest(column: Column, relation: str, threshold: float) -> tuple[str, float]:
     """`< 5` for `<= 4.999999999999999`, which is how a tree holds it."""
     if column.kind == "number" and relation in _FROM_NEXT:
         above = math.nextafter(threshold, math.inf)
@@ -80,7 +80,7 @@ def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
         for step in steps
         if step.test
         and len(step.test.levels) > 1
-        and sum(len(level or "") + 4 for level in step.test.levels[:_INLINE]) > _INLINE
+        and sum(len(level or "") + 4 for level in step.test.levels[:INLINE]) > INLINE
     ]
     return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
+from chefboost_like.rules import shapley
 from chefboost_like.rules.languages.python import literal
 from chefboost_like.rules.outline import long_sets, meaning, outline
 from chefboost_like.rules.templating import environment
 from chefboost_like.table import cells
 
-PACKAGE_FILES = ("__init__.py", "cells.py")
+PACKAGE_FILES = ("__init__.py", "cells.py", "shapley.py")
 
 
 def rule_name(number: int) -> str:
@@ -53,7 +54,8 @@ class Renderer:
             link=model.link,
             total=self._total,
         )
-        return {"__init__.py": package, "cells.py": Path(cells.__file__).read_text("utf-8")}
+        copied = (Path(cells.__file__), Path(shapley.__file__))
+        return {"__init__.py": package} | {path.name: path.read_text("utf-8") for path in copied}
 
     @cached_property
     def _reader(self) -> str:

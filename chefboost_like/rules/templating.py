@@ -18,17 +18,21 @@ TEMPLATES = (
 _WIDTH = 94
 
 
-@cache
-def environment(language: str) -> Environment:
-    """The language's templates, with the public functions of its literal module as filters."""
-    jinja = Environment(
-        loader=FileSystemLoader([TEMPLATES / language, TEMPLATES]),
+def jinja_for(folder: str) -> Environment:
+    return Environment(
+        loader=FileSystemLoader([TEMPLATES / folder, TEMPLATES]),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
     )
+
+
+@cache
+def environment(language: str) -> Environment:
+    """The language's templates, with the public functions of its literal module as filters."""
+    jinja = jinja_for(language)
     literals = import_module(f"chefboost_like.rules.languages.{language}")
     functions = inspect.getmembers(literals, inspect.isfunction)
     jinja.filters.update({name: f for name, f in functions if not name.startswith("_")})

@@ -1,23 +1,27 @@
 """Predicts Decision from the 5 rule files in this folder.
 
 predict(row) takes a mapping by column name, or a list in the table's column order. Cells may be
-raw text, such as csv.DictReader gives. Only the standard library is needed.
+raw text, such as csv.DictReader gives. reasons(row) says which columns moved the score. Only the
+standard library is needed.
 """
 
 import json
 import zlib
+from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
 FOLDER = Path(__file__).parent
+_SAVED = (FOLDER / "model.json").read_bytes()
+_SOURCES = {}  # by module, as imported: the folder may be replaced while a server runs
 
 
 class _Loader(SourceFileLoader):
     """Checks cached bytecode by the file's content: its time can miss a quick edit."""
 
     def path_stats(self, path):
-        source = self.get_data(path)
+        source = _SOURCES[self.name] = self.get_data(path)
         return {"mtime": zlib.crc32(source), "size": len(source)}
 
 
@@ -30,7 +34,7 @@ def _load(name):
 
 def _columns(files):
     """The columns as trained, and any levels that an edited file adds with NEW_LEVELS."""
-    columns = json.loads((FOLDER / "model.json").read_bytes())["schema"]["columns"]
+    columns = json.loads(_SAVED)["schema"]["columns"]
     by_name = {column["name"]: column for column in columns}
     for file in files:
         for name, levels in getattr(file, "NEW_LEVELS", {}).items():
@@ -55,3 +59,14 @@ def score(row):
 
 def predict(row):
     return score(row)
+
+
+@cache
+def _explainer():
+    sources = {Path(file.__file__).name: _SOURCES[file.__name__] for file in _files}
+    return _load("shapley").Reasons(json.loads(_SAVED), sources)
+
+
+def reasons(row):
+    """Pairs of a column and its SHAP contribution to the score, strongest first."""
+    return _explainer()(read_row(row))

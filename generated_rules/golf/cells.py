@@ -11,6 +11,7 @@ from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 from math import inf, isinf, nan
 from string import ascii_lowercase, ascii_uppercase
+from sys import intern
 from typing import Any
 
 # What a cell means under each convention that can read it. Empty for stray text.
@@ -267,11 +268,13 @@ def fewest_cells(kinds: Sequence[str]) -> int:
 
 def row_reader(columns: list[dict[str, Any]]) -> Callable[[Any], dict[str, Any]]:
     """A function from a raw row, by name or in column order, to the values that rules test."""
+    # Interned texts are the very objects that the rule files hold, so they compare at once.
+    columns = [{**column, "name": intern(column["name"])} for column in columns]
     names = [column["name"] for column in columns]
     used = [column["name"] for column in columns if column["kind"] != "unused"]
     fewest = fewest_cells([column["kind"] for column in columns])
     categories = [
-        (column["name"], frozenset(column.get("levels", ())), level_reader(column))
+        (column["name"], {x: intern(x) for x in column.get("levels", ())}, level_reader(column))
         for column in columns
         if column["kind"] == "category"
     ]
@@ -299,7 +302,7 @@ def row_reader(columns: list[dict[str, Any]]) -> Callable[[Any], dict[str, Any]]
         out: dict[str, Any] = {}
         for name, levels, read_level in categories:
             value = row[name]
-            out[name] = value if type(value) is str and value in levels else read_level(value)
+            out[name] = (type(value) is str and levels.get(value)) or read_level(value)
         for name, is_number, read_quantity in quantities:
             value = row[name]
             if is_number and type(value) is float and -inf < value < inf:

@@ -1,0 +1,108 @@
+"""All that can be said about one model. Every explanation takes its trees from here."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from heapq import nlargest
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from chefboost_like.arrays import Array
+from chefboost_like.explain.contributions import Contributor
+from chefboost_like.explain.effects import Effect, effect_of
+from chefboost_like.explain.importance import gain_shares, shuffle_costs
+from chefboost_like.explain.leaves import Rule, merged, rules_of
+from chefboost_like.explain.sample import Sample, picked, taken
+from chefboost_like.explain.words import sentence
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.table.schema import GAP, Label
+
+_AVERAGED_ROWS = 1000
+
+
+class Statement(NamedTuple):
+    """A rule in words."""
+
+    when: str
+    effect: float  # on the score, against the mean of the trees that hold the rule
+    rows: int  # of training
+    trees: int
+    label: Label | None  # whose score it moves, if there are over two classes
+
+
+class Explainer:
+    def __init__(self, model: Ensemble) -> None:
+        self.model = model
+        self.columns = model.schema.columns
+        self.names = [column.name for column in self.columns]
+        self.used = [at for at, column in enumerate(self.columns) if column.kind != "unused"]
+
+    @property
+    def n_rules(self) -> int:
+        return sum(len(tree.leaves) for tree in self.model.trees)
+
+    @cached_property
+    def contributions(self) -> Contributor:
+        return Contributor(self.model)
+
+    def contribution_frame(
+        self, features: Sequence[Array], rows: int, threads: int | None
+    ) -> pd.DataFrame:
+        base_name = "(base)"
+        while base_name in self.names:
+            base_name = f"({base_name})"
+        values, names = self.contributions(features, rows, threads), [*self.names, base_name]
+        base = np.broadcast_to(self.contributions.base[:, None], (*values.shape[:2], 1))
+        values = np.concatenate([values, base], axis=2).reshape(rows, len(names) * base.shape[1])
+        if self.model.outputs == 1:
+            return pd.DataFrame(values, columns=names)
+        labels = list(self.model.schema.labels)
+        return pd.DataFrame(values, columns=pd.MultiIndex.from_product([labels, names]))
+
+    def importance(self, sample: Sample | None = None, threads: int | None = None) -> pd.DataFrame:
+        """A row per used column, by falling gain, with each measure that the sample allows."""
+        measures = {"gain": gain_shares(self.model)}
+        if sample:
+            rows = picked(sample.encoded.rows, _AVERAGED_ROWS)
+            values = self.contributions(taken(sample.encoded.features, rows), len(rows), threads)
+            measures["contribution"] = np.abs(values).mean(axis=(0, 1))
+        if sample and sample.labelled:
+            measures["permutation"] = shuffle_costs(self.model, sample.labelled, threads)
+        frame = pd.DataFrame(measures, self.names).iloc[self.used]
+        return frame.sort_values("gain", ascending=False, kind="stable")
+
+    def effect(self, index: int) -> Effect:
+        return effect_of(self._rules, index, self.columns[index], self.model.outputs)
+
+    def strongest(self, count: int) -> list[Statement]:
+        """The rules that move the training rows' scores most, in the sum of squares."""
+        rules = (rule for rule in self._rules_merged if rule.rows and rule.effect)
+        return self._stated(nlargest(count, rules, lambda r: abs(r.effect) * r.rows**0.5))
+
+    def fired(self, features: Sequence[Array], row: int, output: int) -> list[Statement]:
+        """One row's rules for one score, strongest first. With the base they sum to the score."""
+        walker = self.model.walker
+        leaves = walker.leaves(features, np.array([row]))[:, 0] - walker.roots
+        pairs = zip(self.model.trees, leaves.tolist(), strict=True)
+        rules = merged(rules_of(tree)[leaf] for tree, leaf in pairs if tree.output == output)
+        odd = {at for at in self.used if self._is_odd(at, features[at][row])}
+        return self._stated(sorted(rules, key=lambda rule: -abs(rule.effect)), odd)
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        return [rule for tree in self.model.trees for rule in rules_of(tree).values()]
+
+    @cached_property
+    def _rules_merged(self) -> list[Rule]:
+        return list(merged(self._rules))
+
+    def _is_odd(self, index: int, cell: float) -> bool:
+        return bool(cell <= GAP if self.columns[index].kind == "category" else np.isnan(cell))
+
+    def _stated(self, rules: Iterable[Rule], odd: Collection[int] = ()) -> list[Statement]:
+        labels = self.model.schema.labels if self.model.outputs > 1 else (None,)
+        return [
+            Statement(sentence(r, self.columns, odd), r.effect, r.rows, r.trees, labels[r.output])
+            for r in rules
+        ]

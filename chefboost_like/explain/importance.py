@@ -1,0 +1,41 @@
+"""How much each column matters."""
+
+import numpy as np
+
+from chefboost_like.arrays import Floats
+from chefboost_like.boosting.losses import Loss, make_loss
+from chefboost_like.explain.sample import picked, taken
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import LEAF
+from chefboost_like.table.dataset import Dataset
+
+_SHUFFLED_ROWS = 5000  # a larger table is sampled, and a smaller one is repeated
+
+
+def gain_shares(model: Ensemble) -> Floats:
+    """Each column's share of the gain of all splits. All are 0 if no tree splits."""
+    splits = model.walker.nodes[model.walker.nodes["test"] != LEAF]
+    gains = np.zeros(len(model.schema.columns))
+    np.add.at(gains, splits["column"], splits["gain"].clip(0))
+    return gains / (gains.sum() or 1.0)
+
+
+def loss_of(model: Ensemble) -> Loss:
+    return make_loss(model.history.loss, len(model.schema.labels), model.history.quantile)
+
+
+def shuffle_costs(model: Ensemble, data: Dataset, threads: int | None = None) -> Floats:
+    """How far the error rises when each column's cells are shuffled among the rows."""
+    rows = np.tile(picked(len(data), _SHUFFLED_ROWS), max(1, _SHUFFLED_ROWS // len(data)))
+    features, target, loss = taken(data.features, rows), data.target[rows], loss_of(model)
+    order = np.random.default_rng(0).permutation(len(rows))
+
+    def error(shuffled: int | None) -> float:
+        cells = [each[order] if at == shuffled else each for at, each in enumerate(features)]
+        scores = model.scores(cells, len(rows), threads)
+        return loss.report(float(loss.errors(target, scores).mean()))
+
+    costs, usual = np.zeros(len(features)), error(None)
+    for index in model.walker.columns:
+        costs[index] = error(index) - usual
+    return costs

@@ -1,0 +1,32 @@
+"""The rule package's SHAP functions, compiled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from chefboost_like.arrays import Array
+from chefboost_like.compiled.jit import kernel
+from chefboost_like.rules import shapley
+
+# Unlike `step`, this leaves each function as it is for callers in plain Python.
+for _callee in (shapley.passes, shapley.descend, shapley.ascend):
+    register_jitable(_nrt=False, error_model="numpy", forceinline=True)(_callee)
+
+add_contributions = kernel(shapley.add_contributions)
+
+
+def as_arrays(forest: shapley.Forest) -> tuple[Array, ...]:
+    spans, nodes, members, points, weights = forest.parts()
+    return (
+        _records(spans),
+        _records(nodes),
+        np.array(members, np.int32),
+        *np.array([points, weights]),
+    )
+
+
+def _records(items: Sequence[Any]) -> Array:
+    """Named tuples as a structured array, whose items a kernel reads by the same names."""
+    return np.array(items, list(type(items[0]).__annotations__.items()))

@@ -1,0 +1,48 @@
+"""Every leaf as a rule, with its conditions merged by column."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from chefboost_like.explain.conditions import Condition, sides
+from chefboost_like.model.tree import LEAF, Tree
+from chefboost_like.rules.shapley import yes_share
+
+
+class Rule(NamedTuple):
+    conditions: Mapping[int, Condition]  # by column
+    shares: Mapping[int, float]  # of rows that each column's tests let through
+    output: int
+    effect: float  # on the score, against the tree's mean
+    rows: int
+    trees: int = 1  # that hold this rule
+
+
+def rules_of(tree: Tree) -> dict[int, Rule]:
+    """The rule of each leaf, by its node."""
+    nodes = tree.nodes[["test", "column", "yes", "no", "value", "rows"]].tolist()
+    rules, mean = {}, 0.0
+    stack = [(0, 1.0, dict[int, Condition](), dict[int, float]())]
+    while stack:
+        at, reach, conditions, shares = stack.pop()
+        test, column, yes, no, value, rows = nodes[at]
+        if test == LEAF:
+            rules[at] = Rule(conditions, shares, tree.output, value, rows)
+            mean += reach * value
+            continue
+        passed, failed = sides(tree, at, conditions.get(column))
+        share = yes_share(nodes[yes][-1], nodes[no][-1])
+        for side, condition, part in ((no, failed, 1 - share), (yes, passed, share)):
+            kept = {**shares, column: shares.get(column, 1.0) * part}
+            stack.append((side, reach * part, {**conditions, column: condition}, kept))
+    return {at: rule._replace(effect=rule.effect - mean) for at, rule in rules.items()}
+
+
+def merged(rules: Iterable[Rule]) -> Iterator[Rule]:
+    """Rules that ask the same of a row become one, and their effects add up."""
+    found: dict[object, Rule] = {}
+    for rule in rules:
+        key = (rule.output, frozenset(rule.conditions.items()))
+        if same := found.get(key):
+            rule = same._replace(effect=same.effect + rule.effect, trees=same.trees + 1)
+        found[key] = rule
+    return (rule for rule in found.values() if rule.conditions)

@@ -1,0 +1,53 @@
+"""The rows that a model is explained on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Ints
+from chefboost_like.errors import TableError
+from chefboost_like.table.cells import match_names
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.encode import Encoded, encode, encode_labelled
+from chefboost_like.table.schema import Schema
+from chefboost_like.table.table import Table
+from chefboost_like.table.wording import counted
+
+
+class Sample(NamedTuple):
+    encoded: Encoded
+    labelled: Dataset | None  # the rows that have a target, if any do
+    notes: list[str]
+
+
+def read_sample(table: Table, schema: Schema, *, with_target: bool = True) -> Sample:
+    """Reasons need no target, so a missing or unusable one only costs the measures of error."""
+    encoded, labelled = encode(table, schema), None
+    if not encoded.rows:
+        raise TableError(f"{table.title} has no rows")
+    notes = list(table.notes) + [
+        f"Column {name!r} has a level unseen in training in {counted(count, 'row')}."
+        for name, count in encoded.unseen.items()
+    ]
+    names = [column.name for column in (*schema.columns, schema.target)]
+    if with_target and schema.target.name in match_names(names, table.names):
+        try:
+            labelled = encode_labelled(table, schema)
+        except TableError as error:
+            notes.append(f"No error is measured, because the target cannot be used: {error}")
+    if labelled and (blank := encoded.rows - len(labelled)):
+        notes.append(f"Measures of error leave out {counted(blank, 'row')} with no target.")
+    return Sample(encoded, labelled, notes)
+
+
+def picked(rows: int, most: int) -> Ints:
+    """All rows, or the same random few each time, in order."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def taken(features: Sequence[Array], rows: Ints) -> list[Array]:
+    """Some rows of typed columns. An unused column stays empty."""
+    return [cells[rows] if len(cells) else cells for cells in features]

@@ -1,0 +1,1 @@
+"""A model as a web page, and as a summary in a notebook."""

@@ -1,0 +1,89 @@
+"""Matplotlib figures as inline SVG, whose text is text."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from rich.cells import cell_len, set_cell_size
+
+from chefboost_like.report.html import clipped
+
+BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#a3adb8"
+COLOURS = (BLUE, ORANGE, "#2b8a6e", "#9b4f96", "#6b5b3e")
+_WIDTH = 4.6  # inches: legible both on a phone and as half of a desktop's row
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "boost",  # the same page each time
+    "text.parse_math": False,  # a level such as "$5 to $9" is no formula
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.formatter.limits": (-4, 7),
+    "grid.color": "#e9edf1",
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+    "date.converter": "concise",
+}
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+
+
+class Chart(NamedTuple):
+    title: str
+    svg: Markup
+    note: str = ""
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our style, whatever the user's own Matplotlib settings are."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield  # the browser draws the text, with its own fonts
+
+
+def canvas(x: str = "", y: str = "", height: float = 3.0) -> Axes:
+    axes = Figure((_WIDTH, height), layout="constrained").add_subplot()
+    axes.set(xlabel=label(x, 56), ylabel=label(y, 38))
+    return axes
+
+
+def listing(names: Iterable[object], x: str, line: float = 0.24) -> Axes:
+    """A canvas with one line per name, from the top down."""
+    labels = [label(name) for name in names]
+    axes = canvas(x, height=0.7 + line * max(len(labels), 2))
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    axes.grid(False, axis="y")
+    axes.locator_params("x", nbins=5)
+    return axes
+
+
+def label(text: object, most: int = 22) -> str:
+    shown = clipped(text, 200)
+    return shown if cell_len(shown) <= most else set_cell_size(shown, most - 1) + "…"
+
+
+def legend(axes: Axes, marks: Iterable[Any], names: Iterable[object]) -> None:
+    """Above the plot, where it hides nothing. The space keeps a name that starts with "_"."""
+    labels = [f" {label(name, 14)}" for name in names]
+    axes.figure.legend(list(marks), labels, loc="outside upper center", ncols=3, handletextpad=0.2)
+
+
+def chart(title: str, axes: Axes, note: str = "") -> Chart:
+    text = io.StringIO()
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(text, format="svg", metadata=_NO_METADATA)
+    svg = text.getvalue()
+    # Groups are numbered afresh in each figure, and a page's ids must differ.
+    return Chart(title, Markup(re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])), note)

@@ -1,0 +1,69 @@
+"""Each tree as its code and as the boxes of a diagram, for the page's script to draw."""
+
+from typing import Any
+
+import numpy as np
+
+from chefboost_like.explain.conditions import Condition, Levels, sides
+from chefboost_like.explain.words import phrase
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import LEAF, Tree
+from chefboost_like.report.html import clipped, plain
+from chefboost_like.rules.outline import INLINE, long_sets, meaning, outline
+from chefboost_like.rules.templating import environment
+from chefboost_like.table.schema import Column
+from chefboost_like.table.wording import counted
+
+_LINE = 500
+_NODES = 400  # of one tree: more cannot be read on a screen
+
+
+def drawing(model: Ensemble, tree: Tree) -> dict[str, Any]:
+    cut = len(tree.nodes) > _NODES
+    return {
+        "about": " ".join(clipped(line, 300) for line in meaning(model, tree.output))
+        + (f" Only the first {_NODES} of its {len(tree.nodes):,} nodes are shown." if cut else ""),
+        "code": _code(tree, model.schema.columns),
+        "boxes": _boxes(tree, model.schema.columns),
+    }
+
+
+def _code(tree: Tree, columns: tuple[Column, ...]) -> str:
+    """The body of findDecision. A long set appears by name, so its first levels are enough."""
+    nodes = tree.nodes.copy()
+    nodes["stop"] = np.minimum(nodes["stop"], nodes["start"] + INLINE)
+    steps = outline(Tree(nodes, tree.members), columns)[:_NODES]
+    macros: Any = environment("python").get_template("tree.jinja").module
+    lines = macros.body(steps, names := long_sets(steps)).splitlines()
+    if names:
+        lines.append("    # The rule file lists the levels of each named set.")
+    return "\n".join(clipped(line, _LINE) for line in lines)
+
+
+def _boxes(tree: Tree, columns: tuple[Column, ...]) -> list[list[Any]]:
+    """[parent box, branch, column] or [parent box, branch, value, rows], in reading order.
+
+    A chain of tests of one column becomes one box with several branches.
+    """
+    nodes = tree.nodes[["test", "column", "yes", "no", "value", "rows"]].tolist()
+    boxes: list[list[Any]] = []
+    stack: list[tuple[int, int, int, Condition | None]] = [(0, -1, -1, None)]
+    for _ in range(min(len(nodes), _NODES)):
+        at, parent, asked, condition = stack.pop()
+        test, column, yes, no, value, rows = nodes[at]
+        if test == LEAF or column != asked:
+            branch = "" if condition is None else _branch(columns[asked], condition, rows)
+            if test == LEAF:
+                boxes.append([parent, branch, plain(value), counted(rows, "row")])
+                continue
+            boxes.append([parent, branch, clipped(columns[column].name, 40)])
+            parent, condition = len(boxes) - 1, None
+        passed, failed = sides(tree, at, condition)
+        stack += [(no, parent, column, failed), (yes, parent, column, passed)]
+    return boxes
+
+
+def _branch(column: Column, condition: Condition, rows: int) -> str:
+    if not rows and isinstance(condition, Levels) and condition.bits < 0:
+        return "anything else"
+    return clipped(phrase(column, condition, most=2), 70)

@@ -1,0 +1,119 @@
+"""`boost explain`, and rules in words."""
+
+import io
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import GOLF, boost, csv_file, mixed_table, python
+
+import chefboost_like
+from chefboost_like.explain.conditions import Interval, Levels
+from chefboost_like.explain.words import phrase
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP
+from chefboost_like.table.schema import Column
+
+
+@pytest.fixture
+def golf():
+    boost(GOLF, "--out", "golf", "-q")
+    return "golf"
+
+
+def test_rules_are_sentences_merged_across_tests_and_trees(golf):
+    shown = boost("explain", golf).stdout
+    # Tree 1 gives 26.5 against a mean of 39.786, and tree 3 takes off another 0.9375.
+    assert "If Outlook is Rain and Wind is Strong: -14.22 (2 rows, in 2 trees)." in shown
+    assert "shuffled" not in shown
+
+
+def test_conditions_merge():
+    size, gappy = Column("x", "number"), Column("x", "number", gaps=1)
+    low, high = Interval().split(AT_MOST, 9.0)
+    assert phrase(size, low.split(AT_MOST, 5.0)[0]) == "at most 5"
+    assert phrase(size, low.split(ABOVE, 2.5)[0]) == "over 2.5 but at most 9"
+    assert phrase(size, low.split(AT_MOST, math.nextafter(5, 0))[0]) == "under 5"
+    assert phrase(size, high) == "over 9"
+    assert phrase(gappy, high) == phrase(size, high, odd=True) == "over 9 or (missing)"
+    assert [phrase(gappy, side) for side in high.split(IS_GAP, 0)] == ["(missing)", "over 9"]
+    assert phrase(Column("x", "date"), Interval(0.0, gap=False)) == "after 1970-01-01"
+
+    kind = Column("x", "category", tuple("abcdefghi"))
+    some, others = Levels().split(np.arange(1, 8))
+    assert phrase(kind, some) == "a, b, c, d, e or 2 other levels"
+    assert phrase(kind, some.split(np.array([2, 3, 9]))[0]) == "b or c"
+    assert phrase(kind, others) == "h or i"
+    assert phrase(kind, others, odd=True) == "neither a, b, c, d, e nor 2 other levels"
+    assert phrase(kind, Levels().split(np.array([0, 1]))[1]) == "neither (missing) nor a"
+
+
+def test_permutation_importance_has_its_known_value():
+    table = csv_file("pet,hat,y / cat,on,2 / cat,off,2 / dog,on,8 / dog,off,8", 20)
+    found = chefboost_like.train(table, method="textbook").importance(table)
+    assert found.loc["pet"].tolist() == pytest.approx([1, 3, 6 / math.sqrt(2)], rel=0.03)
+    assert found.loc["hat"].tolist() == [0, 0, 0]
+
+
+def test_a_table_needs_no_usable_target(golf):
+    assert "rise in RMSE if shuffled" in boost("explain", golf, GOLF).stdout
+    for frame in (pd.read_csv(GOLF).iloc[:, :4], pd.read_csv(GOLF).assign(Decision=None)):
+        frame.to_csv("new.csv", index=False)
+        shown = boost("explain", golf, "new.csv").stdout
+        assert "Outlook = Overcast (+6.844)" in shown
+        assert "shuffled" not in shown
+
+
+def test_one_row(golf):
+    shown = " ".join(boost("explain", golf, GOLF, "--row", 3).stdout.split())
+    assert "base 39.786 Outlook Overcast +6.844" in shown
+    assert "score 45.100" in shown
+    assert "If Outlook is Overcast: +6.829" in shown
+    csv_file("Wind,Outlook,Temperature,Humidity / Weak,Fog\x1b,Hot,")
+    result = boost("explain", golf, "table.csv", "--row", 1)
+    assert "Fog\\x1b (a new level)" in result.stdout
+    assert "Outlook is neither Overcast, Rain nor Sunny" in result.stdout
+    assert "unseen" in result.stderr
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_written_contributions_sum_to_the_score(classes):
+    frame = mixed_table(120, levels=4, classes=classes).rename(columns={"floor": "base"})
+    frame.to_csv("t.csv", index=False)
+    boost("t.csv", "--out", "rules", "--epochs", 3, "-q")
+    boost("explain", "rules", "t.csv", "-o", "why.parquet", "--keep", "shop")
+    found = pd.read_parquet("why.parquet")
+    scores = chefboost_like.load("rules").scores("t.csv")
+    np.testing.assert_allclose(found["score"], scores.ravel())
+    total = found["base"] + found.filter(like="contribution_").sum(axis=1)
+    np.testing.assert_allclose(total, found["score"], atol=1e-12)
+    assert found["shop"].tolist() == frame["shop"][found["row"] - 1].tolist()
+    one = pd.read_csv(io.StringIO(boost("explain", "rules", "t.csv", "--row", 7, "-o", "-").stdout))
+    np.testing.assert_allclose(one["score"], scores[6])
+    assert "more rule" in boost("explain", "rules", "t.csv", "--row", 7, "--top", 1).stdout
+    assert "Main reasons" in boost("explain", "rules", "t.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--row", 1], "need a table"),
+        ([GOLF, "--row", 0], "has 14 rows, and the first is 1"),
+        ([GOLF, "--row", 15], "There is no row 15"),
+        ([GOLF, "--keep", "Wind"], "needs --output"),
+        ([GOLF, "-o", "golf/shapley.py"], "part of the model"),
+        (["empty.csv"], "no rows"),
+    ],
+)
+def test_faults(golf, arguments, message):
+    Path("empty.csv").write_text("Outlook,Temperature,Humidity,Wind\n")
+    assert message in boost("explain", golf, *arguments, fails=True).output
+
+
+def test_explaining_golf_loads_no_heavy_library(golf):
+    code = f"""import sys
+from chefboost_like.cli import main
+main(["explain", "golf", {str(GOLF)!r}], standalone_mode=False)
+print({{"numba", "matplotlib", "sklearn"}} & set(sys.modules))"""
+    assert python(code).endswith("set()\n")

@@ -1,0 +1,114 @@
+"""The report in a real browser, and the notebook's summary."""
+
+import base64
+import json
+import re
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import GOLF, boost, csv_file, mixed_table
+
+import chefboost_like
+from chefboost_like.report import page
+
+MARKUP = ["<img src=x onerror=alert(1)>", "</script><b>", "$\\frac{a$", "_東京 &amp;", "{{ x }}\n"]
+
+
+def texts(driver, selector):
+    script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent.trim())"
+    return driver.execute_script(script, selector)
+
+
+def one(driver, selector):
+    return driver.find_element("css selector", selector)
+
+
+def fits_its_window(driver):
+    return driver.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_golf_is_a_lesson(browse):
+    boost(GOLF, "--out", "golf", "-q")
+    boost("report", "golf", GOLF)
+    driver, errors = browse("report.html"), []
+    assert texts(driver, "#diagram .box")[:3] == ["Outlook", "46.254 rows", "Wind"]
+    for epoch in range(5):
+        residuals = texts(driver, ".step:not([hidden]) td:last-child")
+        errors.append(np.mean([abs(float(text)) for text in residuals]))
+        assert texts(driver, "#tree-stepper output") == [f"rules{epoch}.py"]
+        source = Path(f"golf/rules{epoch}.py").read_text()
+        assert all(line in source for line in texts(driver, "#code div"))
+        one(driver, "#epoch-stepper .next").click()
+    assert errors == pytest.approx(chefboost_like.load("golf").history.training, abs=1e-3)
+    assert not one(driver, "#epoch-stepper .next").is_enabled()
+    assert fits_its_window(driver)
+    assert fits_its_window(browse("report.html", 360))
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_users_text_stays_text(browse, classes):
+    name, target = "<i>$a$</i>", "</title><u>$_$"
+    frame = pd.DataFrame({name: MARKUP * 4, target: (MARKUP if classes else [1, 2, 3, 4, 5]) * 4})
+    model = chefboost_like.train(frame, target, epochs=1)
+    model.report(frame, "report.html")
+    driver = browse("report.html", 360)
+    assert not texts(driver, "img, b, i, u")
+    assert driver.title == f"Model of {target}"
+    assert {"</script><b>", "$\\frac{a$", "_東京 &amp;"} <= set(texts(driver, "#effects svg text"))
+    assert set(MARKUP[:4]) <= set(texts(driver, "#diagram .edge"))
+    assert fits_its_window(driver)
+    assert not re.search("<(img|b|i|u|/script)[ >]", model._repr_html_())
+
+
+def test_classification_shows_confusion_calibration_and_levels(browse):
+    frame = mixed_table(500, classes=2)
+    model = chefboost_like.train(frame, "y", epochs=3)
+    model.report(frame, "report.html")
+    driver = browse("report.html")
+    counts = [int(text) for text in texts(driver, "#confusion td")]
+    assert counts == np.ravel(model.evaluate(frame)["confusion"]).tolist()
+    assert {"Calibration", "Importance by permutation", "day", "shop"} <= set(texts(driver, "h3"))
+    one(driver, "#levels input").send_keys("SHOP 17")
+    assert texts(driver, "#levels td:first-child") == ["shop 17"]
+
+
+def test_without_data_or_splits(browse):
+    boost(csv_file("x,y / a,1 / a,2 / b,1 / b,2"), "--out", "rules", "--epochs", 1, "-q")
+    assert "None: every row" in boost("explain", "rules", "table.csv").stdout
+    for data in ([], ["table.csv"]):
+        boost("report", "rules", *data, "-o", "page.html")
+        assert texts(browse("page.html"), "#diagram .box") == ["1.54 rows"]
+    assert "is the input" in boost("report", "rules", *data, "-o", *data, fails=True).output
+
+
+def test_the_same_model_gives_the_same_page():
+    model = chefboost_like.train(GOLF)
+    assert model.report() == model.report()
+    assert "Outlook is Rain and Wind is Strong" in model._repr_html_()
+
+
+def test_a_large_model_stays_small(browse):
+    random = np.random.default_rng(0)
+    shop, size = np.arange(20_000) % 5000, random.normal(size=20_000)
+    y = random.normal(size=5000)[shop] * 3 + size
+    frame = pd.DataFrame({"shop": [f"shop {n}" for n in shop], "size": size, "y": y})
+    few = chefboost_like.train(frame, "y", epochs=10, learning_rate=0.1, max_leaves=8).ensemble
+    chefboost_like.Model(replace(few, trees=few.trees * 100)).report(path="report.html")
+    assert Path("report.html").stat().st_size < 5_000_000
+    driver = browse("report.html")
+    assert one(driver, "#tree-stepper input").get_attribute("max") == "999"
+    assert "of 5000" in texts(driver, "#levels output")[0]
+
+
+def test_what_does_not_fit_is_left_out_and_announced(monkeypatch):
+    model = chefboost_like.train(mixed_table(), "y", epochs=40, learning_rate=0.1)
+    monkeypatch.setattr(page, "_BYTES", limit := len(model.report().encode()) - 10_000)
+    html = model.report()
+    packed = re.search('id="tree-data">([^<]*)', html)[1]
+    trees = list(map(json.loads, zlib.decompress(base64.b64decode(packed)).splitlines()))
+    assert f"holds the first {len(trees)} trees of" in html
+    assert len(html.encode()) < limit + 1000
