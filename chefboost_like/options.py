@@ -56,6 +56,9 @@ class Tuning:
     feature_fraction: float | None = _option(
         None, float, "The share of the columns that each tree may use.", above=0, most=1
     )
+    max_rules: int | None = _option(
+        None, int, "Find the best model with at most so many rules (leaves) in all.", least=1
+    )
     categorical: Sequence[str] | str = _columns("Read a column as categories. Repeatable.")
     numeric: Sequence[str] | str = _columns("Read a column as numbers; other text is a gap.")
     ignore: Sequence[str] | str = _columns("Leave a column out. Repeatable.")
@@ -108,6 +111,13 @@ class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
             setattr(self, option.name, _checked(option, getattr(self, option.name)))
         if self.quantile != 0.5 and self.loss != "quantile":
             raise OptionError("--quantile has an effect only with --loss quantile.")
+        for name in ("epochs", "learning_rate", "feature_fraction") if self.max_rules else ():
+            if getattr(self, name):
+                raise OptionError(
+                    f"--max-rules fits all its rules together: leave out {flag(name)}."
+                )
+        if self.max_rules and self.method == "textbook":
+            raise OptionError("--max-rules has its own way of growing trees: leave out --method.")
 
 
 def flag(name: str) -> str:

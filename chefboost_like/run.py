@@ -62,7 +62,7 @@ def train(
     plan = make_plan(rows, options)
     watcher.planned(plan)
     held_out = held_out and weighted(held_out, options, plan.method)
-    shop = LocalWorkshop(weighted(rows, options, plan.method), plan, earlier, held_out)
+    rows = weighted(rows, options, plan.method)
 
     with nullcontext() if out is None else drafting(Path(out), force=force) as draft:
 
@@ -73,16 +73,21 @@ def train(
             return partial(draft.through_file, rows)
 
         publisher = publish if draft else None
-        model = boost(
-            shop,
-            rows.schema,
-            options,
-            plan,
-            watcher,
-            validates=held_out is not None,
-            earlier=earlier.trees if earlier else (),
-            publisher=publisher,
-        )
+        if options.max_rules:
+            from chefboost_like.budget.training import fit_budget
+
+            model = fit_budget(rows, held_out, options, plan, watcher, publisher)
+        else:
+            model = boost(
+                LocalWorkshop(rows, plan, earlier, held_out),
+                rows.schema,
+                options,
+                plan,
+                watcher,
+                validates=held_out is not None,
+                earlier=earlier.trees if earlier else (),
+                publisher=publisher,
+            )
         if draft:
             draft.finish(model)
     return Model(model, options.threads)
@@ -118,6 +123,8 @@ def _held_out(source: Any, format: Format, rows: Dataset, options: Options) -> D
 def _continuing(options: Options, earlier: Ensemble) -> Options:
     """A continued model keeps its target, its columns' kinds and its loss."""
     past, schema = earlier.history, earlier.schema
+    if options.max_rules:
+        raise OptionError("--max-rules fits all its rules together, so it cannot go with --init.")
     clashes = {
         "target": options.target and not match_names([options.target], [schema.target.name]),
         "task": options.task not in ("auto", schema.task),

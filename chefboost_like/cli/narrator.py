@@ -44,7 +44,8 @@ class Narrator(Watcher):
         show_table((), [*columns, (schema.target.name, target)], text_columns=2)
         for note in self.data.notes:
             say(note)
-        say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {plan.method}.")
+        method = f"the best {plan.max_rules:,} rules" if plan.max_rules else plan.method
+        say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
         sys.stdout.flush()
 
     def stage(self, name: str, epochs: int) -> None:
@@ -93,10 +94,15 @@ class Narrator(Watcher):
 def _show_use(model: Ensemble, folder: Path) -> None:
     count = len(model.trees)
     files = "rules0.py" if count == 1 else f"rules0.py to rules{count - 1}.py"
-    rate = f"learning rate {model.history.learning_rate:g}"
-    say(f"Wrote {files} in {folder} ({counted(model.epochs, 'epoch')}, {rate}). To use them:")
+    rules, past = sum(len(tree.leaves) for tree in model.trees), model.history
+    facts = [counted(rules, "rule")]
+    if past.method in ("textbook", "tuned"):
+        facts += [counted(model.epochs, "epoch"), f"learning rate {past.learning_rate:g}"]
+    say(f"Wrote {files} in {folder} ({', '.join(facts)}). To use them:")
     say(f"  boost predict {shlex.quote(str(folder))} NEW.csv")
     if folder.parts and all(p.isidentifier() and not keyword.iskeyword(p) for p in folder.parts):
         say(f"  from {'.'.join(folder.parts)} import predict")
     else:
         say(f"  chefboost_like.load({str(folder)!r}).predict(frame)")
+    if past.method == "tuned":
+        say("For a model that fits on a page, train with --max-rules 64.")

@@ -45,6 +45,8 @@ class Tracer(Narrator):
         }
 
     def planned(self, plan: Plan) -> None:
+        if plan.max_rules:
+            raise OptionError("--trace follows boosting epoch by epoch, which --max-rules is not.")
         if not plan.epochs:
             raise OptionError("--trace saves a copy of the table per epoch, so it needs --epochs.")
         self._link = plan.loss.link
