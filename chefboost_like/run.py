@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from chefboost_like.boosting.loop import ImportBack
-from chefboost_like.boosting.plan import make_plan, weighted
+from chefboost_like.boosting.plan import make_plan
 from chefboost_like.boosting.training import boost
 from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.boosting.weights import weighted
 from chefboost_like.boosting.workshop import LocalWorkshop
 from chefboost_like.errors import OptionError
 from chefboost_like.model.ensemble import Ensemble
@@ -59,7 +60,7 @@ def train(
     watcher.read(table, rows)
     del table  # its text can be several times the size of the typed columns
     held_out = None if validation is None else _held_out(validation, format, rows, options)
-    plan = make_plan(rows, options)
+    plan = make_plan(rows.schema, len(rows), rows.target, options)
     watcher.planned(plan)
     held_out = held_out and weighted(held_out, options, plan.method)
     rows = weighted(rows, options, plan.method)

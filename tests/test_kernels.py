@@ -62,7 +62,7 @@ def test_thresholds_are_the_shortest_decimals_between(random):
 def test_cells_cannot_overflow_and_keep_the_sums(random, size):
     rows = 50_000
     gradient, hessian = np.abs(random.standard_cauchy(rows)) * size, random.random(rows)
-    blocks, rules = Places.whole(rows).blocks(layout.BLOCK), np.zeros(1, layout.RULES)
+    blocks, rules = np.array([[0, 999, 0], [999, rows, 999]]), np.zeros(1, layout.RULES)
     sums, packed = np.empty((len(blocks), 2)), np.empty(rows, np.int64)
     checked(cells.measure)(gradient, hessian, blocks, sums)
     scales = [cells.scale_for.py_func(column) for column in sums.T]
@@ -125,7 +125,6 @@ def test_levels_are_ordered_by_effect_unless_they_differ_by_chance(random):
         gradient = hessian * random.normal(size=size) * spread
         gradient = (gradient + random.normal(size=size) * (1000 * hessian) ** 0.5).astype(np.int64)
         feature = np.zeros(1, layout.FEATURE)
-        feature["size"] = size
         mean = gradient.sum() / hessian.sum()
         node = Node(float(hessian.sum()), mean, 1000.0, 0.0, 1.0, 1000.0, 0.0, 0.0, 0)
         levels, effects, sums = (

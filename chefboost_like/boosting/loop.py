@@ -27,6 +27,8 @@ class Booster:
         self._robust = plan.loss if isinstance(plan.loss, Robust) else None
         self._digits = plan.digits
         start = plan.loss.start(*sheet.targets())
+        # The last digits depend on the order of a sum, which a cluster would change.
+        start = np.array([float(f"{score:.13g}") for score in start])
         # A count's hessian is its mean, so its unit of evidence is the table's own.
         self._row_hessian = math.exp(start[0]) if plan.loss.link == "exp" else plan.loss.row_hessian
         if plan.method == "textbook" and plan.loss.name in ("squared", "log"):

@@ -1,11 +1,7 @@
 """From the user's options and the table to everything that a run needs to know."""
 
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
 
 from chefboost_like.arrays import Floats
 from chefboost_like.boosting.losses import Loss, SquaredWithMeanError, make_loss
@@ -13,7 +9,6 @@ from chefboost_like.errors import OptionError, TableError
 from chefboost_like.growers.base import Limits
 from chefboost_like.options import MAX_DEPTH, TEXTBOOK_BELOW, Options
 from chefboost_like.table.cells import match_names
-from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.wording import listed
 
@@ -48,14 +43,14 @@ class Plan:
         return None if self.loss.name == "squared" else 10
 
 
-def make_plan(data: Dataset, options: Options) -> Plan:
-    rows = len(data.target)
+def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Plan:
+    """`target` holds the lowest and the highest target, at least."""
     if options.cv and options.cv > rows:
         raise OptionError(f"--cv {options.cv} needs that many rows, but there are {rows}.")
     method = options.method
     if method == "auto":
         method = "textbook" if rows < TEXTBOOK_BELOW and not options.max_rules else "tuned"
-    loss = _choose_loss(data, options)
+    loss = _choose_loss(schema, target, options)
     epochs = options.epochs
     if method == "textbook":
         loss = SquaredWithMeanError() if loss.name == "squared" else loss
@@ -65,7 +60,7 @@ def make_plan(data: Dataset, options: Options) -> Plan:
         styles = _tuned_styles(rows, rate * (epochs or MAX_EPOCHS))
     names = ("max_depth", "max_leaves", "min_rows", "feature_fraction")
     given = {name: getattr(options, name) for name in names if getattr(options, name)}
-    given["directions"] = _directions(data.schema, options)
+    given["directions"] = _directions(schema, options)
     limits, *rivals = (replace(style, **given) for style in styles)
     if options.max_leaves and not options.max_depth:  # leave room for the leaves asked for
         depth = max(limits.max_depth, 4 * options.max_leaves.bit_length())
@@ -100,8 +95,8 @@ def _tuned_rate(epochs: int | None) -> float:
     return min(1.0, float(f"{1.2 / epochs**0.47:.2g}")) if epochs else _USUAL_RATE
 
 
-def _choose_loss(data: Dataset, options: Options) -> Loss:
-    name, classes = data.schema.target.name, len(data.schema.labels)
+def _choose_loss(schema: Schema, target: Floats, options: Options) -> Loss:
+    name, classes = schema.target.name, len(schema.labels)
     if classes and options.loss != "squared":
         raise OptionError(
             f"--loss {options.loss} is for regression, but {name!r} holds classes. "
@@ -112,7 +107,7 @@ def _choose_loss(data: Dataset, options: Options) -> Loss:
             f"--class-weight is for classification, but {name!r} holds numbers. "
             "Leave it out, or add --task classification."
         )
-    low, high = data.target.min(), data.target.max()
+    low, high = target.min(), target.max()
     if options.loss == "poisson" and low < 0:
         raise TableError(f"--loss poisson needs targets of 0 or more, but {name!r} holds {low:g}.")
     if max(-low, high) > _LARGEST_TARGET:
@@ -137,33 +132,3 @@ def _directions(schema: Schema, options: Options) -> dict[int, int]:
             raise OptionError("--monotone has no meaning for more than two classes.")
         directions[index] = 1 if way == "up" else -1
     return directions
-
-
-def _class_weights(schema: Schema, given: Mapping[Any, float]) -> Floats:
-    weights = np.ones(len(schema.labels))
-    for label, weight in given.items():
-        if (code := schema.target.code_of(label)) < 1:
-            raise OptionError(
-                f"class_weight names {label!r}; the classes are {listed(schema.labels)}."
-            )
-        weights[code - 1] = weight
-    return weights
-
-
-def weighted(data: Dataset, options: Options, method: str) -> Dataset:
-    """The table with class weights applied, and weights that mean the same in any unit.
-
-    The exception is the textbook method, where whole numbers count as repeated rows.
-    """
-    weight: Floats | None = data.weight
-    if options.class_weight:
-        classes = data.target.astype(np.intp)
-        if isinstance(options.class_weight, str):
-            factors = 1 / np.bincount(classes, weight)[classes]
-        else:
-            factors = _class_weights(data.schema, options.class_weight)[classes]
-        weight = factors if weight is None else weight * factors
-    elif weight is None or (method == "textbook" and (weight == np.rint(weight)).all()):
-        return data
-    weight = weight / weight.max()
-    return replace(data, weight=weight / weight.mean())

@@ -69,7 +69,7 @@ class LocalWorkshop:
         shop = self._with_validation if fold and not fold.share else self
         data, learns = shop._data, shop._learns(fold)
         sheet = LocalSheet(data.target, data.weight, plan.loss, shop._places, learns, shop._scores)
-        seed, threads = seed_of(plan, self._earlier, fold), 1 if alone else self._threads
+        seed, threads = seed_of(plan, self._earlier, fold), 1 if alone else self.side_by_side
         with closing(shop._grower(plan, sheet.slate, seed, threads)) as grower:
             yield Booster(plan, sheet, grower, continues=self._earlier is not None)
 

@@ -9,39 +9,26 @@ from chefboost_like.arrays import Ints
 _GOLDEN = 0.6180339887498949
 
 
-def sample_rows(total: int, size: int) -> Ints:
-    """About `size` row numbers, ascending. They are evenly spread, and in step with no pattern."""
-    if total <= size:
-        return np.arange(total)
-    starts = np.arange(size + 1) * total // size
-    return starts[:-1] + (np.arange(size) * _GOLDEN % 1 * np.diff(starts)).astype(np.int64)
-
-
 @dataclass(frozen=True)
 class Places:
-    """Runs of consecutive rows, held one after another."""
+    """`count` consecutive rows from row number `first` on, in a table of `total` rows."""
 
-    runs: tuple[tuple[int, int], ...]  # the first row's number and the count of rows, ascending
-    total: int  # rows in the whole table
+    first: int
+    count: int
+    total: int
 
     @classmethod
     def whole(cls, rows: int) -> "Places":
-        return cls(((0, rows),), rows)
+        return cls(0, rows, rows)
 
     def sample(self, size: int) -> Ints:
-        """The positions here of the rows that are in the whole table's sample."""
-        chosen, found, held = sample_rows(self.total, size), [], 0
-        for first, count in self.runs:
-            low, high = np.searchsorted(chosen, [first, first + count])
-            found.append(chosen[low:high] + (held - first))
-            held += count
-        return np.concatenate(found)
+        """The positions here of those rows that are in the whole table's sample of `size` rows.
 
-    def blocks(self, size: int) -> Ints:
-        """For pieces of at most `size` rows: start and stop here, and the first row's number."""
-        pieces, held = [], 0
-        for first, count in self.runs:
-            at = np.arange(0, count, size)
-            pieces.append(np.array([held + at, held + np.minimum(at + size, count), first + at]).T)
-            held += count
-        return np.ascontiguousarray(np.concatenate(pieces))
+        The sample is evenly spread, and in step with no pattern that the rows may repeat.
+        """
+        chosen = np.arange(min(size, self.total))
+        if self.total > size:
+            starts = np.arange(size + 1) * self.total // size
+            chosen = starts[:-1] + (chosen * _GOLDEN % 1 * np.diff(starts)).astype(np.int64)
+        low, high = np.searchsorted(chosen, [self.first, self.first + self.count])
+        return chosen[low:high] - self.first

@@ -8,13 +8,14 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.compiled.threads import spread
-from chefboost_like.growers.places import sample_rows
+from chefboost_like.growers.places import Places
 from chefboost_like.growers.thresholds import between
-from chefboost_like.growers.tuned.layout import BYTE, FEATURE, GROUP, LINE, Codes
-from chefboost_like.table.schema import Column
+from chefboost_like.growers.tuned.layout import BYTE, FEATURE, GROUP, Codes, whole_lines
+from chefboost_like.table.schema import GAP, Column
 
-_SAMPLE = 100_000  # rows that choose a number's bins
+SAMPLE = 100_000  # rows that choose a number's bins
 _ROWS_PER_CODE = 64  # packing pays only while a node has many more rows than a group has codes
+_FEW_LEVELS = 16
 _CHUNK = 1 << 16  # rows coded at a time, to keep the temporaries in cache
 
 
@@ -34,45 +35,92 @@ class _Bins:
     size: int
     edges: Floats | None = None  # none for a category
 
+    @property
+    def trust(self) -> float:
+        """A category of few levels cannot overfit much, so it is partly trusted from the start."""
+        return max(1.0 - (self.size + self.first - 1) / _FEW_LEVELS, 0.0)
+
+
+class Scheme:
+    """How a table's columns are binned and packed. It holds no rows."""
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        sample: Sequence[Array],
+        lowest: Sequence[int],
+        threads: int,
+    ) -> None:
+        """`sample` holds the `SAMPLE` of the training rows, and `lowest` each `lowest_code`."""
+
+        def choose(index: int) -> _Bins | None:
+            return _choose_bins(index, columns[index], sample[index], lowest[index])
+
+        found = [bins for bins in spread(choose, range(len(columns)), threads) if bins]
+        rows = max(map(len, sample))
+        self._packs = _pack(found, min(BYTE, rows // _ROWS_PER_CODE))
+        self._features, self._groups, self._edges = _describe(self._packs)
+
+    def code(self, values: Sequence[Array], rows: int, threads: int = 1) -> tuple[Array, Array]:
+        """The narrow and the wide codes of some rows, by group."""
+        count = int((self._groups["size"] <= BYTE).sum())
+        narrow = np.empty((count, rows), np.uint8)
+        wide = np.empty((len(self._packs) - count, rows), np.uint32)
+
+        def fill(start: int) -> None:
+            span = slice(start, start + _CHUNK)
+            for pack, codes in zip(self._packs, [*narrow, *wide], strict=True):
+                _write_codes(pack, values, span, codes[span])
+
+        spread(fill, range(0, rows, _CHUNK), threads)
+        return narrow, wide
+
+    def binned(self, narrow: Array, wide: Array, threads: int = 1) -> Binned:
+        by_row = [np.empty(codes.shape[::-1], codes.dtype) for codes in (narrow, wide)]
+
+        def turn(start: int) -> None:
+            for target, source in zip(by_row, (narrow, wide), strict=True):
+                target[start : start + _CHUNK] = source[:, start : start + _CHUNK].T
+
+        spread(turn, range(0, narrow.shape[1], _CHUNK), threads)
+        codes = Codes(by_row[0], by_row[1], narrow, wide, self._groups)
+        return Binned(codes, self._features, self._edges)
+
 
 def bin_table(
     columns: Sequence[Column], values: Sequence[Array], rows: int, known: int, threads: int
 ) -> Binned:
     """Bin `rows` rows, with edges chosen from the first `known` of them."""
     threads = threads if rows > _CHUNK else 1
-    used = [i for i, column in enumerate(columns) if column.kind != "unused"]
-    found = spread(lambda i: _choose_bins(i, columns[i], values[i], known), used, threads)
-    packs = _pack([bins for bins in found if bins.size > 1], min(BYTE, known // _ROWS_PER_CODE))
-    features, groups, edges = _describe(packs)
-    narrow = int((groups["size"] <= BYTE).sum())
-    shapes = ((narrow, np.uint8), (len(packs) - narrow, np.uint32))
-    by_row = [np.empty((rows, count), kind) for count, kind in shapes]
-    by_group = [np.empty((count, rows), kind) for count, kind in shapes]
-
-    def fill(start: int) -> None:
-        span = slice(start, start + _CHUNK)
-        for pack, codes in zip(packs, [*by_group[0], *by_group[1]], strict=True):
-            _write_codes(pack, values, span, codes[span])
-        for target, source in zip(by_row, by_group, strict=True):
-            target[span] = source[:, span].T
-
-    spread(fill, range(0, rows, _CHUNK), threads)
-    return Binned(Codes(by_row[0], by_row[1], by_group[0], by_group[1], groups), features, edges)
+    chosen = Places.whole(known).sample(SAMPLE) if known > SAMPLE else slice(known)
+    sample = [cells[chosen] if len(cells) else cells for cells in values]
+    scheme = Scheme(columns, sample, list(map(lowest_code, values)), threads)
+    return scheme.binned(*scheme.code(values, rows, threads), threads)
 
 
-def _choose_bins(index: int, column: Column, values: Array, known: int) -> _Bins:
+def lowest_code(values: Array) -> int:
+    """UNSEEN or GAP if the column has either, and else 1. Only those that occur get a bin."""
+    if values.dtype.kind == "f":
+        return GAP if np.isnan(values.min(initial=0)) else 1
+    return int(values.min(initial=1))
+
+
+def _choose_bins(index: int, column: Column, sample: Array, lowest: int) -> _Bins | None:
+    """None for a column that no training row could be split on."""
     if column.kind == "category":
-        first = int(values.min())
-        return _Bins(index, first, len(column.levels) + 1 - first)
-    has_gaps = int(np.isnan(values.min()))
-    edges = between(*_neighbours(values[:known]), dates=column.kind == "date")
-    return _Bins(index, has_gaps, has_gaps + len(edges) + 1, edges)
+        varies = len(column.levels) > 1 or column.gaps
+        return _Bins(index, lowest, len(column.levels) + 1 - lowest) if varies else None
+    edges = between(*_neighbours(sample), dates=column.kind == "date")
+    gap_bins = int(lowest == GAP)
+    return (
+        _Bins(index, gap_bins, gap_bins + len(edges) + 1, edges)
+        if len(edges) or column.gaps
+        else None
+    )
 
 
 def _neighbours(values: Floats) -> tuple[Floats, Floats]:
     """The values on each side of each edge: all of them if they fit a byte, or else quantiles."""
-    if len(values) > _SAMPLE:
-        values = values[sample_rows(len(values), _SAMPLE)]
     ordered = np.sort(values)
     steps = np.flatnonzero(ordered[:-1] < ordered[1:])  # false beside NaN, which sorts last
     room = BYTE - 2
@@ -104,7 +152,7 @@ def _pack(columns: list[_Bins], limit: int) -> list[list[_Bins]]:
 def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
     features: list[tuple[float, ...]] = []
     groups = []
-    edges = np.full(sum(_lines(sum(bins.size for bins in pack)) for pack in packs), np.inf)
+    edges = np.full(sum(whole_lines(sum(bins.size for bins in pack)) for pack in packs), np.inf)
     offset = group_offset = 0
     slots = [0, 0]
     for group, pack in enumerate(packs):
@@ -112,7 +160,17 @@ def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
         for bins in pack:
             is_category = bins.edges is None
             features.append(
-                (bins.column, is_category, group, stride, bins.size, offset, bins.first, 0, 0.0)
+                (
+                    bins.column,
+                    is_category,
+                    group,
+                    stride,
+                    bins.size,
+                    offset,
+                    bins.first,
+                    0,
+                    bins.trust,
+                )
             )
             if bins.edges is not None:
                 edges[offset + bins.first : offset + bins.size - 1] = bins.edges
@@ -123,13 +181,8 @@ def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
             (len(features) - len(pack), len(features), stride, group_offset, slots[wide], 0)
         )
         slots[wide] += 1
-        offset, group_offset = _lines(offset), _lines(group_offset + stride)
+        offset, group_offset = whole_lines(offset), whole_lines(group_offset + stride)
     return np.array(features, FEATURE), np.array(groups, GROUP), edges
-
-
-def _lines(cells: int) -> int:
-    """Groups begin on cache lines of their own, since two threads may write two groups."""
-    return -(-cells // LINE) * LINE
 
 
 def _write_codes(pack: list[_Bins], values: Sequence[Array], span: slice, codes: Array) -> None:

@@ -49,6 +49,7 @@ def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) ->
         for i in range(first, size):
             goes_yes[i] = (i - first <= cut) == left_is_yes
 
+    split["yes_is_lighter"] = left_is_yes == (2 * split["hessian"] <= figures.hessian)
     left = split["excess"] / (split["hessian"] + figures.l2)
     right = -split["excess"] / (figures.hessian - split["hessian"] + figures.l2)
     gain, unit = split["excess"] * (left - right), rules["hessian_scale"] / rules["gradient_scale"]

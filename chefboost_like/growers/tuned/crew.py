@@ -27,7 +27,7 @@ class Crew:
     def __init__(self, threads: int, *arrays: Any) -> None:
         self._board = on_lines((threads + 1) * LINE)
         self._arguments = (self._board, *arrays)
-        self._work = bound(work, 0, 0, *self._arguments)
+        self._work = bound(work, 0, 0, 0, 0, 0, *self._arguments)
         self._alone, self._dismissed = threads == 1, False
         self._seconds: list[float] = []
         self._bells = [threading.Event() for _ in range(1, threads)]
@@ -38,15 +38,18 @@ class Crew:
         for helper in self._helpers:
             helper.start()
 
-    def run(self, job: int) -> None:
+    def run(
+        self, job: int, node: int = 0, other: int = 0, mode: int = jobs.WHOLE_TREE
+    ) -> tuple[int, int, int]:
         if not self._alone:
             for bell in self._bells:
                 if not bell.is_set():
                     bell.set()
         start = time.perf_counter()
-        self._work(0, job, *self._arguments)
-        if self._helpers and job == jobs.MEASURE:
+        following = self._work(0, mode, job, node, other, *self._arguments)
+        if self._helpers and job == jobs.MEASURE and mode == jobs.WHOLE_TREE:
             self._review(time.perf_counter() - start)
+        return following
 
     def dismiss(self) -> None:
         self._dismissed = True
@@ -69,7 +72,7 @@ class Crew:
     def _help(self, thread: int) -> None:
         bell = self._bells[thread - 1]
         while True:
-            self._work(thread, jobs.MEASURE, *self._arguments)
+            self._work(thread, jobs.ONE_JOB, 0, 0, 0, *self._arguments)
             bell.clear()
             if self._dismissed:
                 return

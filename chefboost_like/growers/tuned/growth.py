@@ -14,29 +14,40 @@ from chefboost_like.growers.tuned.search import beats, search_groups
 from chefboost_like.growers.tuned.splitting import describe
 from chefboost_like.model.tree import LEAF
 
-_DONE = -1
-
 
 @kernel
 def work(
-    thread: int, job: int, board: Array, codes: Codes, rows: Rows, search: Search, tree: Sapling
-) -> None:
-    """Thread 0 does a job and all that follow from it. Others help until no job comes."""
-    tasks = len(board) // LINE - 1
-    node = other = number = 0
-    while job != _DONE:
+    thread: int,
+    mode: int,
+    job: int,
+    node: int,
+    other: int,
+    board: Array,
+    codes: Codes,
+    rows: Rows,
+    search: Search,
+    tree: Sapling,
+) -> tuple[int, int, int]:
+    """Thread 0 does a job and goes on as far as the mode says. It returns the next job.
+
+    Other threads help until no job comes.
+    """
+    tasks, number = len(board) // LINE - 1, 0
+    while job != jobs.DONE:
         number = jobs.await_job(board, number) if thread else jobs.post(board, job, node, other)
         if not number:
-            return
+            break
         for turn in range(tasks):
             task = (thread + turn) % tasks
             if not jobs.claim(board, task, number):
                 continue
             job, node, other = board[jobs.JOB], board[jobs.NODE], board[jobs.OTHER]
-            first, last = len(rows.sums) * task // tasks, len(rows.sums) * (task + 1) // tasks
+            first, last = len(rows.blocks) * task // tasks, len(rows.blocks) * (task + 1) // tasks
             output, depth = search.rules[0]["output"], search.states[node]["depth"]
             gradient, hessian = rows.gradients[output], rows.hessians[output]
-            if job == jobs.MEASURE:
+            if mode == jobs.NO_ROWS and job != jobs.SEARCH:
+                pass
+            elif job == jobs.MEASURE:
                 measure(gradient, hessian, rows.blocks[first:last], rows.sums[first:last])
             elif job == jobs.QUANTISE:
                 quantise(gradient, hessian, search.rules[0], rows.blocks[first:last], rows.cells)
@@ -53,7 +64,12 @@ def work(
             jobs.finish(board, task, number)
         if not thread:
             jobs.await_tasks(board, number)
+            if mode == jobs.ONE_JOB and job != jobs.MEASURE:
+                break
             job, node, other = _next_job(job, node, other, codes.groups, rows, search, tree)
+            if mode != jobs.WHOLE_TREE and job != jobs.SEARCH:
+                break
+    return job, node, other
 
 
 @inline_step
@@ -67,7 +83,7 @@ def _next_job(
     rules, states, nodes = search.rules[0], search.states, tree.nodes
     size = rules["node_count"]
     if job >= jobs.ADD:
-        return _DONE, 0, 0
+        return jobs.DONE, 0, 0
     if job == jobs.MEASURE:
         rules["gradient_scale"] = scale_for(rows.sums[:, 0])
         rules["hessian_scale"] = scale_for(rows.sums[:, 1])
@@ -113,7 +129,7 @@ def _next_job(
         if nodes[leaf]["test"] == LEAF and search.splits[0, leaf]["score"] > score:
             best, score = leaf, search.splits[0, leaf]["score"]
     if not score or size == len(nodes):
-        return _DONE, 0, 0
+        return jobs.DONE, 0, 0
     branch(search, tree, best, size, rows.goes_yes)
     feature = search.features[search.splits[0, best]["feature"]]
     marks = rows.goes_yes[: groups[feature["group"]]["size"]]
@@ -136,7 +152,7 @@ def _open(at: int, spans: Array, states: Array, splits: Array, nodes: Array) -> 
     state["depth"] = state["slot"] = 0
     for task in range(len(splits)):
         splits[task, at]["score"] = 0.0
-        splits[task, at]["feature"] = 0
+        splits[task, at]["column"] = 0
 
 
 @step
@@ -154,7 +170,7 @@ def _take_totals(tallies: Array, states: Array, counted: int, sibling: int) -> N
 @step
 def _keep_best(splits: Array, at: int) -> None:
     for task in range(1, len(splits)):
-        if beats(splits[task, at]["score"], splits[task, at]["feature"], splits[0, at]):
+        if beats(splits[task, at]["score"], splits[task, at]["column"], splits[0, at]):
             splits[0, at] = splits[task, at]
 
 

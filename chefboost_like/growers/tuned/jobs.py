@@ -15,7 +15,12 @@ from chefboost_like.compiled.intrinsics import (
 from chefboost_like.compiled.jit import step
 from chefboost_like.growers.tuned.layout import LINE
 
-MEASURE, QUANTISE, PARTITION, TALLY, SEARCH, ADD, LABEL = range(7)
+MEASURE, QUANTISE, PARTITION, TALLY, SEARCH, ADD, LABEL, DONE = range(8)
+
+# How far one call goes. On a cluster the rows and the search are in different processes.
+WHOLE_TREE = 0
+ONE_JOB = 1  # where the rows are
+NO_ROWS = 2  # where the search is: the job's results are given, and it stops at the next on rows
 
 # The board's first line holds the latest job. Task t has line t + 1, which holds the numbers of
 # the last job in which it was claimed and of the last in which it was finished.

@@ -56,10 +56,12 @@ SPLIT = np.dtype(
     [
         ("score", np.float64),  # ranks as the gain with noise added does; 0 for no split
         ("feature", np.int64),
+        ("column", np.int64),
         ("cut", np.int64),  # bins, or buckets of levels, up to this one go left
         ("gap_left", np.int64),
         ("excess", np.float64),  # the left side's gradient beyond its share of the node's
         ("hessian", np.float64),  # the left side's
+        ("yes_is_lighter", np.int64),  # by hessian, which hints at which side has fewer rows
     ]
 )
 
@@ -94,6 +96,11 @@ RULES = np.dtype(
         ("variance", np.float64),  # of the noise, at the root
     ]
 )
+
+
+def whole_lines(cells: int) -> int:
+    """Groups begin on cache lines of their own, since two threads may write two groups."""
+    return -(-cells // LINE) * LINE
 
 
 def on_lines(*shape: int) -> Array:

@@ -17,7 +17,6 @@ from chefboost_like.growers.tuned.splitting import Node
 _BUCKETS = 48  # the most that levels are sorted into; bucketing takes linear time
 _PRIOR_ROWS = 2.0  # damps levels of few rows in the estimate of the spread
 _UNSHRUNK = 5.0  # so many levels or fewer cannot overfit much, and keep their whole effects
-_FEW = 16  # a column with fewer levels is partly trusted before it shows any effect
 _MARGIN = 2.0  # deviations beyond chance that an untrusted column must show
 
 # Boosting fits some of a useful column's noise too, so its residuals vary less than chance
@@ -95,8 +94,8 @@ def _true_spread(cells: Array, feature: Record, node: Node) -> float:
     if not node.depth and node.variance > 0.0:
         surprise = (seen / node.variance - by_chance) / deviation
         feature["trust"] = max(feature["trust"], min(surprise / 2.0 - 1.0, 1.0))
-    trust = max(feature["trust"], 1.0 - feature["size"] / _FEW)
     trusted = by_chance * (_CHANCE_BELOW if node.depth else _CHANCE_AT_ROOT)
+    trusted *= (len(cells) - 2) / len(cells)  # two levels offer no choice of cut to overfit with
+    trust = feature["trust"]
     doubt = trust * trusted + (1.0 - trust) * (by_chance + _MARGIN * deviation)
-    # Two levels can be cut in one way only, so there is no choice to overfit with.
-    return (seen - doubt * node.variance * (len(cells) - 2) / len(cells)) / slope
+    return (seen - doubt * node.variance) / slope

@@ -79,9 +79,10 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
         without = 0 if gap_left else gap
         direction = feature["direction"]
         score, cut = best_cut(sums, without, mean, node, direction, worth, noise, heat, toll)
-        if beats(score, index, best):
+        if beats(score, feature["column"], best):
             left = sums[cut] - without
             best["score"], best["feature"], best["cut"] = score, index, cut
+            best["column"] = feature["column"]
             best["hessian"] = left & LOW_HALF
             best["excess"] = (left >> 32) - best["hessian"] * mean
             # Where the node saw no gap, one goes the way most rows went.
@@ -89,9 +90,9 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
 
 
 @inline_step
-def beats(score: float, feature: int, best: Record) -> bool:
-    """Ties go to the earlier feature, so the winner does not depend on who searched what."""
-    return score > best["score"] or (score == best["score"] and feature < best["feature"])
+def beats(score: float, column: int, best: Record) -> bool:
+    """Ties go to the earlier column, so the winner does not depend on who searched what."""
+    return score > best["score"] or (score == best["score"] and column < best["column"])
 
 
 @inline_step
