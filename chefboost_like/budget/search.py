@@ -1,0 +1,179 @@
+"""Chooses the splits: grow past the budget, prune back to it, and do so again."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from chefboost_like.arrays import Record
+from chefboost_like.boosting.losses import Robust
+from chefboost_like.budget.grid import Grid
+from chefboost_like.budget.grove import Grove
+from chefboost_like.budget.nodes import Node, Split, child_signs
+from chefboost_like.budget.objective import Objective
+from chefboost_like.budget.scan import TERMS
+from chefboost_like.growers.base import Limits
+from chefboost_like.model.tree import ABOVE, AT_MOST
+
+_OVERSHOOTS = (1.3, 1.2, 1.1)  # how far past the budget each pass grows
+_SHORTLIST = 24  # cuts that are tried against the joint fit in each round
+_RULES_PER_EXTRA = 24  # a round makes one more split for each so many rules that there are
+_MOST_PER_ROUND = 12
+_TREE_PRICE = 1.5  # in splits. A new tree takes two rules, but offers two fresh leaves
+_BAR = 1.0  # a split must beat the noise by this times the logarithm of the places to split
+_ROWS_PER_BAR = 10  # a tiny table can prove nothing, so it gets a lower bar
+_NEWTON_STEPS, _ROBUST_STEPS = 8, 40
+
+
+class Offer(NamedTuple):
+    grove: Grove
+    split: Split
+    price: float
+
+
+class Search:
+    """Fits one batch of trees for all outputs, on top of the objective's scores."""
+
+    def __init__(self, grid: Grid, objective: Objective, limits: Limits, spent: int = 0) -> None:
+        """`spent` is the count of rules in earlier batches."""
+        self._grid, self._objective, self._limits, self._spent = grid, objective, limits, spent
+        self.groves = [Grove(objective, output) for output in range(objective.loss.outputs)]
+        self.is_exhausted = False  # whether no split that is left beats chance
+        self._linearise()
+
+    def rules(self, more_trees_in: Grove | None = None) -> int:
+        """Every output has as many trees as the others, if only of one leaf."""
+        epochs = max(len(grove.roots) + (grove is more_trees_in) for grove in self.groves)
+        return sum(len(grove.splits) for grove in self.groves) + max(epochs, 1) * len(self.groves)
+
+    def run(self, budget: int, thorough: bool, progress: Callable[[int], None]) -> None:
+        for overshoot in _OVERSHOOTS if thorough else ():
+            self._grow(math.ceil(budget * overshoot) + 1, progress)
+            if self.rules() <= budget:
+                break
+            self._prune(budget)
+        self._grow(budget, progress)
+        self._settle()
+
+    def _grow(self, budget: int, progress: Callable[[int], None]) -> None:
+        self.is_exhausted = False
+        while self.rules() < budget and not self.is_exhausted:
+            self.is_exhausted = not self._round(budget)
+            self._refit()
+            progress(self.rules())
+
+    def _round(self, budget: int) -> int:
+        """Make the best few splits that one scan of the leaves finds, and return their count."""
+        offers, bar = self._shortlist(budget)
+        ranked = [(o.split.merit(o.grove.try_out(o.split).gain) / o.price, o) for o in offers]
+        ranked.sort(key=lambda pair: -pair[0])
+        wanted = min(1 + (self._spent + self.rules()) // _RULES_PER_EXTRA, _MOST_PER_ROUND)
+        made, least = 0, 0.0
+        for promise, (grove, split, price) in ranked:
+            if made == wanted or promise <= least:
+                break
+            if not self._has_room(grove, split.parent, budget):
+                continue
+            trial = grove.try_out(split)
+            merit = split.merit(trial.gain)
+            if merit > max(bar * split.noise, least * price):
+                grove.add(split, trial)
+                made, least = made + 1, least or promise / 2
+        return made
+
+    def _shortlist(self, budget: int) -> tuple[list[Offer], float]:
+        """The most promising splits, and how many times the noise a split must gain."""
+        scanned = [found for grove in self.groves for found in self._scan(grove, budget)]
+        if not scanned or not len(self._grid.features):
+            return [], 0.0
+        cuts = np.stack([cuts for _, _, cuts in scanned])
+        bar = _BAR * math.log(cuts.size + 1)
+        lenience = min(self._objective.scores.shape[1] / _ROWS_PER_BAR / (2 * bar), 1.0)
+        cuts["toll"] *= lenience * cuts["noise"]
+        prices = np.array([_price(grove, leaf) for grove, leaf, _ in scanned])
+        promises = np.where(cuts["gain"] > 0, (cuts["gain"] - cuts["toll"]) / prices[:, None], 0)
+        offers = []
+        for best in np.argsort(-promises, axis=None, kind="stable")[:_SHORTLIST]:
+            at, feature = divmod(int(best), cuts.shape[1])
+            if promises[at, feature] > 0:
+                grove, leaf, _ = scanned[at]
+                split = self._split(leaf, feature, cuts[at, feature])
+                offers.append(Offer(grove, split, prices[at]))
+        return offers, bar * lenience
+
+    def _scan(self, grove: Grove, budget: int) -> Iterator[tuple[Grove, Node, Record]]:
+        gradients = self._objective.gradients[grove.output]
+        hessians = self._objective.hessians[grove.output]
+        cells = np.column_stack([gradients, hessians, np.square(gradients), np.ones(len(hessians))])
+        terms = np.array([(grove.ridge, grove.noise, self._limits.min_rows)], TERMS)[0]
+        for leaf in (grove.seedling(), *(leaf for root in grove.roots for leaf in root.leaves())):
+            if self._has_room(grove, leaf, budget):
+                yield grove, leaf, self._grid.cuts(leaf.rows, cells, terms)
+
+    def _has_room(self, grove: Grove, leaf: Node, budget: int) -> bool:
+        if leaf.split or leaf.sign is None or leaf.depth >= self._limits.max_depth:
+            return False
+        if leaf.slot < 0:
+            return self.rules(more_trees_in=grove) < budget
+        leaves = 1 + sum(split.parent.slot == leaf.slot for split in grove.splits)
+        return self.rules() < budget and leaves < self._limits.max_leaves
+
+    def _split(self, leaf: Node, feature: int, cut: Record) -> Split:
+        test, goes_left = (
+            self._grid.test(feature, cut),
+            self._grid.goes_left(feature, cut, leaf.rows),
+        )
+        is_ordered = test.kind in (AT_MOST, ABOVE)
+        direction = self._limits.directions.get(test.column, 0) if is_ordered else 0
+        left, right = (
+            Node(leaf.rows.compress(side), leaf.depth + 1, sign)
+            for side, sign in zip(
+                (goes_left, ~goes_left), child_signs(leaf.sign or 0, direction), strict=True
+            )
+        )
+        steps_left = cut["excess"] * leaf.sign > 0 if leaf.sign else cut["share"] < 0.5
+        stepped = left if right.sign is None or (steps_left and left.sign is not None) else right
+        yes, no = (right, left) if test.kind == ABOVE else (left, right)
+        parent = leaf if leaf.slot >= 0 else Node(leaf.rows)  # each new tree has its own root
+        figures = (float(cut[name]) for name in ("trust", "toll", "noise"))
+        return Split(parent, test, yes, no, stepped, *figures)
+
+    def _prune(self, budget: int) -> None:
+        while self.rules() > budget:
+            twigs = (
+                (split.merit(worth) / _price(grove, split.parent), grove, split)
+                for grove in self.groves
+                for split, worth in zip(grove.splits, grove.worths(), strict=True)
+                if split.is_twig
+            )
+            _, grove, split = min(twigs, key=lambda twig: twig[0])
+            grove.remove(split)
+        self._refit()
+        self._refit()
+
+    def _settle(self) -> None:
+        """Fit the final steps, shrunk. A robust loss's corner is sharpened on the way."""
+        count = _ROBUST_STEPS if isinstance(self._objective.loss, Robust) else _NEWTON_STEPS
+        for softness in np.geomspace(1.0, 0.02, 3 if self._objective.is_quadratic else count):
+            self._linearise(float(softness), shrunk=True)
+            self._advance()
+
+    def _refit(self) -> None:
+        self._advance()
+        self._linearise()
+
+    def _advance(self) -> None:
+        for grove in self.groves:
+            grove.advance()
+
+    def _linearise(self, softness: float = 1.0, shrunk: bool = False) -> None:
+        self._objective.relabel(softness)
+        for grove in self.groves:
+            grove.linearise(shrunk)
+
+
+def _price(grove: Grove, node: Node) -> float:
+    """What splitting the node costs. An output's first tree is paid for in any case."""
+    is_first = not grove.roots or grove.roots == [node]
+    return 1.0 if node.depth or is_first else _TREE_PRICE

@@ -1,0 +1,118 @@
+"""A whole run within a budget of rules: fit, measure, and pass the trees through their files."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from chefboost_like.arrays import Floats, Ints
+from chefboost_like.boosting.folds import VALIDATION, choose_folds, class_ranks, deal
+from chefboost_like.boosting.losses import Loss
+from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.sheet import GAUGED_ROWS
+from chefboost_like.boosting.training import Publisher, _describe, _reported
+from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.budget.finishing import Finished
+from chefboost_like.budget.fitting import fit_trees
+from chefboost_like.errors import OptionError
+from chefboost_like.growers.places import Places
+from chefboost_like.model.ensemble import Ensemble, History
+from chefboost_like.model.tree import Tree
+from chefboost_like.model.walker import Walker
+from chefboost_like.options import Options
+from chefboost_like.table.dataset import Dataset
+
+
+def fit_budget(
+    rows: Dataset,
+    held_out: Dataset | None,
+    options: Options,
+    plan: Plan,
+    watcher: Watcher,
+    publisher: Publisher | None,
+) -> Ensemble:
+    """The best model found with at most `plan.max_rules` leaves in all."""
+    loss = plan.loss
+    if (plan.max_rules or 0) < loss.outputs:
+        raise OptionError(
+            f"--max-rules must be at least {loss.outputs}: each class needs a rule of its own."
+        )
+    # The budget limits the trees' size well enough, unless the user says otherwise.
+    plan = replace(plan, limits=replace(plan.limits, max_leaves=options.max_leaves or sys.maxsize))
+    finished = _fit(rows, plan, watcher, "Training")
+    trees = [one.tree for one in finished]
+    history = History(
+        "budget",
+        loss.name,
+        1.0,
+        loss.measure,
+        quantile=options.quantile,
+        monotone=dict(options.monotone or {}),
+    )
+    if held_out is not None or options.cv:
+        folds = choose_folds(len(rows), options.cv) if options.cv else [VALIDATION]
+        trials = [(trees, held_out)] if held_out else _trials(rows, plan, len(folds), watcher)
+        curves = [_errors(*trial, loss, len(trees) // loss.outputs) for trial in trials]
+        history = replace(history, held_out=_mean(plan, curves), held_out_on=_describe(folds))
+    model = Ensemble(rows.schema, loss.link, (), history)
+    if publisher:
+        import_back = publisher(model, len(trees))
+        trees = [import_back(one.tree, one.rows, one.leaves) for one in finished]
+    gauged = _take(rows, Places.whole(len(rows)).sample(GAUGED_ROWS))
+    training = _mean(plan, [_errors(trees, gauged, loss, len(trees) // loss.outputs)])
+    return replace(model, trees=tuple(trees), history=replace(history, training=training))
+
+
+def _fit(data: Dataset, plan: Plan, watcher: Watcher, stage: str) -> list[Finished]:
+    budget, shown = plan.max_rules or 1, 0
+
+    def progress(rules: int) -> None:
+        nonlocal shown
+        while shown < min(rules, budget):
+            shown += 1
+            watcher.tick()
+
+    watcher.stage(stage, budget)
+    return fit_trees(data, plan, budget, progress)
+
+
+def _trials(
+    data: Dataset, plan: Plan, count: int, watcher: Watcher
+) -> Iterator[tuple[list[Tree], Dataset]]:
+    """For each fold, the trees that the other rows give, and the fold's rows."""
+    ranks: Ints = np.arange(len(data))
+    if data.schema.labels:
+        counts = np.bincount(data.target.astype(np.intp))
+        ranks = class_ranks(data.target, counts.cumsum() - counts)
+    folds = deal(ranks, count, plan.seed)
+    for fold in range(count):
+        known, unknown = (_take(data, np.flatnonzero(f)) for f in (folds != fold, folds == fold))
+        finished = _fit(known, plan, watcher, f"Fold {fold + 1} of {count}")
+        yield [one.tree for one in finished], unknown
+
+
+def _take(data: Dataset, rows: Ints) -> Dataset:
+    features = [values[rows] if len(values) else values for values in data.features]
+    weight = None if data.weight is None else data.weight[rows]
+    return replace(data, features=features, target=data.target[rows], weight=weight)
+
+
+def _errors(trees: Sequence[Tree], data: Dataset, loss: Loss, epochs: int) -> tuple[Floats, float]:
+    """The summed error after each of so many epochs, and the rows' total weight.
+
+    A fold may have more or fewer trees than the model, so the last epoch takes all that are left.
+    """
+    weight = np.ones(len(data)) if data.weight is None else data.weight
+    scores, totals = np.zeros((loss.outputs, len(data))), np.empty(epochs)
+    for epoch in range(epochs):
+        stop = (epoch + 1) * loss.outputs if epoch + 1 < epochs else None
+        if some := trees[epoch * loss.outputs : stop]:
+            scores += Walker(some).scores(data.features, len(data), loss.outputs)
+        totals[epoch] = (loss.errors(data.target, scores) * weight).sum()
+    return totals, float(weight.sum())
+
+
+def _mean(plan: Plan, curves: list[tuple[Floats, float]]) -> tuple[float, ...]:
+    totals, masses = zip(*curves, strict=True)
+    return _reported(plan, np.sum(totals, axis=0) / sum(masses))
