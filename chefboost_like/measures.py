@@ -38,7 +38,7 @@ def _of_classes(model: Ensemble, target: Floats, share: Floats, scores: Floats) 
     labels = model.schema.labels
     actual, predicted = target.astype(np.intp), choose(model.link, scores)
     confusion = np.bincount(actual * len(labels) + predicted, minlength=len(labels) ** 2)
-    ranked = [(1, scores[0])] if len(labels) == 2 else enumerate(respond(model.link, scores))
+    ranked = list(enumerate(respond(model.link, scores)))[len(labels) == 2 :]
     areas = [_area(actual == label, chances, share) for label, chances in ranked]
     known = [area for area in areas if area is not None]
     return {

@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass, replace
 
 from chefboost_like.arrays import Floats
+from chefboost_like.boosting.bulk import Bulk
 from chefboost_like.boosting.losses import Loss, SquaredWithMeanError, make_loss
 from chefboost_like.errors import OptionError, TableError
 from chefboost_like.growers.base import Limits
@@ -29,6 +30,7 @@ class Plan:
     rate_is_free: bool  # whether a lower rate may be taken
     epochs: int | None  # None if held-out rows are to decide
     max_rules: int | None
+    bulk: Bulk
     seed: int
     threads: int | None
 
@@ -74,6 +76,7 @@ def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Pl
         rate_is_free=method == "tuned" and not options.learning_rate,
         epochs=epochs,
         max_rules=options.max_rules,
+        bulk=Bulk.of(schema),
         seed=options.seed,
         threads=options.threads,
     )

@@ -14,7 +14,10 @@ from chefboost_like.boosting.plan import MAX_EPOCHS, Plan
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.boosting.workshop import Workshop
 from chefboost_like.compiled.threads import spread
+from chefboost_like.model.tree import Tree
 
+_FOLDER_BYTES = 23e6  # the epochs found are cut, and the rate raised, to stay near this size
+_FEWEST_FOR_SIZE = 100  # but not below so many, which a table of many classes could ask for
 _STRIDE = 16  # epochs that folds run between looks at their joint error
 
 
@@ -22,6 +25,7 @@ _STRIDE = 16  # epochs that folds run between looks at their joint error
 class Trial:
     plan: Plan
     errors: Floats  # the mean held-out error after each epoch
+    bytes: float  # that an epoch's trees would take in a rule folder
 
     @property
     def enough(self) -> int:
@@ -40,14 +44,16 @@ def run_trial(
 ) -> Trial:
     """The folds advance together, so that they stop together."""
     errors: list[float] = []
-    epochs, best = plan.epochs or MAX_EPOCHS, 0
+    epochs, best, size = plan.epochs or MAX_EPOCHS, 0, 0.0
     watcher.stage("Trying on held-out rows", epochs)
     with ExitStack() as stack:
         boosters = [stack.enter_context(shop.booster(plan, f, alone=len(folds) > 1)) for f in folds]
         threads = min(shop.side_by_side, len(folds))
         while len(errors) < epochs:
             stride = min(_STRIDE if len(folds) > 1 else 1, epochs - len(errors))
-            totals, masses = np.sum(spread(partial(_advance, stride), boosters, threads), axis=0).T
+            advanced = spread(partial(_advance, stride), boosters, threads)
+            totals, masses, sizes = np.sum(advanced, axis=0).T
+            size += sizes.sum() / len(folds)
             for error in (totals / masses).tolist():
                 errors.append(error)
                 watcher.tick()
@@ -55,15 +61,17 @@ def run_trial(
                     best = len(errors) - 1
             if may_stop and len(errors) - best > 20 + best // 5:
                 break
-    return Trial(plan, np.array(errors))
+    return Trial(plan, np.array(errors), size / len(errors))
 
 
-def _advance(epochs: int, booster: Booster) -> list[tuple[float, float]]:
-    errors = []
+def _advance(epochs: int, booster: Booster) -> list[tuple[float, float, float]]:
+    """For each epoch: the summed error, the summed weight, and the trees' bytes."""
+    found = []
     for _ in range(epochs):
-        booster.epoch()
-        errors.append(booster.sheet.error())
-    return errors
+        trees: list[Tree] = []
+        booster.epoch(grown=trees.append)
+        found.append((*booster.sheet.error(), sum(map(booster.plan.bulk.bytes, trees))))
+    return found
 
 
 def settle(
@@ -85,7 +93,8 @@ def settle(
     tried = int(trial.errors.argmin()) + 1 if plan.epochs else trial.enough
     distance = rough.rate * tried / (1 - folds[0].share)  # more rows take longer to overfit
     wanted = round(distance / (finest if plan.rate_is_free else plan.rate))
-    epochs = plan.epochs or min(wanted, MAX_EPOCHS)
+    fitting = int(_FOLDER_BYTES * (1 - folds[0].share) / trial.bytes)
+    epochs = plan.epochs or min(wanted, MAX_EPOCHS, max(fitting, _FEWEST_FOR_SIZE))
     rate = min(float(f"{distance / epochs:.2g}"), rough.rate) if plan.rate_is_free else plan.rate
     return replace(trial.plan, rate=rate, epochs=epochs), trial.errors[:tried]
 

@@ -15,7 +15,7 @@ from chefboost_like.table.schema import GAP, Column
 
 SAMPLE = 100_000  # rows that choose a number's bins
 _ROWS_PER_CODE = 64  # packing pays only while a node has many more rows than a group has codes
-_FEW_LEVELS = 16
+_FEW_LEVELS, _MANY_LEVELS = 4, 16
 _CHUNK = 1 << 16  # rows coded at a time, to keep the temporaries in cache
 
 
@@ -37,8 +37,9 @@ class _Bins:
 
     @property
     def trust(self) -> float:
-        """A category of few levels cannot overfit much, so it is partly trusted from the start."""
-        return max(1.0 - (self.size + self.first - 1) / _FEW_LEVELS, 0.0)
+        """A category of few levels cannot overfit much, so it is trusted from the start."""
+        levels = self.size + self.first - 1
+        return min(max((_MANY_LEVELS - levels) / (_MANY_LEVELS - _FEW_LEVELS), 0.0), 1.0)
 
 
 class Scheme:

@@ -65,9 +65,14 @@ class TunedGrower:
 def _column_choices(
     features: Array, fraction: float, random: np.random.Generator
 ) -> Iterator[tuple[Flags, int]]:
-    """For each tree, the features that it may use and a seed for its noise."""
-    count = max(1, round(fraction * len(features)))
-    by_column = np.argsort(np.argsort(features["column"]))  # so that packing changes no draw
+    """For each tree, the features that it may use and a seed for its noise.
+
+    Each column has its own draws, so one more column that is never split on changes no tree.
+    """
+    columns = features["column"]
     while True:
-        ranks = random.random((_DRAWS, len(features))).argsort(axis=1)[:, by_column]
-        yield from zip(ranks < count, random.integers(1 << 62, size=_DRAWS).tolist(), strict=True)
+        seeds = random.integers(1 << 62, size=_DRAWS).tolist()
+        shape = (columns.max(initial=0) + 1, _DRAWS)
+        draws = np.random.default_rng(seeds[0]).random(shape)[columns].T
+        lowest = draws.min(axis=1, keepdims=True, initial=1.0)
+        yield from zip((draws < fraction) | (draws == lowest), seeds, strict=True)
