@@ -17,5 +17,9 @@ class FolderError(BoostError):
     """A rule folder cannot be read or written."""
 
 
+class ClusterError(BoostError):
+    """A Dask cluster cannot be reached, or was lost."""
+
+
 class RuleError(BoostError):
     """A rule file does not say what its tree says, or cannot be understood."""

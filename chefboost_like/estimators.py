@@ -18,7 +18,8 @@ from chefboost_like.model.links import choose
 from chefboost_like.options import ClassTuning, RegressionTuning, Tuning
 from chefboost_like.run import train
 from chefboost_like.table.cells import match_names
-from chefboost_like.table.source import Table, as_table
+from chefboost_like.table.partitions import by_partition, no_rows, with_columns
+from chefboost_like.table.source import Table, as_table, is_dask
 from chefboost_like.trained import Model
 
 
@@ -41,17 +42,23 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        table = self._table(X, fitting=True)
+        table = self._table(no_rows(X) if is_dask(X) else X, fitting=True)
         target = _free_name(getattr(y, "name", None) or "y", table)
-        settings, y = self._settings(table), self._target(y)
-        table = table.with_column(target, y)
+        settings = self._settings(table)
         if sample_weight is not None:
             settings["weight"] = _free_name("sample_weight", table)
-            table = table.with_column(settings["weight"], _weights(sample_weight, len(y)))
+        if is_dask(X):
+            added = {target: y, settings.get("weight"): sample_weight}
+            data, y = with_columns(X, table.names, added), np.empty(0)
+        else:
+            y = self._target(y)
+            data = table.with_column(target, y)
+            if sample_weight is not None:
+                data = data.with_column(settings["weight"], _weights(sample_weight, len(y)))
         if validation is not None:
             rows = as_table(self._checked(validation[0], fitting=False))
             settings["validation"] = rows.with_column(target, self._target(validation[1]))
-        self.model_ = train(table, target, init=init, out=out, **settings)
+        self.model_ = train(data, target, init=init, out=out, **settings)
         self.epochs_ = self.model_.epochs
         self.n_rules_ = self.model_.n_rules
         self._learnt(y)
@@ -151,6 +158,8 @@ class BoostRegressor(RegressorMixin, RegressionTuning, _Booster):  # type: ignor
     """Gradient boosting for amounts. The parameters are the `boost` command's options."""
 
     def predict(self, X: Any) -> Floats:
+        if is_dask(X):
+            return by_partition(self.predict, X)
         table = self._table(X)
         return self.model_.predict(table)
 
@@ -165,11 +174,15 @@ class BoostClassifier(ClassifierMixin, ClassTuning, _Booster):  # type: ignore[m
     """Gradient boosting for classes. The parameters are the `boost` command's options."""
 
     def predict(self, X: Any) -> Array:
+        if is_dask(X):
+            return by_partition(self.predict, X)
         table = self._table(X)
         chosen = choose(self.model_.ensemble.link, self.model_.scores(table).T)
         return self.classes_[self._places][chosen]
 
     def predict_proba(self, X: Any) -> Floats:
+        if is_dask(X):
+            return by_partition(self.predict_proba, X, self.classes_.tolist())
         table = self._table(X)
         chances = np.zeros((len(table), len(self.classes_)))
         chances[:, self._places] = self.model_.predict_proba(table)
@@ -195,9 +208,9 @@ class BoostClassifier(ClassifierMixin, ClassTuning, _Booster):  # type: ignore[m
         written = pd.unique(y)
         written = written[~pd.isna(written)]
         codes = set(map(code_of, written))
-        # A continued model can know classes that these rows lack.
+        # A continued model can know classes that these rows lack, and a cluster's rows are away.
         if absent := [label for code, label in enumerate(labels, 1) if code not in codes]:
-            written = np.append(written, absent)
+            written = np.append(written, absent) if len(written) else np.array(absent)
         self.classes_ = np.sort(written)
         places = {code_of(label): place for place, label in enumerate(self.classes_)}
         places |= {code_of(x): place for place, x in enumerate(self.classes_) if x in labels}

@@ -1,30 +1,28 @@
 """From a table and options to a model and its rule folder."""
 
 import os
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from chefboost_like.boosting.loop import ImportBack
-from chefboost_like.boosting.plan import make_plan
-from chefboost_like.boosting.training import boost
+from chefboost_like.boosting.plan import Plan, make_plan
+from chefboost_like.boosting.training import Publisher, boost
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.boosting.weights import weighted
-from chefboost_like.boosting.workshop import LocalWorkshop
 from chefboost_like.errors import OptionError
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.options import Options, column_names, flag
-from chefboost_like.rules.writing import drafting
+from chefboost_like.options import Options, flag
+from chefboost_like.rules.writing import Draft, drafting
+from chefboost_like.sources import Source, cluster_source, local_source
 from chefboost_like.table.cells import match_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.encode import encode_labelled
-from chefboost_like.table.learn import learn
-from chefboost_like.table.options import Format, Roles
-from chefboost_like.table.source import Table, as_table
-from chefboost_like.table.widen import widen
+from chefboost_like.table.options import Format
+from chefboost_like.table.source import as_table, is_dask
 from chefboost_like.trained import Model, load
 
 
@@ -36,6 +34,7 @@ def train(
     force: bool = False,
     validation: Any = None,
     init: Model | str | os.PathLike[str] | None = None,
+    cluster: str | None = None,
     watcher: Watcher | None = None,
     **settings: Any,
 ) -> Model:
@@ -44,54 +43,76 @@ def train(
     With `out`, each tree is written there as a rule file and imported back; `force` overwrites
     edited files. Without it nothing is written, and the numbers are the same.
     `validation` gives the held-out rows, and `init` a model to add more trees to.
+    `cluster` is "local" or a Dask scheduler's address; a Dask DataFrame uses the current client.
     """
     options, format = _sort_settings({**settings, "target": target})
     if validation is not None and options.cv:
         raise OptionError("--cv and --validation both choose the held-out rows. Give one of them.")
     watcher = watcher or Watcher()
     earlier = None if init is None else (init if isinstance(init, Model) else load(init)).ensemble
-    table = as_table(data, format, earlier.schema if earlier else None)
-    if earlier:
-        options = _continuing(options, earlier)
-        earlier = replace(earlier, schema=widen(earlier.schema, table))
-        rows = encode_labelled(table, earlier.schema, weight=options.weight)
-    else:
-        rows = learn(table, _roles(options, table), format)
-    watcher.read(table, rows)
-    del table  # its text can be several times the size of the typed columns
-    held_out = None if validation is None else _held_out(validation, format, rows, options)
-    plan = make_plan(rows.schema, len(rows), rows.target, options)
-    watcher.planned(plan)
-    held_out = held_out and weighted(held_out, options, plan.method)
-    rows = weighted(rows, options, plan.method)
-
-    with nullcontext() if out is None else drafting(Path(out), force=force) as draft:
-
-        def publish(model: Ensemble, total: int) -> ImportBack:
-            assert draft
-            draft.begin(model, total)
-            watcher.drafting(model, draft.attach)
-            return partial(draft.through_file, rows)
-
-        publisher = publish if draft else None
-        if options.max_rules:
-            from chefboost_like.budget.training import fit_budget
-
-            model = fit_budget(rows, held_out, options, plan, watcher, publisher)
+    options = _continuing(options, earlier) if earlier else options
+    saved = earlier.schema if earlier else None
+    with ExitStack() as stack:
+        if cluster or is_dask(data):
+            options = _for_cluster(options)
+            source = stack.enter_context(cluster_source(data, options, format, saved, cluster))
         else:
-            model = boost(
-                LocalWorkshop(rows, plan, earlier, held_out),
-                rows.schema,
-                options,
-                plan,
-                watcher,
-                validates=held_out is not None,
-                earlier=earlier.trees if earlier else (),
-                publisher=publisher,
+            source = local_source(data, options, format, saved)
+        watcher.read(source.title, source.rows, source.data)
+        plan = make_plan(source.data.schema, source.rows, source.extremes, options)
+        held_out = None
+        if validation is not None:
+            held_out = weighted(
+                _held_out(validation, format, source.data, options), options, plan.method
             )
+        watcher.planned(plan)
+        draft = None if out is None else stack.enter_context(drafting(Path(out), force=force))
+        publisher = partial(_publish, draft, source.data, watcher) if draft else None
+        model = _fit(source, held_out, earlier, options, plan, watcher, publisher)
         if draft:
             draft.finish(model)
     return Model(model, options.threads)
+
+
+def _fit(
+    source: Source,
+    held_out: Dataset | None,
+    earlier: Ensemble | None,
+    options: Options,
+    plan: Plan,
+    watcher: Watcher,
+    publisher: Publisher | None,
+) -> Ensemble:
+    if options.max_rules:
+        from chefboost_like.budget.training import fit_budget
+
+        rows = weighted(source.data, options, plan.method)
+        return fit_budget(rows, held_out, options, plan, watcher, publisher)
+    schema = source.data.schema  # it may have more levels than the earlier model's
+    return boost(
+        source.workshop(plan, earlier and replace(earlier, schema=schema), held_out),
+        schema,
+        options,
+        plan,
+        watcher,
+        validates=held_out is not None,
+        earlier=earlier.trees if earlier else (),
+        publisher=publisher,
+    )
+
+
+def _publish(
+    draft: Draft, rows: Dataset, watcher: Watcher, model: Ensemble, total: int
+) -> ImportBack:
+    draft.begin(model, total)
+    watcher.drafting(model, draft.attach)
+    return partial(draft.through_file, rows)
+
+
+def _for_cluster(options: Options) -> Options:
+    if options.method == "textbook" or options.max_rules:
+        raise OptionError("A cluster trains by the tuned method only, and without --max-rules.")
+    return replace(options, method="tuned")
 
 
 def _sort_settings(settings: dict[str, Any]) -> tuple[Options, Format]:
@@ -105,12 +126,6 @@ def _sort_settings(settings: dict[str, Any]) -> tuple[Options, Format]:
         Options(**{name: settings[name] for name in options & settings.keys()}),
         Format(**{name: settings[name] for name in formats & settings.keys()}),
     )
-
-
-def _roles(options: Options, table: Table) -> Roles:
-    lists = (options.categorical, options.numeric, options.ignore)
-    names = [column_names(given, table.names) for given in lists]
-    return Roles(options.target, cast(Any, options.task), options.weight, *names)
 
 
 def _held_out(source: Any, format: Format, rows: Dataset, options: Options) -> Dataset:

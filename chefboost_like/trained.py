@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +18,9 @@ from chefboost_like.model.links import choose, respond
 from chefboost_like.rules.reading import read_folder
 from chefboost_like.table.encode import encode, encode_labelled
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
+from chefboost_like.table.partitions import by_partition
 from chefboost_like.table.schema import Label, Schema
-from chefboost_like.table.source import Table, as_table
+from chefboost_like.table.source import Table, as_table, is_dask
 from chefboost_like.table.wording import counted
 
 if TYPE_CHECKING:
@@ -28,7 +29,10 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Each `data` is a DataFrame, a file's path, a list of dicts, or rows in column order."""
+    """Each `data` is a DataFrame, a file's path, a list of dicts, or rows in column order.
+
+    `predict` and `predict_proba` also take a Dask DataFrame, and return a lazy one.
+    """
 
     def __init__(
         self, ensemble: Ensemble, threads: int | None = None, edited: tuple[str, ...] = ()
@@ -73,12 +77,16 @@ class Model:
 
     def predict(self, data: Any, *, strict: bool = False) -> Array:
         """An amount or a label for each row. `strict` makes an unseen level an error."""
+        if is_dask(data):
+            return by_partition(partial(self.predict, strict=strict), data)
         return self.decide(self.scores(data, strict=strict).T)
 
     def predict_proba(self, data: Any, *, strict: bool = False) -> Floats:
         """The probability of each label: (rows, labels)."""
         if not self.labels:
             raise BoostError("A regression model gives no probabilities. Use predict.")
+        if is_dask(data):
+            return by_partition(partial(self.predict_proba, strict=strict), data, self.labels)
         return respond(self.ensemble.link, self.scores(data, strict=strict).T).T
 
     def scores(self, data: Any, *, strict: bool = False) -> Floats:

@@ -9,7 +9,6 @@ from chefboost_like.boosting.plan import Plan
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.source import Table
 
 # Takes a file's name, and a function that writes it to a given path.
 Attach: TypeAlias = Callable[[str, Callable[[Path], None]], None]
@@ -18,8 +17,8 @@ Attach: TypeAlias = Callable[[str, Callable[[Path], None]], None]
 class Watcher:
     """Hears of each stage and does nothing. Override what you want to show."""
 
-    def read(self, table: Table, data: Dataset) -> None:
-        """The table is read."""
+    def read(self, title: str, rows: int, data: Dataset) -> None:
+        """The table is read. If it is on a cluster, `data` is only a sample."""
 
     def planned(self, plan: Plan) -> None:
         """The method is chosen."""

@@ -18,7 +18,7 @@ from chefboost_like.growers.base import Grower, Slate
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.textbook.grower import TextbookGrower
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.dataset import Dataset, end_to_end
 
 if TYPE_CHECKING:
     from chefboost_like.growers.tuned.binning import Binned
@@ -77,7 +77,7 @@ class LocalWorkshop:
     def _with_validation(self) -> "LocalWorkshop":
         """The validation rows follow the training rows, and shape neither bins nor samples."""
         assert self._validation
-        shop = LocalWorkshop(_joined(self._data, self._validation), self._plan, self._earlier)
+        shop = LocalWorkshop(end_to_end([self._data, self._validation]), self._plan, self._earlier)
         shop.rows, shop._places = self.rows, replace(shop._places, total=self.rows)
         return shop
 
@@ -115,13 +115,3 @@ class LocalWorkshop:
         from chefboost_like.growers.tuned.grower import TunedGrower
 
         return TunedGrower(self._binned, slate, plan.limits, seed, threads)
-
-
-def _joined(first: Dataset, second: Dataset) -> Dataset:
-    features = [np.concatenate(pair) for pair in zip(first.features, second.features, strict=True)]
-    weight = None
-    if first.weight is not None or second.weight is not None:
-        weights = [np.ones(len(p)) if p.weight is None else p.weight for p in (first, second)]
-        weight = np.concatenate(weights)
-    target = np.concatenate([first.target, second.target])
-    return replace(first, features=features, target=target, weight=weight)

@@ -14,7 +14,6 @@ from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.cli.terminal import figure, say, show_table
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.source import Table
 from chefboost_like.table.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -30,14 +29,14 @@ class Narrator(Watcher):
         self.shows_bar = not quiet and sys.stderr.isatty()
         self._bar: Progress | None = None
 
-    def read(self, table: Table, data: Dataset) -> None:
-        self.data, self._title = data, table.title
+    def read(self, title: str, rows: int, data: Dataset) -> None:
+        self._title, self._rows, self.data = title, rows, data
 
     def planned(self, plan: Plan) -> None:
         if self.quiet:
             return
         schema = self.data.schema
-        say(f"Read {counted(len(self.data), 'row')} of {self._title}.")
+        say(f"Read {counted(self._rows, 'row')} of {self._title}.")
         classes = f"{len(schema.labels)} classes: {listed(schema.labels)}"
         target = f"the target: {classes if schema.labels else schema.target.kind}"
         columns = [(column.name, column.describe()) for column in schema.columns]
@@ -50,7 +49,7 @@ class Narrator(Watcher):
 
     def stage(self, name: str, epochs: int) -> None:
         self.close()
-        if self.shows_bar and epochs * len(self.data) > _SMALL_RUN:
+        if self.shows_bar and epochs * self._rows > _SMALL_RUN:
             from rich.console import Console
             from rich.progress import MofNCompleteColumn, Progress
 
@@ -82,7 +81,7 @@ class Narrator(Watcher):
         shown = count if past.method == "textbook" else min(count, _EPOCHS_SHOWN)
         epochs = np.linspace(0, count - 1, shown).round().astype(int).tolist()
         rows = [(str(model.epochs - count + n + 1), figure(past.training[n])) for n in epochs]
-        sample = f" (on {GAUGED_ROWS:,} rows)" if len(self.data) > GAUGED_ROWS else ""
+        sample = f" (on {GAUGED_ROWS:,} rows)" if self._rows > GAUGED_ROWS else ""
         show_table(("epoch", f"training {past.measure}{sample}"), rows, text_columns=0)
         say()
         if past.held_out:

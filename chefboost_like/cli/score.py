@@ -1,8 +1,9 @@
 """`boost predict` and `boost evaluate`."""
 
 import json
+from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +13,10 @@ from chefboost_like.errors import OptionError
 from chefboost_like.options import column_names
 from chefboost_like.table.options import Format
 from chefboost_like.table.wording import counted
+
+if TYPE_CHECKING:
+    from chefboost_like.table.source import Table
+    from chefboost_like.trained import Model
 
 _MEASURE_NAMES = {"mae": "MAE", "rmse": "RMSE", "mse": "MSE", "r2": "R2", "auc": "AUC"}
 
@@ -28,33 +33,47 @@ _MEASURE_NAMES = {"mae": "MAE", "rmse": "RMSE", "mse": "MSE", "r2": "R2", "auc":
 def predict(
     rules: Path, data: str, output: Path | None, keep: tuple[str, ...], strict: bool, **format: Any
 ) -> None:
-    """Write a prediction for each row of DATA, matching columns by name."""
-    from chefboost_like.model.links import respond
-    from chefboost_like.table.encode import encode
-    from chefboost_like.table.write import write_table
+    """Write a prediction for each row of DATA, matching columns by name.
+
+    DATA is a file of any size, a folder, a pattern such as 'data/*.csv', or - for standard input.
+    """
+    from chefboost_like.table.many import files_of
+    from chefboost_like.table.source import stream_tables
+    from chefboost_like.table.write import write_batches
     from chefboost_like.trained import load
 
-    model = load(rules)
+    model, unseen = load(rules), Counter[str]()
     output = None if output == Path("-") else output
     if output:
-        check_output(output, rules, data)
-    table = model.read(data, Format(**format))
+        for file in files_of(data):
+            check_output(output, rules, file)
+    tables = stream_tables(data, Format(**format), model.schema)
+    write_batches((_predicted(model, table, keep, strict, unseen) for table in tables), output)
+    for name, count in unseen.items():
+        tell(f"Column {name!r} has a level unseen in training in {counted(count, 'row')}.")
+
+
+def _predicted(
+    model: "Model", table: "Table", keep: tuple[str, ...], strict: bool, unseen: Counter[str]
+) -> dict[str, Any]:
+    """The output's columns for one batch of rows."""
+    from chefboost_like.table.encode import encode
+
     kept = {table.find(name): table.column(name) for name in column_names(keep, table.names)}
     rows = encode(table, model.schema, strict=strict)
+    unseen.update(rows.unseen)
     scores = model.ensemble.scores(rows.features, rows.rows)
     added = {"prediction": model.decide(scores)}
     if model.labels:
-        chances = respond(model.ensemble.link, scores)
-        added |= {
-            f"probability_{x}": chance for x, chance in zip(model.labels, chances, strict=True)
-        }
+        from chefboost_like.model.links import respond
+
+        chances = zip(model.labels, respond(model.ensemble.link, scores), strict=True)
+        added |= {f"probability_{label}": chance for label, chance in chances}
     for name in kept.keys() & added.keys():
         raise OptionError(f"--keep {name} clashes with the output's own column of that name.")
     for note in table.notes:
         tell(note)
-    for name, count in rows.unseen.items():
-        tell(f"Column {name!r} has a level unseen in training in {counted(count, 'row')}.")
-    write_table(kept | added, output)
+    return kept | added
 
 
 @click.command(short_help="Measure a rule folder's error on a table.")

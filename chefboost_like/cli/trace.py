@@ -22,7 +22,6 @@ from chefboost_like.model.tree import AT_MOST, IS_GAP, ONE_OF, Tree
 from chefboost_like.rules.outline import iso_date, short
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Column
-from chefboost_like.table.source import Table
 from chefboost_like.table.wording import counted
 from chefboost_like.table.write import write_table
 from chefboost_like.trained import Model
@@ -36,8 +35,8 @@ class Tracer(Narrator):
         self.shows_bar = False
         self._trees = self._epochs = 0
 
-    def read(self, table: Table, data: Dataset) -> None:
-        super().read(table, data)
+    def read(self, title: str, rows: int, data: Dataset) -> None:
+        super().read(title, rows, data)
         self._table = {
             column.name: _as_written(column, values)
             for column, values in zip(data.schema.columns, data.features, strict=True)

@@ -1,6 +1,8 @@
 """`boost DATA`: train, and write the rule folder."""
 
+import re
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import click
 
 from chefboost_like.cli.params import PATH, options_of
 from chefboost_like.cli.terminal import hush
+from chefboost_like.errors import OptionError
 from chefboost_like.options import Options
 from chefboost_like.table.options import Format
 
@@ -18,17 +21,25 @@ from chefboost_like.table.options import Format
 @options_of(Options)
 @click.option("--validation", metavar="FILE", help="Held-out rows that measure the error.")
 @click.option("--init", type=PATH, metavar="RULES", help="Add trees to a saved model.")
+@click.option(
+    "--cluster", metavar="local|ADDRESS", help="Train on Dask workers: new ones, or a scheduler's."
+)
 @options_of(Format)
 @click.option("--trace", is_flag=True, help="Show the working, and save each relabelled table.")
 @click.option("--force", is_flag=True, help="Overwrite rule files that were edited.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
 @click.version_option(package_name="chefboost_like", prog_name="boost")
 def train(data: str, out: Path | None, trace: bool, quiet: bool, **settings: Any) -> None:
-    """Train on DATA (CSV, .xlsx, Parquet, or - for standard input) and write rule files."""
+    """Train on DATA and write rule files.
+
+    DATA is a CSV, .xlsx or Parquet file, a folder or pattern of them, or - for standard input.
+    """
     from chefboost_like.cli.narrator import Narrator
     from chefboost_like.cli.trace import Tracer
     from chefboost_like.run import train as run
 
+    if trace and settings["cluster"]:
+        raise OptionError("--trace needs the whole table here, so it cannot go with --cluster.")
     if quiet:
         hush()
     out = out or Path("generated_rules", _stem(data))
@@ -38,5 +49,7 @@ def train(data: str, out: Path | None, trace: bool, quiet: bool, **settings: Any
 
 
 def _stem(data: str) -> str:
-    stem = Path(Path(data).name.removesuffix(".gz")).stem
+    """A pattern is named after its folder."""
+    plain = takewhile(lambda part: not re.search(r"[*?]", part), Path(data).parts)
+    stem = Path(Path(*plain).absolute().name.removesuffix(".gz")).stem
     return "stdin" if data == "-" else stem.strip(". ") or "table"

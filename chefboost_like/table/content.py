@@ -3,6 +3,8 @@
 import gzip
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,20 @@ import numpy as np
 from chefboost_like.errors import OptionError, TableError
 from chefboost_like.table.wording import quoted
 
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 
 
 def load(path: str, origin: str) -> bytes:
     """The bytes of a file or of standard input ("-"), unpacked if they are gzip."""
-    try:
+    with reading(origin):
         data = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
-        return gzip.decompress(data) if data[:2] == _GZIP else data
+        return gzip.decompress(data) if data[:2] == GZIP else data
+
+
+@contextmanager
+def reading(origin: str) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise TableError(f"{origin}: no such file") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -44,17 +52,23 @@ def line_at(data: bytes, offset: int) -> int:
     return data.count(b"\n", 0, offset) + 1
 
 
-def as_utf8(data: bytes, origin: str, given: str | None) -> tuple[bytes, tuple[str, ...]]:
-    """The text as UTF-8, and a note if its encoding was a matter of judgement."""
+def encoding_of(data: bytes, given: str | None) -> str:
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
-    encoding = given or chardet.detect(data, encoding_era=era, max_bytes=sys.maxsize)["encoding"]
-    encoding = encoding or "utf-8"  # text with terminal escape codes in it is given none
+    found = given or chardet.detect(data, encoding_era=era, max_bytes=sys.maxsize)["encoding"]
+    try:
+        "".encode(found or "utf-8")
+    except LookupError:
+        raise OptionError(f"--encoding: {quoted(found)} is not a text encoding") from None
+    return found or "utf-8"  # text with terminal escape codes in it is given none
+
+
+def as_utf8(data: bytes, origin: str, given: str | None) -> tuple[bytes, tuple[str, ...]]:
+    """The text as UTF-8, and a note if its encoding was a matter of judgement."""
+    encoding = encoding_of(data, given)
     try:
         text = data.decode(encoding).removeprefix("\ufeff").encode()
-    except LookupError:
-        raise OptionError(f"--encoding: {quoted(encoding)} is not a text encoding") from None
     except UnicodeError as error:
         raise TableError(
             f"{origin}, line {line_at(data, getattr(error, 'start', 0))}: this is not {encoding} "

@@ -41,6 +41,10 @@ class _Text:
     data: bytes
     origin: str
     separator: str
+    passed: int  # lines of the file between the header and these rows
+
+    def place(self, line: int) -> str:
+        return f"{self.origin}, line {line + self.passed}"
 
     def lines(self) -> Iterator[str]:
         return (line[0].decode() for line in _LINE.finditer(self.data))
@@ -59,7 +63,7 @@ class _Text:
 
     def too_long(self, line: int) -> TableError:
         return TableError(
-            f"{self.origin}, line {line}: a cell is longer than the limit of "
+            f"{self.place(line)}: a cell is longer than the limit of "
             f"{MAX_CELL_LENGTH:,} characters, or its opening quote is never closed"
         )
 
@@ -74,7 +78,9 @@ class _Text:
         return rows
 
 
-def read_delimited(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
+def read_delimited(
+    data: bytes, origin: str, format: Format, schema: Schema | None, passed: int = 0
+) -> Table:
     _check_is_text(data, origin)
     separators = format.separator or _SEPARATORS
     if declared := _SEP_LINE.match(data):
@@ -83,13 +89,15 @@ def read_delimited(data: bytes, origin: str, format: Format, schema: Schema | No
         raise TableError(f"{origin} is empty: no rows")
     data = _ended(data)
     keys = header.model_keys(schema)
-    text, rows, at = _best_layout([_Text(data, origin, mark) for mark in separators], keys, format)
+    text, rows, at = _best_layout(
+        [_Text(data, origin, mark, passed) for mark in separators], keys, format
+    )
     check_width(len(rows[at].cells), origin)
     names, skip, notes = header.read_header(rows, at, schema, format.header, f"{origin}, line")
     grid = _read_regular(text, skip, len(names)) or _read_irregular(text, skip, len(names))
     lines = cache(lambda: data.splitlines())
     grid = replace(grid, format=format, notes=notes + grid.notes)
-    return tidy(grid, names, schema, lambda line: bool(lines()[line - 1].strip()))
+    return tidy(grid, names, schema, lambda line: bool(lines()[line - passed - 1].strip()))
 
 
 def _check_is_text(data: bytes, origin: str) -> None:
@@ -210,7 +218,7 @@ def _read_irregular(text: _Text, skip: int, width: int) -> Table:
     _check_lengths(text, columns, lines)
     grid = _grid(text, columns, np.array(lines, int))
     notes = (
-        f"{note.format(counted(len(found), 'line'))} ({text.origin}, line {found[0]})."
+        f"{note.format(counted(len(found), 'line'))} ({text.place(found[0])})."
         for note, found in odd.items()
     )
     return replace(grid, notes=tuple(notes))
@@ -230,7 +238,7 @@ def _checked(
                 odd["Skipped {} with a remark"].append(line)
                 continue
             if len(filled) > width:
-                raise too_many_fields(f"{text.origin}, line {line}", len(filled), width)
+                raise too_many_fields(text.place(line), len(filled), width)
             if filled and len(fields) < width:
                 odd["Read the missing last cells of {} as gaps"].append(line)
             fields = (fields + [""] * width)[:width]
@@ -244,7 +252,7 @@ def _check_quotes(text: _Text, lines: list[str], line: int) -> None:
         list(csv.reader(tight, delimiter=text.separator, skipinitialspace=True, strict=True))
     except csv.Error:
         raise TableError(
-            f'{text.origin}, line {line}: a quote (") opens a cell and is not closed. Close it, '
+            f'{text.place(line)}: a quote (") opens a cell and is not closed. Close it, '
             f"or put the whole cell in quotes and double the quote inside."
         ) from None
 
@@ -252,7 +260,7 @@ def _check_quotes(text: _Text, lines: list[str], line: int) -> None:
 def _grid(text: _Text, columns: list[Any], lines: Any) -> Table:
     cells = tuple(map(pd.arrays.ArrowExtensionArray, columns))
     names = grid_names(len(cells))
-    return Table(names, cells, len(lines), text.origin, "line", lines, text.separator)
+    return Table(names, cells, len(lines), text.origin, "line", lines + text.passed, text.separator)
 
 
 def _has_long_line(data: bytes) -> bool:

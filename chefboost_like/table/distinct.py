@@ -1,6 +1,6 @@
 """A column as its distinct values and a code per row, so that each value is read only once."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -37,6 +37,13 @@ class Distinct:
             cells = np.fromiter(texts, object, len(cells))
             found = cls(*pd.factorize(cells))
         return found._with_types_apart(cells) if cells.dtype == object else found
+
+    @classmethod
+    def counted(cls, rows: Mapping[Any, int]) -> "Distinct":
+        """One row for each value, standing in for so many rows."""
+        found = cls(np.arange(len(rows)), np.fromiter(rows, object, len(rows)))
+        vars(found)["counts"] = np.fromiter(rows.values(), np.int64, len(rows))
+        return found
 
     @classmethod
     def _of_arrow(cls, cells: Any) -> "Distinct":

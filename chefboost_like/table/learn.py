@@ -19,7 +19,8 @@ from chefboost_like.table.table import Table
 from chefboost_like.table.target import check_classes, learn_target, usable_rows
 from chefboost_like.table.wording import quoted
 
-_IDENTIFIER = "an identifier, with a different value in nearly every row"
+IDENTIFIER = "an identifier, with a different value in nearly every row"
+EMPTY = "it is empty"
 _UNUSED_ROLES = {"ignore": "ignored as asked", "weight": "the rows' weight"}
 _ADVICE = (
     "Mend the cell, or name the column with --numeric to read such cells as gaps, with "
@@ -35,8 +36,8 @@ def learn(table: Table, roles: Roles, format: Format = DEFAULT_FORMAT) -> Datase
     _check_shape(table)
     weight = None if roles.weight is None else table.find(roles.weight)
     name = table.names[-1] if roles.target is None else table.find(roles.target)
-    role_of = _roles_by_name(table, roles, name, weight)
-    task = _task(roles.task, role_of.pop(name, ""))
+    role_of = roles_by_name(table, roles, name, weight)
+    task = task_of(roles.task, role_of.pop(name, ""))
     notes, merges = list(table.notes), list[str]()
     target, labels, values = learn_target(table, name, task, merges)
     keep, weights = usable_rows(table, name, values, weight, notes)
@@ -76,7 +77,7 @@ def _check_shape(table: Table) -> None:
         raise TableError(f"{table.title} needs a target and at least one other column")
 
 
-def _roles_by_name(table: Table, roles: Roles, target: str, weight: str | None) -> dict[str, str]:
+def roles_by_name(table: Table, roles: Roles, target: str, weight: str | None) -> dict[str, str]:
     role_of = {} if weight is None else {weight: "weight"}
     for role in ("ignore", "categorical", "numeric"):
         for name in map(table.find, getattr(roles, role)):
@@ -91,7 +92,7 @@ def _roles_by_name(table: Table, roles: Roles, target: str, weight: str | None) 
     return role_of
 
 
-def _task(task: str, role: str) -> str:
+def task_of(task: str, role: str) -> str:
     implied = {"categorical": "classification", "numeric": "regression"}
     return implied.get(role, task) if task == "auto" else task
 
@@ -105,9 +106,9 @@ def _learn_column(table: Table, name: str, role: str, alone: bool, notes: list[s
         return _unused(name, _UNUSED_ROLES[role])
     column, feature = _read_column(table, name, role, alone, notes)
     if column.gaps == len(table):
-        return _unused(name, "it is empty")
+        return _unused(name, EMPTY)
     if column.kind == "number" and not role and kinds.is_identifier_number(name, feature):
-        column, feature = _unused(name, _IDENTIFIER)
+        column, feature = _unused(name, IDENTIFIER)
     if column.kind == "unused":
         notes.append(
             f"Column {quoted(name)} is not used: it looks like an identifier. Name it with "
@@ -159,5 +160,5 @@ def _read_text(
         if slip and not kinds.has_identifier_name(name):
             raise kinds.stray_text(table, name, survey, _ADVICE)
     if kinds.is_identifier_text(distinct, alone):
-        return _unused(name, _IDENTIFIER)
+        return _unused(name, IDENTIFIER)
     return learn_category(table, name, distinct, notes)

@@ -1,7 +1,7 @@
 """Whatever the caller has, as a Table."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import pandas as pd
 from chefboost_like.errors import TableError
 from chefboost_like.table.cells import fewest_cells
 from chefboost_like.table.files import read_file
+from chefboost_like.table.many import files_of, joined
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.schema import Schema
+from chefboost_like.table.streaming import stream_file
 from chefboost_like.table.table import Cells, Table, as_cells, check_width
 from chefboost_like.table.wording import counted, listed
 
-__all__ = ["Table", "as_table"]
+__all__ = ["Table", "as_table", "is_dask", "stream_tables"]
 
 
 def as_table(data: Any, format: Format = DEFAULT_FORMAT, schema: Schema | None = None) -> Table:
@@ -23,13 +25,26 @@ def as_table(data: Any, format: Format = DEFAULT_FORMAT, schema: Schema | None =
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return read_file(os.fspath(data), format, schema)
+        tables = [read_file(file, format, schema) for file in files_of(os.fspath(data))]
+        return joined(tables, os.fspath(data)) if len(tables) > 1 else tables[0]
+    if is_dask(data):
+        raise TableError("a Dask DataFrame cannot be used here. Call its compute() first.")
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
         import pyarrow as pa
 
         data = pa.table(data).to_pandas()
     names, columns, rows = _columns_of(data, schema)
     return Table(tuple(map(str, names)), tuple(columns), rows, format=format)
+
+
+def stream_tables(source: str, format: Format, schema: Schema | None) -> Iterator[Table]:
+    """A file, folder or pattern as one or more tables, each of bounded size."""
+    for file in files_of(source):
+        yield from stream_file(file, format, schema)
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "npartitions") and hasattr(data, "__dask_graph__")
 
 
 def _columns_of(data: Any, schema: Schema | None) -> tuple[Sequence[Any], list[Cells], int]:

@@ -18,6 +18,7 @@ from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.wording import counted, listed, quoted
 
 Cells: TypeAlias = Any  # a one-dimensional NumPy array or pandas extension array
+PART_SHIFT = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Table:
     separator: str = ""
     format: Format = DEFAULT_FORMAT
     notes: tuple[str, ...] = ()  # what was skipped in reading
+    parts: tuple[str, ...] = ()  # the origins of tables joined; a row's number says which is its
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.title)
@@ -59,7 +61,9 @@ class Table:
     def place(self, row: int) -> str:
         """Where the row with this index is, such as "golf.csv, line 7" or "row 5"."""
         number = row + 1 if self.numbers is None else self.numbers[row]
-        return f"{self.origin}{', ' if self.origin else ''}{self.row_word} {number}"
+        part, number = divmod(int(number), 1 << PART_SHIFT)
+        origin = self.parts[part] if self.parts else self.origin
+        return f"{origin}{', ' if origin else ''}{self.row_word} {number}"
 
     def fault(self, name: str, row: int, problem: str) -> TableError:
         """An error about one cell."""

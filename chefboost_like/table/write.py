@@ -6,8 +6,9 @@ import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,9 +29,14 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 def write_table(columns: Mapping[str, Any], path: Path | None) -> None:
     """Write CSV, or by the path's suffix .tsv, .xlsx, .parquet, and any of them with .gz."""
-    table = pa.table({name: _as_arrow(values) for name, values in columns.items()})
+    write_batches([columns], path)
+
+
+def write_batches(batches: Iterable[Mapping[str, Any]], path: Path | None) -> None:
+    """Write one or more batches of the same columns as one table, holding one at a time."""
+    tables = (pa.table({name: _as_arrow(v) for name, v in batch.items()}) for batch in batches)
     if path is None:
-        _print(table)
+        _print(tables)
         return
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
@@ -39,10 +45,10 @@ def write_table(columns: Mapping[str, Any], path: Path | None) -> None:
     try:
         with replacing(path) as file:
             if not name.endswith(".gz"):
-                _write(table, file, suffix)
+                _write(tables, file, suffix)
                 return
             with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
-                _write(table, packed, suffix)
+                _write(tables, packed, suffix)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -78,22 +84,32 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def _write(table: Any, file: Any, suffix: str) -> None:
+def _write(tables: Iterator[Any], file: Any, suffix: str) -> None:
     if suffix == ".parquet":
-        import pyarrow.parquet as pq
-
-        pq.write_table(table, file)
+        _write_parquet(tables, file)
     elif suffix == ".xlsx":
-        _write_workbook(table, file)
+        _write_workbook(tables, file)
     else:
-        for block in _delimited(table, "\t" if suffix in (".tsv", ".tab") else ","):
+        for block in _delimited(tables, "\t" if suffix in (".tsv", ".tab") else ","):
             file.write(block)
 
 
-def _print(table: Any) -> None:
+def _write_parquet(tables: Iterator[Any], file: Any) -> None:
+    import pyarrow.parquet as pq
+
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            try:
+                writer.write_table(table.cast(first.schema))
+            except pa.ArrowException as error:
+                raise TableError(f"a kept column changes its type ({error}). Write .csv.") from None
+
+
+def _print(tables: Iterator[Any]) -> None:
     out = sys.stdout
     out.flush()
-    for block in _delimited(table, ","):
+    for block in _delimited(tables, ","):
         if out.isatty():
             shown = _visible(block.to_pybytes().decode())
             out.write(shown.encode(out.encoding, "backslashreplace").decode(out.encoding))
@@ -108,11 +124,12 @@ def _visible(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
-def _delimited(table: Any, separator: str) -> Iterator[Any]:
+def _delimited(tables: Iterator[Any], separator: str) -> Iterator[Any]:
     """Buffers of UTF-8 lines. Arrow's own writer would put quotes around all text."""
-    names = _text_fields(pa.array(table.column_names, pa.string()))
+    first = next(tables)
+    names = _text_fields(pa.array(first.column_names, pa.string()))
     yield pa.py_buffer((separator.join(names.to_pylist()) + "\n").encode())
-    for batch in table.to_batches(_BATCH_ROWS):
+    for batch in (part for t in chain([first], tables) for part in t.to_batches(_BATCH_ROWS)):
         lines = pc.binary_join_element_wise(*map(_fields, batch.columns), separator)
         if batch.num_columns == 1:  # an empty line would be taken for no row
             lines = pc.if_else(pc.equal(lines, ""), '""', lines)
@@ -139,18 +156,21 @@ def _text_fields(text: Any) -> Any:
     return pc.if_else(pc.match_substring_regex(text, '[,;\t"\r\n]'), in_quotes, text)
 
 
-def _write_workbook(table: Any, file: Any) -> None:
+def _write_workbook(tables: Iterator[Any], file: Any) -> None:
     from openpyxl import Workbook
 
-    if table.num_rows >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-        raise TableError(
-            f"a sheet holds at most {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns. "
-            f"Write .csv or .parquet."
-        )
+    held = []  # a sheet is small, and a refusal is better before the slow writing than after
+    for table in tables:
+        held.append(table)
+        if sum(map(len, held)) >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+            raise TableError(
+                f"a sheet holds at most {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns. "
+                f"Write .csv or .parquet."
+            )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
-    sheet.append([_sheet_cell(sheet, name) for name in table.column_names])
-    for batch in table.to_batches(_BATCH_ROWS):
+    sheet.append([_sheet_cell(sheet, name) for name in held[0].column_names])
+    for batch in (part for table in held for part in table.to_batches(_BATCH_ROWS)):
         for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
             sheet.append([_sheet_cell(sheet, value) for value in row])
     book.save(file)

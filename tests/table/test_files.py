@@ -138,7 +138,7 @@ def test_refusals(tables, data, message):
 def test_missing_file_and_folder(tmp_path):
     with pytest.raises(TableError, match="no such file"):
         as_table(tmp_path / "none.csv")
-    with pytest.raises(TableError, match="cannot be read"):
+    with pytest.raises(TableError, match="holds no CSV or Parquet file"):
         as_table(tmp_path)
 
 

@@ -1,0 +1,113 @@
+"""What workers make of a piece once the schema is known: a sample, and then the binned rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.boosting.folds import class_ranks
+from chefboost_like.boosting.weights import class_masses, reweighted
+from chefboost_like.cluster.summary import usable
+from chefboost_like.errors import TableError
+from chefboost_like.growers.places import Places
+from chefboost_like.growers.tuned.binning import SAMPLE, Scheme, lowest_code
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.table.dataset import Dataset, end_to_end
+from chefboost_like.table.encode import encode_labelled
+from chefboost_like.table.schema import Schema
+from chefboost_like.table.table import Table
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    sample: Dataset  # the piece's share of the table's sample
+    counts: Ints  # rows of each class; regression has one
+    masses: Floats
+    lowest: Ints
+    extremes: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that turns raw rows into a part."""
+
+    schema: Schema
+    weight: str | None
+    scheme: Scheme
+    factors: Floats | None
+    earlier: Ensemble | None
+
+
+@dataclass(frozen=True)
+class Part:
+    """Binned rows. Rows are the last axis of every array, and an unneeded array is empty."""
+
+    narrow: Array
+    wide: Array
+    target: Floats
+    weight: Array  # (1, rows), as are the ranks
+    ranks: Array  # each row's place in the table sorted by class
+    scores: Array
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in vars(self).values())
+
+    @classmethod
+    def joined(cls, parts: Sequence["Part"], spans: Sequence[slice]) -> "Part":
+        cut = list(zip(parts, spans, strict=True))
+        arrays = ([getattr(part, f.name)[..., span] for part, span in cut] for f in fields(cls))
+        return cls(*(np.concatenate(same, axis=-1) for same in arrays))
+
+
+def _typed(
+    tables: Iterator[Table], schema: Schema, weight: str | None, rows: int
+) -> Iterator[Dataset]:
+    for table in tables:
+        if len(kept := usable(table, schema, weight)):
+            rows -= len(kept)
+            yield encode_labelled(kept, schema, weight=weight)
+    if rows:
+        raise TableError(f"{table.title} changed while it was being read")
+
+
+def glimpse(tables: Iterator[Table], schema: Schema, weight: str | None, places: Places) -> Glimpse:
+    samples, counts, masses, lowest, extremes, first = [], [], [], [], [], places.first
+    for data in _typed(tables, schema, weight, places.count):
+        samples.append(data.take(Places(first, len(data), places.total).sample(SAMPLE)))
+        counts.append(class_masses(Dataset(schema, [], data.target)))
+        masses.append(class_masses(data))
+        lowest.append(list(map(lowest_code, data.features)))
+        extremes += [data.target.min(), data.target.max()]
+        first += len(data)
+    counted = np.sum(counts, axis=0).astype(np.int64)
+    extreme = (min(extremes), max(extremes))
+    return Glimpse(
+        end_to_end(samples), counted, np.sum(masses, axis=0), np.min(lowest, axis=0), extreme
+    )
+
+
+def make_part(tables: Iterator[Table], recipe: Recipe, rows: int, firsts: Ints) -> Part:
+    """`firsts` holds the place, in the table sorted by class, of the piece's first row of each."""
+    batches = _typed(tables, recipe.schema, recipe.weight, rows)
+    parts = [
+        bin_rows(d if recipe.factors is None else reweighted(d, recipe.factors), recipe)
+        for d in batches
+    ]
+    part = Part.joined(parts, [slice(None)] * len(parts)) if len(parts) > 1 else parts[0]
+    if recipe.schema.labels:
+        return Part(
+            **{**vars(part), "ranks": class_ranks(part.target, firsts)[None].astype(np.uint32)}
+        )
+    return part
+
+
+def bin_rows(data: Dataset, recipe: Recipe) -> Part:
+    rows, nothing = len(data), np.empty((0, len(data)))
+    return Part(
+        *recipe.scheme.code(data.features, rows),
+        np.array(data.target),  # a copy, since a view would keep the whole raw piece in memory
+        nothing if data.weight is None else data.weight[None],
+        nothing,
+        recipe.earlier.scores(data.features, rows, 1) if recipe.earlier else nothing,
+    )

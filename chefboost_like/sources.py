@@ -1,0 +1,77 @@
+"""The training rows, in this process or on a cluster, behind one face."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+from chefboost_like.arrays import Floats
+from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.weights import weighted
+from chefboost_like.boosting.workshop import LocalWorkshop, Workshop
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.options import Options, column_names
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.encode import encode_labelled
+from chefboost_like.table.learn import learn
+from chefboost_like.table.options import Format, Roles
+from chefboost_like.table.schema import Schema
+from chefboost_like.table.source import Table, as_table
+from chefboost_like.table.widen import widen
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    rows: int
+    data: Dataset  # on a cluster, only a sample
+    extremes: Floats  # holds the lowest and the highest target
+    # From the plan, a model to continue and validation rows.
+    workshop: Callable[[Plan, Ensemble | None, Dataset | None], Workshop]
+
+
+def local_source(data: Any, options: Options, format: Format, saved: Schema | None) -> Source:
+    """`saved` is the schema of a model to continue."""
+    table = as_table(data, format, saved)
+    if saved:
+        rows = encode_labelled(table, widen(saved, table), weight=options.weight)
+    else:
+        rows = learn(table, _roles(options, table), format)
+
+    def workshop(plan: Plan, earlier: Ensemble | None, validation: Dataset | None) -> Workshop:
+        return LocalWorkshop(weighted(rows, options, plan.method), plan, earlier, validation)
+
+    return Source(table.title, len(rows), rows, rows.target, workshop)
+
+
+@contextmanager
+def cluster_source(
+    data: Any, options: Options, format: Format, saved: Schema | None, address: str | None
+) -> Iterator[Source]:
+    from chefboost_like.cluster.connection import connected
+    from chefboost_like.cluster.pieces import Pieces
+    from chefboost_like.cluster.survey import survey, survey_more, take_sample
+    from chefboost_like.cluster.workshop import ClusterWorkshop
+
+    pieces = Pieces.of(data, format)
+    with connected(address, options.threads) as client:
+        if saved:
+            found = survey_more(client, pieces, saved, options.weight)
+        else:
+            sample = take_sample(client, pieces)
+            pieces = replace(pieces, names=sample.names)
+            found = survey(client, pieces, sample, _roles(options, sample))
+            del sample
+        shop = ClusterWorkshop(client, pieces, found, options.weight)
+
+        def workshop(plan: Plan, earlier: Ensemble | None, validation: Dataset | None) -> Workshop:
+            shop.load(options, earlier, validation)
+            return shop
+
+        yield Source(pieces.title, shop.rows, shop.sample, shop.extremes, workshop)
+
+
+def _roles(options: Options, table: Table) -> Roles:
+    lists = (options.categorical, options.numeric, options.ignore)
+    names = [column_names(given, table.names) for given in lists]
+    return Roles(options.target, cast(Any, options.task), options.weight, *names)

@@ -1,0 +1,84 @@
+"""Several files, named by a folder or a pattern, as one table."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from chefboost_like.errors import TableError
+from chefboost_like.table.cells import match_names
+from chefboost_like.table.table import PART_SHIFT, Cells, Table, as_cells
+from chefboost_like.table.wording import listed
+
+_TABLE_FILE = re.compile(r"[^._].*\.(csv|tsv|parquet|parq|pq)(\.gz)?", re.IGNORECASE)
+
+
+def files_of(source: str) -> list[str]:
+    """The file itself, or a folder's or a pattern's files in natural order: 2 before 10."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        found = [file for file in path.rglob("*") if _TABLE_FILE.fullmatch(file.name)]
+        found = [f for f in found if not any(p[0] in "._" for p in f.relative_to(path).parts)]
+    elif not path.exists() and glob.has_magic(source):
+        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    else:
+        return [source]
+    names = sorted((str(file) for file in found if file.is_file()), key=_natural)
+    if not names:
+        raise TableError(f"{source} holds no CSV or Parquet file")
+    for part in (part for name in names for part in Path(name).parts[len(path.parts) : -1]):
+        if "=" in part:
+            raise TableError(
+                f"{source} keeps a column in its folders' names ({part}), which would be lost. "
+                "Read it with dask.dataframe.read_parquet, and train on that in Python."
+            )
+    return names
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", name))]
+
+
+def in_order(table: Table, names: Sequence[str], first: str) -> Table:
+    """The table with just these columns, which are those of the table called `first`."""
+    if table.names == tuple(names):
+        return table
+    found = match_names(names, table.names)
+    if len(found) < max(len(names), len(table.names)):
+        odd = [n for n in names if n not in found] + [
+            n for n in table.names if n not in found.values()
+        ]
+        raise TableError(f"{table.title} and {first} differ in their columns: {listed(odd)}")
+    return replace(table, names=tuple(names), cells=tuple(table.cells_of(found[n]) for n in names))
+
+
+def joined(tables: Sequence[Table], origin: str) -> Table:
+    """The rows of all the tables. Each row remembers where it came from."""
+    first = tables[0]
+    tables = [in_order(table, first.names, first.title) for table in tables]
+    tables = [table for table in tables if len(table)] or [first]
+    numbers = [
+        (at << PART_SHIFT) + (np.arange(1, len(t) + 1) if t.numbers is None else t.numbers)
+        for at, t in enumerate(tables)
+    ]
+    return replace(
+        first,
+        cells=tuple(map(_end_to_end, zip(*(table.cells for table in tables), strict=True))),
+        rows=sum(map(len, tables)),
+        origin=origin,
+        parts=tuple(table.origin for table in tables),
+        numbers=np.concatenate(numbers),
+        notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+    )
+
+
+def _end_to_end(parts: Sequence[Cells]) -> Cells:
+    series = [pd.Series(part, dtype=part.dtype, copy=False) for part in parts]
+    whole = pd.concat(series, ignore_index=True)
+    if all(isinstance(part, pd.Categorical) for part in parts):
+        whole = whole.astype("category")  # each part may list other categories
+    return as_cells(whole)
