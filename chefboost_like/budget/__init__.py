@@ -1,1 +1,1 @@
-"""The best model with at most so many rules: trees that are grown, pruned and fitted together."""
+"""The best model with at most so many rules: trees that are grown and fitted together."""

@@ -1,5 +1,6 @@
 """Spends a budget of rules on a table."""
 
+import math
 from collections.abc import Callable
 
 from chefboost_like.boosting.plan import Plan
@@ -13,7 +14,6 @@ from chefboost_like.table.dataset import Dataset
 # A joint fit costs the cube of its size, so a larger budget is spent in batches, each of which
 # fits what the earlier ones left.
 _BATCH = 160
-_THOROUGH_BATCHES = 2
 
 
 def fit_trees(
@@ -32,13 +32,15 @@ def fit_trees(
     while not spent or budget - spent > outputs:
         left = budget - spent
         search = Search(grid, objective, plan.limits, spent)
-        search.run(left // -(-left // size), budget <= _THOROUGH_BATCHES * size, report)
+        share = left // math.ceil(left / size)
+        search.run(share, report)
         epochs = max(1, *(len(grove.roots) for grove in search.groves))
         for grove, own in zip(search.groves, drafts, strict=True):
             fillers = [grove.seedling() for _ in range(epochs - len(grove.roots))]
             own += [draft_of(root, grove) for root in (*grove.roots, *fillers)]
             constants[grove.output] += float(grove.steps[0])
         spent += search.rules()
-        if search.is_exhausted or left <= size:
+        is_exhausted = share - search.rules() > outputs  # a new tree had room, but no use
+        if is_exhausted or share == left:
             break
     return finish(drafts, constants, objective)

@@ -9,8 +9,11 @@ from chefboost_like.budget.algebra import add_up, inverse, overlap, times
 from chefboost_like.budget.nodes import Node, Split
 from chefboost_like.budget.objective import Objective
 
-_RIDGE_ROWS = 5.0  # rows of no effect that each step is taken to have, while nothing is explained
-_WEAK_GAIN = 2.0  # a split that gains so many times the noise keeps half its step
+_RIDGE_ROWS = 50.0  # rows of no effect that each step is taken to have, while nothing is explained
+_RIDGE_SHARE = 0.1  # of a small table: the most that those rows may be
+_WEAK_GAIN = 4.0  # a split that gains so many times the noise keeps half its step
+_SURE_GAIN = 200.0  # a split that gains so many times the noise is spared half its ridge
+_REPEAT = 1e-7  # of a side's hessian: less news than this is rounding error
 _PINNED = 1e12  # times the whole hessian: the ridge that holds a step at zero
 
 
@@ -56,8 +59,11 @@ class Grove:
         scatter = self.noise * row if objective.loss.has_hessian else self.noise / row
         self._first_scatter = max(self._first_scatter, scatter)
         # The less noise is left, the less reason there is to hold steps back.
-        self.ridge = row * max(_RIDGE_ROWS * scatter / self._first_scatter, 1e-9 * rows**0.5)
-        self._solve(self._shrinking() if shrunk else 0.0)
+        ridge_rows = min(_RIDGE_ROWS, _RIDGE_SHARE * rows) * scatter / self._first_scatter
+        self.ridge = row * max(ridge_rows, 1e-9 * rows**0.5)
+        self._solve(self.ridge)
+        if shrunk:
+            self._solve(self._final_ridges())
 
     def advance(self) -> None:
         """Move the objective's scores to the solved steps, or as far that way as is safe."""
@@ -82,9 +88,14 @@ class Grove:
         overlaps = self._sums(rows, self._hessians)
         pull = float(self._pulls_by_row.take(rows).sum())
         excess = pull - float(times(overlaps, self.steps))
-        novelty = float(overlaps[0] - times(overlaps, times(self._inverse, overlaps)))
-        is_useful = novelty > 1e-9 * overlaps[0] and excess * (split.stepped.sign or 0) >= 0
+        novelty = _unexplained(overlaps, self._inverse)
+        is_useful = novelty > 0 and excess * (split.stepped.sign or 0) >= 0
         return Trial(excess**2 / (novelty + self.ridge) if is_useful else 0.0, overlaps, pull)
+
+    def repeats(self, trial: Trial) -> bool:
+        """Whether the present steps can already say what the split would. It only eases a ridge."""
+        plain = inverse(self._gram, _REPEAT / 1e4 * self._gram.diagonal())
+        return _unexplained(trial.overlaps, plain) < _REPEAT * trial.overlaps[0]
 
     def add(self, split: Split, trial: Trial) -> None:
         parent = split.parent
@@ -101,29 +112,7 @@ class Grove:
         edge = np.append(trial.overlaps, trial.overlaps[0])
         self._gram = np.vstack([np.column_stack([self._gram, trial.overlaps]), edge])
         self._pulls, self._anchor = np.append(self._pulls, trial.pull), np.append(self._anchor, 0.0)
-        self._solve()
-
-    def remove(self, split: Split) -> None:
-        at, parent = self.splits.index(split) + 1, split.parent
-        self.splits.remove(split)
-        split.undo()
-        self._places[parent.rows, parent.slot] = parent.number
-        if not parent.depth:
-            self._uproot(parent)
-        self._gram = np.delete(np.delete(self._gram, at, 0), at, 1)
-        self._pulls, self._anchor = np.delete(self._pulls, at), np.delete(self._anchor, at)
-        self._solve()
-
-    def worths(self) -> Floats:
-        """How much the loss would rise without each split's step, with the others fitted anew."""
-        return (np.square(self.steps) / self._inverse.diagonal())[1:]
-
-    def _uproot(self, root: Node) -> None:
-        self.roots.remove(root)
-        self._places = np.ascontiguousarray(np.delete(self._places, root.slot, 1))
-        for slot, other in enumerate(self.roots):
-            for node in other.walk():
-                node.slot = slot
+        self._solve(self.ridge)
 
     def _new_number(self, parent: int) -> int:
         self._parents = np.append(self._parents, parent)
@@ -154,18 +143,17 @@ class Grove:
         everywhere = self._sums(self._all_rows, self._hessians)
         return np.array([everywhere, *(sums(split.stepped) for split in self.splits)])
 
-    def _shrinking(self) -> Floats:
-        """Further ridges, which take from each step the part that is likely to be chance."""
-        self._solve()
+    def _final_ridges(self) -> Floats:
+        """Ridges that take from each step the part that is likely to be chance."""
         evidence = np.minimum(1 / self._inverse.diagonal(), self._gram.diagonal())[1:]
-        doubts = [
-            1 / split.trust - 1 + _WEAK_GAIN * split.noise / split.gain for split in self.splits
-        ]
-        return evidence * doubts
+        trusts = np.array([split.trust for split in self.splits])
+        strengths = np.array([split.gain / split.noise for split in self.splits])
+        doubts = 1 / trusts - 1 + _WEAK_GAIN / strengths
+        return evidence * doubts + self.ridge / (1 + strengths / _SURE_GAIN)
 
-    def _solve(self, more_ridges: Floats | float = 0.0) -> None:
+    def _solve(self, step_ridges: Floats | float) -> None:
         ridges = np.zeros(len(self._gram))
-        ridges[1:] = self.ridge + more_ridges
+        ridges[1:] = step_ridges
         signs = np.array([0, *(split.stepped.sign for split in self.splits)])
         pinned = np.zeros(len(signs), bool)
         while True:
@@ -174,3 +162,8 @@ class Grove:
             if not (wrong := self.steps * signs < 0).any():
                 return
             pinned[np.argmin(np.where(wrong, self.steps * signs, 0.0))] = True
+
+
+def _unexplained(overlaps: Floats, inverted: Floats) -> float:
+    """How much of a side's hessian is left once the present steps have imitated it."""
+    return float(overlaps[0] - times(overlaps, times(inverted, overlaps)))

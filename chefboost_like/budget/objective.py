@@ -9,7 +9,7 @@ from chefboost_like.growers.places import Places
 from chefboost_like.table.dataset import Dataset
 
 _SAMPLE = 20_000  # rows that give a median
-_EXACT = 1e-9  # of the target's spread: a smaller residual is rounding error
+_EXACT = 1e-6  # of the target's spread: a smaller residual is not worth a rule
 _LEAST_HESSIAN = 1e-9  # of the mean, so that no set of rows is weightless
 
 

@@ -1,4 +1,4 @@
-"""Chooses the splits: grow past the budget, prune back to it, and do so again."""
+"""Chooses the splits: whichever leaf of whichever tree, or a new tree, gains most."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -16,20 +16,18 @@ from chefboost_like.budget.scan import TERMS
 from chefboost_like.growers.base import Limits
 from chefboost_like.model.tree import ABOVE, AT_MOST
 
-_OVERSHOOTS = (1.3, 1.2, 1.1)  # how far past the budget each pass grows
 _SHORTLIST = 24  # cuts that are tried against the joint fit in each round
 _RULES_PER_EXTRA = 24  # a round makes one more split for each so many rules that there are
 _MOST_PER_ROUND = 12
-_TREE_PRICE = 1.5  # in splits. A new tree takes two rules, but offers two fresh leaves
-_BAR = 1.0  # a split must beat the noise by this times the logarithm of the places to split
+_BAR = 0.6  # a split must beat the noise by this times the logarithm of the places to split
 _ROWS_PER_BAR = 10  # a tiny table can prove nothing, so it gets a lower bar
+_STEADY = 0.8  # a ridge that keeps this share of its size has stopped falling
 _NEWTON_STEPS, _ROBUST_STEPS = 8, 40
 
 
 class Offer(NamedTuple):
     grove: Grove
     split: Split
-    price: float
 
 
 class Search:
@@ -39,7 +37,6 @@ class Search:
         """`spent` is the count of rules in earlier batches."""
         self._grid, self._objective, self._limits, self._spent = grid, objective, limits, spent
         self.groves = [Grove(objective, output) for output in range(objective.loss.outputs)]
-        self.is_exhausted = False  # whether no split that is left beats chance
         self._linearise()
 
     def rules(self, more_trees_in: Grove | None = None) -> int:
@@ -47,37 +44,27 @@ class Search:
         epochs = max(len(grove.roots) + (grove is more_trees_in) for grove in self.groves)
         return sum(len(grove.splits) for grove in self.groves) + max(epochs, 1) * len(self.groves)
 
-    def run(self, budget: int, thorough: bool, progress: Callable[[int], None]) -> None:
-        for overshoot in _OVERSHOOTS if thorough else ():
-            self._grow(math.ceil(budget * overshoot) + 1, progress)
-            if self.rules() <= budget:
-                break
-            self._prune(budget)
-        self._grow(budget, progress)
-        self._settle()
-
-    def _grow(self, budget: int, progress: Callable[[int], None]) -> None:
-        self.is_exhausted = False
-        while self.rules() < budget and not self.is_exhausted:
-            self.is_exhausted = not self._round(budget)
+    def run(self, budget: int, progress: Callable[[int], None]) -> None:
+        while self.rules() < budget and self._round(budget):
             self._refit()
             progress(self.rules())
+        self._settle()
 
     def _round(self, budget: int) -> int:
         """Make the best few splits that one scan of the leaves finds, and return their count."""
         offers, bar = self._shortlist(budget)
-        ranked = [(o.split.merit(o.grove.try_out(o.split).gain) / o.price, o) for o in offers]
+        ranked = [(o.split.merit(o.grove.try_out(o.split).gain), o) for o in offers]
         ranked.sort(key=lambda pair: -pair[0])
         wanted = min(1 + (self._spent + self.rules()) // _RULES_PER_EXTRA, _MOST_PER_ROUND)
         made, least = 0, 0.0
-        for promise, (grove, split, price) in ranked:
+        for promise, (grove, split) in ranked:
             if made == wanted or promise <= least:
                 break
             if not self._has_room(grove, split.parent, budget):
                 continue
             trial = grove.try_out(split)
             merit = split.merit(trial.gain)
-            if merit > max(bar * split.noise, least * price):
+            if merit > max(bar * split.noise, least) and not grove.repeats(trial):
                 grove.add(split, trial)
                 made, least = made + 1, least or promise / 2
         return made
@@ -91,15 +78,14 @@ class Search:
         bar = _BAR * math.log(cuts.size + 1)
         lenience = min(self._objective.scores.shape[1] / _ROWS_PER_BAR / (2 * bar), 1.0)
         cuts["toll"] *= lenience * cuts["noise"]
-        prices = np.array([_price(grove, leaf) for grove, leaf, _ in scanned])
-        promises = np.where(cuts["gain"] > 0, (cuts["gain"] - cuts["toll"]) / prices[:, None], 0)
+        promises = np.where(cuts["gain"] > 0, cuts["gain"] - cuts["toll"], 0.0)
         offers = []
         for best in np.argsort(-promises, axis=None, kind="stable")[:_SHORTLIST]:
             at, feature = divmod(int(best), cuts.shape[1])
             if promises[at, feature] > 0:
                 grove, leaf, _ = scanned[at]
                 split = self._split(leaf, feature, cuts[at, feature])
-                offers.append(Offer(grove, split, prices[at]))
+                offers.append(Offer(grove, split))
         return offers, bar * lenience
 
     def _scan(self, grove: Grove, budget: int) -> Iterator[tuple[Grove, Node, Record]]:
@@ -139,18 +125,14 @@ class Search:
         figures = (float(cut[name]) for name in ("trust", "toll", "noise"))
         return Split(parent, test, yes, no, stepped, *figures)
 
-    def _prune(self, budget: int) -> None:
-        while self.rules() > budget:
-            twigs = (
-                (split.merit(worth) / _price(grove, split.parent), grove, split)
-                for grove in self.groves
-                for split, worth in zip(grove.splits, grove.worths(), strict=True)
-                if split.is_twig
-            )
-            _, grove, split = min(twigs, key=lambda twig: twig[0])
-            grove.remove(split)
-        self._refit()
-        self._refit()
+    def _refit(self) -> None:
+        """A better fit eases the ridge. Let that run its course, or splits would make up for it."""
+        for _ in range(_NEWTON_STEPS):
+            before = sum(grove.ridge for grove in self.groves)
+            self._advance()
+            self._linearise()
+            if sum(grove.ridge for grove in self.groves) > _STEADY * before:
+                break
 
     def _settle(self) -> None:
         """Fit the final steps, shrunk. A robust loss's corner is sharpened on the way."""
@@ -158,10 +140,6 @@ class Search:
         for softness in np.geomspace(1.0, 0.02, 3 if self._objective.is_quadratic else count):
             self._linearise(float(softness), shrunk=True)
             self._advance()
-
-    def _refit(self) -> None:
-        self._advance()
-        self._linearise()
 
     def _advance(self) -> None:
         for grove in self.groves:
@@ -171,9 +149,3 @@ class Search:
         self._objective.relabel(softness)
         for grove in self.groves:
             grove.linearise(shrunk)
-
-
-def _price(grove: Grove, node: Node) -> float:
-    """What splitting the node costs. An output's first tree is paid for in any case."""
-    is_first = not grove.roots or grove.roots == [node]
-    return 1.0 if node.depth or is_first else _TREE_PRICE

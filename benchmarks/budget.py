@@ -1,0 +1,107 @@
+"""Test loss for each budget of rules, as a ratio to LightGBM's best with 128 leaves.
+
+    python benchmarks/budget.py [main|more|unseen|time]... [--no-figs]
+
+FIGS needs `pip install imodels`.
+"""
+
+import json
+import time
+from functools import partial
+from itertools import product
+from statistics import geometric_mean, mean
+
+import click
+import pandas as pd
+from accuracy import PEER_LOSSES, peer_losses
+from data import SUITES, Bench, large, suite
+from learners import Predict, lightgbm, ours, ours_model, predictor
+from timing import duration, head, row
+
+BUDGETS = (16, 32, 64, 128)
+FIGS_LEAVES = 64
+FIGS_LEVELS = 32  # the commonest levels of a category get a column each
+FIGS_ROWS = 50_000  # it takes many minutes on more
+
+
+def mean_loss(table: Bench, fit) -> float:
+    return mean(test.loss(fit(train)(test.x)) for train, test in table.splits())
+
+
+def lightgbm_best(table: Bench, leaves: int) -> float:
+    """The best size of tree and rate, judged on the test rows, which flatters LightGBM."""
+    saved = json.loads(PEER_LOSSES.read_text()).get(table.name, {})
+    if loss := saved.get(f"lightgbm_{leaves}_leaves"):
+        return loss
+    outputs = table.classes if table.classes > 2 else 1
+    settings = (
+        {"num_leaves": size, "n_estimators": leaves // (size * outputs), "learning_rate": rate}
+        for size, rate in product((2, 4, 8, 16), (0.2, 0.3, 0.5, 0.7, 1.0))
+        if size * outputs <= leaves
+    )
+    return min(mean_loss(table, partial(lightgbm, **options)) for options in settings)
+
+
+def figs(table: Bench) -> Predict:
+    """FIGS takes only numbers, and counts splits: each tree has one leaf more than that."""
+    import imodels
+
+    table = table.take(slice(FIGS_ROWS))
+    common = {name: table.x[name].value_counts().index[:FIGS_LEVELS] for name in table.categories}
+    medians = table.x.median(numeric_only=True)
+
+    def numbers(x: pd.DataFrame):
+        flags = [x[name] == level for name, levels in common.items() for level in levels]
+        return pd.concat([x[medians.index].fillna(medians), *flags], axis=1).to_numpy(float)
+
+    kind = imodels.FIGSClassifier if table.classes else imodels.FIGSRegressor
+    splits = FIGS_LEAVES - 1
+    while True:
+        model = kind(max_rules=splits, random_state=0).fit(numbers(table.x), table.y)
+        if splits + len(model.trees_) <= FIGS_LEAVES:
+            return lambda x: predictor(model, table)(numbers(x))
+        splits = FIGS_LEAVES - len(model.trees_)
+
+
+def compare(name: str, with_figs: bool) -> None:
+    rivals = ["LightGBM 64", *["FIGS 64"] * with_figs, "CatBoost"]
+    head(name, "rows", *(f"{budget} rules" for budget in BUDGETS), *rivals)
+    ratios = []
+    for table in suite(name):
+        losses = [mean_loss(table, partial(ours, max_rules=budget)) for budget in BUDGETS]
+        losses.append(lightgbm_best(table, 64))
+        if with_figs:
+            losses.append(mean_loss(table, figs))
+        losses.append(peer_losses(table)["catboost"])
+        unit = lightgbm_best(table, 128)
+        ratios.append([loss / unit for loss in losses])
+        row(table.name, f"{len(table.y):,}", *(f"{ratio:.3f}" for ratio in ratios[-1]))
+    means = (geometric_mean(column) for column in zip(*ratios, strict=True))
+    row("geometric mean", "", *(f"**{value:.3f}**" for value in means))
+
+
+def time_large() -> None:
+    ours_model(large(1000), max_rules=8)  # loads the kernels
+    head("rows", "classes", "budget", "rules", "time")
+    cases = ((250_000, 0, 64), (250_000, 2, 64), (1_000_000, 0, 64), (250_000, 0, 5000))
+    for rows, classes, budget in cases:
+        table = large(rows, classes)
+        start = time.perf_counter()
+        model = ours_model(table, max_rules=budget)
+        seconds = time.perf_counter() - start
+        row(f"{rows:,}", classes or "", f"{budget:,}", f"{model.n_rules_:,}", duration(seconds))
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice([*SUITES, "time"]))
+@click.option("--figs/--no-figs", "with_figs", default=True)
+def main(names: tuple[str, ...], with_figs: bool) -> None:
+    for name in names or [*SUITES, "time"]:
+        if name == "time":
+            time_large()
+        else:
+            compare(name, with_figs)
+
+
+if __name__ == "__main__":
+    main()
