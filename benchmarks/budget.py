@@ -43,7 +43,7 @@ def lightgbm_best(table: Bench, leaves: int) -> float:
 
 
 def figs(table: Bench) -> Predict:
-    """FIGS takes only numbers, and counts splits: each tree has one leaf more than that."""
+    """FIGS takes only numbers, and counts splits. Each further tree gives it a leaf to spare."""
     import imodels
 
     table = table.take(slice(FIGS_ROWS))
@@ -55,12 +55,8 @@ def figs(table: Bench) -> Predict:
         return pd.concat([x[medians.index].fillna(medians), *flags], axis=1).to_numpy(float)
 
     kind = imodels.FIGSClassifier if table.classes else imodels.FIGSRegressor
-    splits = FIGS_LEAVES - 1
-    while True:
-        model = kind(max_rules=splits, random_state=0).fit(numbers(table.x), table.y)
-        if splits + len(model.trees_) <= FIGS_LEAVES:
-            return lambda x: predictor(model, table)(numbers(x))
-        splits = FIGS_LEAVES - len(model.trees_)
+    model = kind(max_rules=FIGS_LEAVES - 1, random_state=0).fit(numbers(table.x), table.y)
+    return lambda x: predictor(model, table)(numbers(x))
 
 
 def compare(name: str, with_figs: bool) -> None:

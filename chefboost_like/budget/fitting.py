@@ -24,7 +24,7 @@ def fit_trees(
     objective, outputs = Objective(data, plan.loss), plan.loss.outputs
     drafts: list[list[Draft]] = [[] for _ in range(outputs)]
     constants, spent = [0.0] * outputs, 0
-    size = max(_BATCH, 8 * outputs)
+    size = max(_BATCH, 16 * outputs)
 
     def report(rules: int) -> None:
         progress(spent + rules)

@@ -106,7 +106,7 @@ class Grove:
         for child in (split.yes, split.no):
             child.slot, child.number = parent.slot, self._new_number(parent.number)
             self._places[child.rows, child.slot] = child.number
-        split.gain = trial.gain
+        split.gain, split.relative_noise = trial.gain, split.noise / self.noise
         split.make()
         self.splits.append(split)
         edge = np.append(trial.overlaps, trial.overlaps[0])
@@ -147,7 +147,9 @@ class Grove:
         """Ridges that take from each step the part that is likely to be chance."""
         evidence = np.minimum(1 / self._inverse.diagonal(), self._gram.diagonal())[1:]
         trusts = np.array([split.trust for split in self.splits])
-        strengths = np.array([split.gain / split.noise for split in self.splits])
+        strengths = (
+            np.array([split.gain / split.relative_noise for split in self.splits]) / self.noise
+        )
         doubts = 1 / trusts - 1 + _WEAK_GAIN / strengths
         return evidence * doubts + self.ridge / (1 + strengths / _SURE_GAIN)
 

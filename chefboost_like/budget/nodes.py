@@ -48,6 +48,7 @@ class Split:
     toll: float  # the gain that chance alone would give
     noise: float
     gain: float = 0.0  # when it was made
+    relative_noise: float = 1.0  # to its grove's then, which later splits go on to lower
 
     @property
     def is_twig(self) -> bool:

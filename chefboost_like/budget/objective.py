@@ -22,7 +22,7 @@ class Objective:
         self._base = self.start[:, None]
         if loss.link == "identity":
             centred = data.target - self.start[0]
-            self.unit = max(_typical(centred), 1e-60 * float(np.abs(centred).max())) or 1.0
+            self.unit = max(_typical(centred), 1e-120 * float(np.abs(centred).max())) or 1.0
             self._target, self._base = centred / self.unit, np.zeros((1, 1))
         shape, learns = (loss.outputs, len(data)), np.ones(len(data), bool)
         self.scores, self.gradients, self.hessians = (np.zeros(shape) for _ in range(3))

@@ -28,6 +28,7 @@ _NEWTON_STEPS, _ROBUST_STEPS = 8, 40
 class Offer(NamedTuple):
     grove: Grove
     split: Split
+    price: float
 
 
 class Search:
@@ -53,18 +54,18 @@ class Search:
     def _round(self, budget: int) -> int:
         """Make the best few splits that one scan of the leaves finds, and return their count."""
         offers, bar = self._shortlist(budget)
-        ranked = [(o.split.merit(o.grove.try_out(o.split).gain), o) for o in offers]
+        ranked = [(o.split.merit(o.grove.try_out(o.split).gain) / o.price, o) for o in offers]
         ranked.sort(key=lambda pair: -pair[0])
         wanted = min(1 + (self._spent + self.rules()) // _RULES_PER_EXTRA, _MOST_PER_ROUND)
         made, least = 0, 0.0
-        for promise, (grove, split) in ranked:
+        for promise, (grove, split, price) in ranked:
             if made == wanted or promise <= least:
                 break
             if not self._has_room(grove, split.parent, budget):
                 continue
             trial = grove.try_out(split)
             merit = split.merit(trial.gain)
-            if merit > max(bar * split.noise, least) and not grove.repeats(trial):
+            if merit > max(bar * split.noise, least * price) and not grove.repeats(trial):
                 grove.add(split, trial)
                 made, least = made + 1, least or promise / 2
         return made
@@ -78,14 +79,15 @@ class Search:
         bar = _BAR * math.log(cuts.size + 1)
         lenience = min(self._objective.scores.shape[1] / _ROWS_PER_BAR / (2 * bar), 1.0)
         cuts["toll"] *= lenience * cuts["noise"]
-        promises = np.where(cuts["gain"] > 0, cuts["gain"] - cuts["toll"], 0.0)
+        prices = np.array([self._price(grove, leaf) for grove, leaf, _ in scanned])
+        promises = np.where(cuts["gain"] > 0, cuts["gain"] - cuts["toll"], 0.0) / prices[:, None]
         offers = []
         for best in np.argsort(-promises, axis=None, kind="stable")[:_SHORTLIST]:
             at, feature = divmod(int(best), cuts.shape[1])
             if promises[at, feature] > 0:
                 grove, leaf, _ = scanned[at]
                 split = self._split(leaf, feature, cuts[at, feature])
-                offers.append(Offer(grove, split))
+                offers.append(Offer(grove, split, prices[at]))
         return offers, bar * lenience
 
     def _scan(self, grove: Grove, budget: int) -> Iterator[tuple[Grove, Node, Record]]:
@@ -96,6 +98,11 @@ class Search:
         for leaf in (grove.seedling(), *(leaf for root in grove.roots for leaf in root.leaves())):
             if self._has_room(grove, leaf, budget):
                 yield grove, leaf, self._grid.cuts(leaf.rows, cells, terms)
+
+    def _price(self, grove: Grove, leaf: Node) -> float:
+        """A tree that begins an epoch costs a rule in every output, which only some will use."""
+        begins_epoch = leaf.slot < 0 and self.rules(more_trees_in=grove) > self.rules()
+        return math.sqrt(len(self.groves)) if begins_epoch else 1.0
 
     def _has_room(self, grove: Grove, leaf: Node, budget: int) -> bool:
         if leaf.split or leaf.sign is None or leaf.depth >= self._limits.max_depth:

@@ -59,7 +59,7 @@ def fit_budget(
     if publisher:
         import_back = publisher(model, len(trees))
         trees = [import_back(one.tree, one.rows, one.leaves) for one in finished]
-    gauged = _take(rows, Places.whole(len(rows)).sample(GAUGED_ROWS))
+    gauged = rows.take(Places.whole(len(rows)).sample(GAUGED_ROWS))
     training = _mean(plan, [_errors(trees, gauged, loss, len(trees) // loss.outputs)])
     return replace(model, trees=tuple(trees), history=replace(history, training=training))
 
@@ -87,15 +87,9 @@ def _trials(
         ranks = class_ranks(data.target, counts.cumsum() - counts)
     folds = deal(ranks, count, plan.seed)
     for fold in range(count):
-        known, unknown = (_take(data, np.flatnonzero(f)) for f in (folds != fold, folds == fold))
+        known, unknown = (data.take(np.flatnonzero(f)) for f in (folds != fold, folds == fold))
         finished = _fit(known, plan, watcher, f"Fold {fold + 1} of {count}")
         yield [one.tree for one in finished], unknown
-
-
-def _take(data: Dataset, rows: Ints) -> Dataset:
-    features = [values[rows] if len(values) else values for values in data.features]
-    weight = None if data.weight is None else data.weight[rows]
-    return replace(data, features=features, target=data.target[rows], weight=weight)
 
 
 def _errors(trees: Sequence[Tree], data: Dataset, loss: Loss, epochs: int) -> tuple[Floats, float]:
