@@ -19,7 +19,8 @@ from chefboost_like.model.tree import ABOVE, AT_MOST
 _SHORTLIST = 24  # cuts that are tried against the joint fit in each round
 _RULES_PER_EXTRA = 24  # a round makes one more split for each so many rules that there are
 _MOST_PER_ROUND = 12
-_BAR = 0.6  # a split must beat the noise by this times the logarithm of the places to split
+_BAR = 0.3  # a split must beat the noise by this times the logarithm of the places to split
+_TOLL_PER_DEPTH = 3.0  # in noises: a weak effect is more likely general than an interaction
 _ROWS_PER_BAR = 10  # a tiny table can prove nothing, so it gets a lower bar
 _STEADY = 0.8  # a ridge that keeps this share of its size has stopped falling
 _NEWTON_STEPS, _ROBUST_STEPS = 8, 40
@@ -78,6 +79,8 @@ class Search:
         cuts = np.stack([cuts for _, _, cuts in scanned])
         bar = _BAR * math.log(cuts.size + 1)
         lenience = min(self._objective.scores.shape[1] / _ROWS_PER_BAR / (2 * bar), 1.0)
+        depths = np.array([leaf.depth for _, leaf, _ in scanned])
+        cuts["toll"] += _TOLL_PER_DEPTH * depths[:, None]
         cuts["toll"] *= lenience * cuts["noise"]
         prices = np.array([self._price(grove, leaf) for grove, leaf, _ in scanned])
         promises = np.where(cuts["gain"] > 0, cuts["gain"] - cuts["toll"], 0.0) / prices[:, None]
@@ -113,18 +116,15 @@ class Search:
         return self.rules() < budget and leaves < self._limits.max_leaves
 
     def _split(self, leaf: Node, feature: int, cut: Record) -> Split:
-        test, goes_left = (
-            self._grid.test(feature, cut),
-            self._grid.goes_left(feature, cut, leaf.rows),
-        )
+        test = self._grid.test(feature, cut)
+        goes_left = self._grid.goes_left(feature, cut, leaf.rows)
         is_ordered = test.kind in (AT_MOST, ABOVE)
         direction = self._limits.directions.get(test.column, 0) if is_ordered else 0
-        left, right = (
-            Node(leaf.rows.compress(side), leaf.depth + 1, sign)
-            for side, sign in zip(
-                (goes_left, ~goes_left), child_signs(leaf.sign or 0, direction), strict=True
-            )
-        )
+        low_sign, high_sign = child_signs(leaf.sign or 0, direction)
+        left = Node(leaf.rows.compress(goes_left), leaf.depth + 1, low_sign)
+        right = Node(leaf.rows.compress(~goes_left), leaf.depth + 1, high_sign)
+        # The ridge draws a stepped side towards its sibling, so the smaller side takes the step,
+        # unless a monotone column settles the matter.
         steps_left = cut["excess"] * leaf.sign > 0 if leaf.sign else cut["share"] < 0.5
         stepped = left if right.sign is None or (steps_left and left.sign is not None) else right
         yes, no = (right, left) if test.kind == ABOVE else (left, right)
