@@ -8,7 +8,7 @@ from chefboost_like.compiled.jit import inline_step, step
 from chefboost_like.growers.tuned.layout import Codes, Rows
 from chefboost_like.growers.tuned.partition import order_of
 
-_AHEAD = np.uint64(24)  # rows between asking for a row's memory and using it
+_AHEAD = np.uint64(32)  # rows between asking for a row's memory and using it
 _ONE, _TWO, _THREE, _FOUR = (np.uint64(n) for n in (1, 2, 3, 4))
 
 

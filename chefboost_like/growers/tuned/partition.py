@@ -7,6 +7,8 @@ from chefboost_like.compiled.jit import step
 from chefboost_like.growers.tuned.layout import BYTE, Codes, Rows
 from chefboost_like.model.tree import LEAF
 
+_STRETCH = 1 << 15  # rows
+
 
 @step
 def partition_task(
@@ -50,12 +52,21 @@ def partition(codes: Array, goes_yes: Array, source: Array, target: Array) -> in
 def add_task(
     rows: Rows, states: Array, nodes: Array, scores: Floats, label: bool, task: int
 ) -> None:
-    """Add each leaf's value to its rows' scores, or `label` their spent cells with the leaf."""
+    """Add each leaf's value to its rows' scores, or `label` their spent cells with the leaf.
+
+    The leaves take turns, a slice of their rows at a time. Like slices lie close together in the
+    table, so a stretch of scores is finished while it is in cache.
+    """
     for segment in range(task, len(rows.spans), len(rows.picked)):
-        for at in range(len(nodes)):
-            if nodes[at]["test"] == LEAF:
-                start, stop = rows.spans[segment, at, 0], rows.spans[segment, at, 1]
-                span = rows.order[order_of(states[at]["depth"]), start:stop]
+        spans = rows.spans[segment]
+        slices = (spans[0, 1] - spans[0, 0]) // _STRETCH + 1
+        for turn in range(slices):
+            for at in range(len(nodes)):
+                span = rows.order[order_of(states[at]["depth"]), spans[at, 0] : spans[at, 1]]
+                if nodes[at]["test"] != LEAF or not len(span):
+                    continue
+                part = turn if span[0] < span[-1] else slices - 1 - turn
+                span = span[len(span) * part // slices : len(span) * (part + 1) // slices]
                 value = nodes[at]["value"]
                 for i in range(len(span)):
                     if label:
