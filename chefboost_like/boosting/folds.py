@@ -1,10 +1,12 @@
 """Which rows are held out."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.table.dataset import Dataset
 
 _USUAL = 6  # folds, when the user names no number
 _ENOUGH_ROWS = 12_000  # about so many rows times folds are run, of the usual folds
@@ -31,6 +33,28 @@ def choose_folds(rows: int, asked: int | None) -> list[Fold]:
     count = asked or min(_USUAL, rows)
     run = asked or min(max(round(_ENOUGH_ROWS / rows), 1), count)
     return [Fold(number, count) for number in range(run) if rows > 1]
+
+
+def describe(folds: Sequence[Fold]) -> str:
+    if len(folds) > 1:
+        return f"{len(folds)} folds of the rows"
+    return f"{folds[0].share:.0%} of the rows" if folds[0].share else "the validation rows"
+
+
+def fold_numbers(data: Dataset, count: int, seed: int) -> Array:
+    """Each row's fold, for a whole table."""
+    if not data.schema.labels:
+        return deal(np.arange(len(data)), count, seed)
+    sizes = np.bincount(data.target.astype(np.intp))
+    return deal(class_ranks(data.target, sizes.cumsum() - sizes), count, seed)
+
+
+def fold_tables(data: Dataset, count: int, seed: int) -> Iterator[tuple[str, Dataset, Dataset]]:
+    """For each fold: its name, the rows that learn and the rows held out."""
+    numbers = fold_numbers(data, count, seed)
+    for fold in range(count):
+        learning, held_out = np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)
+        yield f"Fold {fold + 1} of {count}", data.take(learning), data.take(held_out)
 
 
 def class_ranks(target: Floats, firsts: Ints) -> Ints:

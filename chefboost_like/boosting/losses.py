@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class Loss(ABC):
 
     def report(self, mean_error: float) -> float:
         return mean_error
+
+    def reported(self, mean_errors: Iterable[float]) -> tuple[float, ...]:
+        """For a model's history, without the last digits, which depend on the order of a sum."""
+        return tuple(float(f"{self.report(error):.7g}") for error in mean_errors)
 
 
 class Squared(Loss):

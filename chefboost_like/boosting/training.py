@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
-from chefboost_like.boosting.folds import VALIDATION, Fold, choose_folds
+from chefboost_like.boosting.folds import VALIDATION, choose_folds, describe
 from chefboost_like.boosting.loop import ImportBack
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.stopping import run_trial, settle
@@ -41,21 +41,21 @@ def boost(
     epochs, loss = plan.epochs or 1, plan.loss
     if validates or options.cv:  # the user wants the error of just these settings
         errors = run_trial(shop, plan, folds, watcher, may_stop=False).errors
-    held_out = _reported(plan, errors)
+    held_out = loss.reported(errors)
     history = History(
         plan.method,
         loss.name,
         plan.rate,
         loss.measure,
         held_out=held_out,
-        held_out_on=_describe(folds) if held_out else "",
+        held_out_on=describe(folds) if held_out else "",
         quantile=options.quantile,
         monotone=dict(options.monotone or {}),
     )
     model = Ensemble(schema, loss.link, earlier, history)
     import_back = publisher(model, len(earlier) + epochs * loss.outputs) if publisher else None
     trees, errors = _final_run(shop, plan, epochs, import_back, watcher)
-    history = replace(history, training=_reported(plan, errors))
+    history = replace(history, training=loss.reported(errors))
     return replace(model, trees=(*earlier, *trees), history=history)
 
 
@@ -78,13 +78,3 @@ def _final_run(
             watcher.epoch(booster)
             watcher.tick()
     return trees, errors
-
-
-def _describe(folds: list[Fold]) -> str:
-    if len(folds) > 1:
-        return f"{len(folds)} folds of the rows"
-    return f"{folds[0].share:.0%} of the rows" if folds[0].share else "the validation rows"
-
-
-def _reported(plan: Plan, errors: Iterable[float]) -> tuple[float, ...]:
-    return tuple(float(f"{plan.loss.report(error):.7g}") for error in errors)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from chefboost_like.arrays import Array, Flags, Floats
-from chefboost_like.boosting.folds import Fold, class_ranks, deal
+from chefboost_like.boosting.folds import Fold, fold_numbers
 from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.sheet import LocalSheet
@@ -100,12 +100,7 @@ class LocalWorkshop:
         if not fold.share:
             return np.arange(len(self._data)) < self.rows
         if fold.count not in self._dealt:
-            target = self._data.target
-            ranks: Array = np.arange(self.rows)
-            if self._data.schema.labels:
-                counts = np.bincount(target.astype(np.intp))
-                ranks = class_ranks(target, counts.cumsum() - counts)
-            self._dealt[fold.count] = deal(ranks, fold.count, self._plan.seed)
+            self._dealt[fold.count] = fold_numbers(self._data, fold.count, self._plan.seed)
         return self._dealt[fold.count] != fold.number
 
     def _grower(self, plan: Plan, slate: Slate, seed: list[int], threads: int) -> Grower:

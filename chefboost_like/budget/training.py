@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from chefboost_like.arrays import Floats, Ints
-from chefboost_like.boosting.folds import VALIDATION, choose_folds, class_ranks, deal
+from chefboost_like.arrays import Floats
+from chefboost_like.boosting.folds import VALIDATION, choose_folds, describe, fold_tables
 from chefboost_like.boosting.losses import Loss
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.sheet import GAUGED_ROWS
-from chefboost_like.boosting.training import Publisher, _describe, _reported
+from chefboost_like.boosting.training import Publisher
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.budget.finishing import Finished
 from chefboost_like.budget.fitting import fit_trees
@@ -54,7 +54,7 @@ def fit_budget(
         folds = choose_folds(len(rows), options.cv) if options.cv else [VALIDATION]
         trials = [(trees, held_out)] if held_out else _trials(rows, plan, len(folds), watcher)
         curves = [_errors(*trial, loss, len(trees) // loss.outputs) for trial in trials]
-        history = replace(history, held_out=_mean(plan, curves), held_out_on=_describe(folds))
+        history = replace(history, held_out=_mean(plan, curves), held_out_on=describe(folds))
     model = Ensemble(rows.schema, loss.link, (), history)
     if publisher:
         import_back = publisher(model, len(trees))
@@ -81,15 +81,8 @@ def _trials(
     data: Dataset, plan: Plan, count: int, watcher: Watcher
 ) -> Iterator[tuple[list[Tree], Dataset]]:
     """For each fold, the trees that the other rows give, and the fold's rows."""
-    ranks: Ints = np.arange(len(data))
-    if data.schema.labels:
-        counts = np.bincount(data.target.astype(np.intp))
-        ranks = class_ranks(data.target, counts.cumsum() - counts)
-    folds = deal(ranks, count, plan.seed)
-    for fold in range(count):
-        known, unknown = (data.take(np.flatnonzero(f)) for f in (folds != fold, folds == fold))
-        finished = _fit(known, plan, watcher, f"Fold {fold + 1} of {count}")
-        yield [one.tree for one in finished], unknown
+    for name, known, unknown in fold_tables(data, count, plan.seed):
+        yield [one.tree for one in _fit(known, plan, watcher, name)], unknown
 
 
 def _errors(trees: Sequence[Tree], data: Dataset, loss: Loss, epochs: int) -> tuple[Floats, float]:
@@ -109,4 +102,4 @@ def _errors(trees: Sequence[Tree], data: Dataset, loss: Loss, epochs: int) -> tu
 
 def _mean(plan: Plan, curves: list[tuple[Floats, float]]) -> tuple[float, ...]:
     totals, masses = zip(*curves, strict=True)
-    return _reported(plan, np.sum(totals, axis=0) / sum(masses))
+    return plan.loss.reported(np.sum(totals, axis=0) / sum(masses))
