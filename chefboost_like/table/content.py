@@ -68,7 +68,8 @@ def as_utf8(data: bytes, origin: str, given: str | None) -> tuple[bytes, tuple[s
     """The text as UTF-8, and a note if its encoding was a matter of judgement."""
     encoding = encoding_of(data, given)
     try:
-        text = data.decode(encoding).removeprefix("\ufeff").encode()
+        is_utf8_already = encoding == "ascii" and not given
+        text = data if is_utf8_already else data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise TableError(
             f"{origin}, line {line_at(data, getattr(error, 'start', 0))}: this is not {encoding} "
