@@ -50,6 +50,7 @@ def test_bins_count_the_edges_below(random):
 
 def test_thresholds_are_the_shortest_decimals_between(random):
     pairs = [(72, 73, 72.5), (-5, 5, 0), (0.1, 0.3, 0.2), (95, 130, 100), (1e-9, 3e-9, 2e-9)]
+    pairs += [(np.float32(0.1), np.float32(0.2), 0.15), (np.float32(0.7), np.float32(0.8), 0.75)]
     low, high, expected = np.array(pairs).T
     assert between(low, high).tolist() == expected.tolist()
     values = random.normal(size=2000) * 10.0 ** random.integers(-300, 300, 2000)

@@ -73,3 +73,19 @@ def test_a_target_that_is_mostly_zero_is_still_learnt():
 
 def test_poisson_refuses_a_negative_target():
     assert "holds -2" in boost(csv_file("x,y / a,3 / b,-2"), "--loss", "poisson", fails=True).stderr
+
+
+def test_a_quantile_is_found_beyond_a_mass_of_ties(method):
+    frame = pd.DataFrame({"a": ["p"] * 100 + ["q"] * 900, "y": [100.0] * 40 + [0.0] * 960})
+    high = train(frame, loss="quantile", quantile=0.9, method=method, epochs=100)
+    weighted = frame.assign(w=np.where(frame["y"] > 0, 3.5, 1))
+    median = train(weighted, "y", loss="absolute", weight="w", method=method, epochs=100)
+    for model in (high, median):
+        assert model.predict([{"a": "p"}, {"a": "q"}]) == pytest.approx([100, 0], abs=3)
+
+
+def test_poisson_fits_small_counts_beside_huge_ones():
+    means = np.repeat([1e5, 5, 1], 400)
+    frame = pd.DataFrame({"a": list("pqr"), "y": 0}).loc[np.repeat([0, 1, 2], 400)]
+    model = train(frame.assign(y=np.random.default_rng(0).poisson(means)), loss="poisson")
+    assert model.predict([["p"], ["q"], ["r"]]) == pytest.approx([1e5, 5, 1], rel=0.25)

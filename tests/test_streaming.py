@@ -38,6 +38,7 @@ def in_blocks(monkeypatch):
         lambda frame: (
             frame[frame.index % 11 > 0].to_csv().replace('"3"" nail"', '3" nail').encode()
         ),
+        lambda frame: frame.to_csv().replace('"3"" nail"', '3" nail', 1).encode(),
     ],
 )
 def test_blocks_score_as_the_whole_file(frame, monkeypatch, save):
@@ -75,3 +76,10 @@ def test_files_with_other_columns_or_in_keyed_folders_are_refused():
     assert "differ in their columns: 'x', 'z'" in boost("data", fails=True).stderr
     csv_file("x,y / a,2", name="data/k=1/3.csv")
     assert "keeps a column in its folders' names" in boost("data", fails=True).stderr
+
+
+def test_a_file_with_no_header_keeps_its_row_count(monkeypatch):
+    train(csv_file("x,z,y / a,1,2 / b,2,9", 3), out="rules")
+    Path("d.csv").write_text("a,1\nb,2\n" * 1000)
+    in_blocks(monkeypatch)
+    assert boost("predict", "rules", "d.csv", "--header", 0).stdout.count("\n") == 2001

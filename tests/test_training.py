@@ -55,7 +55,7 @@ def test_whole_weights_count_as_repeated_rows_in_the_textbook_method():
     assert weighted == pytest.approx(train(repeated).predict(golf))
 
 
-@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("unit", [1e-310, 1, 1e9, 1e307])
 def test_weights_move_the_mean_whatever_their_unit(method, unit):
     frame = pd.DataFrame(
         {"x": list("aabb") * 50, "w": [3.0, 1, 1, 3] * 50, "y": [0, 8, 10, 50] * 50}
@@ -172,3 +172,18 @@ def test_an_unknown_option_is_refused_and_nothing_is_written():
         train(GOLF, epoch=3)
     train(GOLF)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("effect", [1e3, 1e6])
+def test_a_dominant_column_does_not_drown_the_others(effect):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.choice(list("pqrst"), 2400), "x": random.normal(size=2400)})
+    frame["z"] = random.integers(100, size=2400)
+    frame["y"] = 2 * frame["x"] + effect * (frame["a"] == "p") + 0.3 * random.normal(size=2400)
+    assert train(frame[:1200]).evaluate(frame[1200:])["rmse"] < 0.4
+
+
+def test_a_dict_row_scores_the_same_beside_rows_with_other_spellings_of_its_keys():
+    model, row = train(GOLF), pd.read_csv(GOLF).iloc[0].to_dict()
+    shouted = {name.upper(): cell for name, cell in row.items()}
+    assert model.predict([row, shouted]).tolist() == model.predict([shouted]).tolist() * 2

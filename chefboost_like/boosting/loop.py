@@ -29,8 +29,9 @@ class Booster:
         start = plan.loss.start(*sheet.targets())
         # The last digits depend on the order of a sum, which a cluster would change.
         start = np.array([float(f"{score:.13g}") for score in start])
-        # A count's hessian is its mean, so its unit of evidence is the table's own.
-        self._row_hessian = math.exp(start[0]) if plan.loss.link == "exp" else plan.loss.row_hessian
+        self._row_hessian = plan.loss.row_hessian
+        if plan.loss.link == "exp":  # a count's hessian is its mean, which may be far below 1
+            self._row_hessian = min(math.exp(start[0]), 1.0)
         if plan.method == "textbook" and plan.loss.name in ("squared", "log"):
             start[:] = 0.0
         self._starts: list[float] = [] if continues else start.tolist()
@@ -42,7 +43,7 @@ class Booster:
     ) -> None:
         """Add one tree per output."""
         residuals = self.sheet.residuals() if self._robust else None
-        self.sheet.relabel(0.0 if residuals is None else float(np.median(residuals)))
+        self.sheet.relabel(0.0 if residuals is None else float(np.median(np.abs(residuals[0]))))
         for output in range(self.plan.loss.outputs):
             tree = self.grower.grow(output, self._row_hessian)
             steps = self._steps(tree, residuals)
@@ -61,9 +62,11 @@ class Booster:
         """How far each leaf moves its rows' scores."""
         plan, steps = self.plan, tree.nodes["value"]
         if self._robust and residuals is not None:
-            overall = float(np.median(residuals))
-            medians = _medians(residuals, self.grower.sampled_leaves(), len(steps), overall)
-            steps[:] = self._robust.sized(steps, medians, overall)
+            overall = float(np.median(np.abs(residuals[0])))
+            (sample, weights), leaves = residuals, self.grower.sampled_leaves()
+            sizes = _by_leaf(np.abs(sample), weights, leaves, 0.5, len(steps), overall)
+            ways = _by_leaf(sample, weights, leaves, self._robust.level, len(steps), overall)
+            steps[:] = self._robust.sized(steps, sizes, np.abs(ways), overall)
         if plan.limits.directions:
             steps = monotone_values(tree, plan.limits.directions)
         if plan.loss.max_step < math.inf:
@@ -82,8 +85,11 @@ class Booster:
         np.add(steps, 0.0, out=tree.nodes["value"])  # no negative zero
 
 
-def _medians(values: Floats, leaves: Ints, nodes: int, overall: float) -> Floats:
-    """The median of the values in each leaf, or the `overall` one where a leaf has none."""
-    ordered, counts = values[np.lexsort((values, leaves))], np.bincount(leaves, minlength=nodes)
-    middles = ordered.take(counts.cumsum() - (counts + 1) // 2, mode="clip")
-    return np.where(counts, middles, overall)
+def _by_leaf(
+    values: Floats, weights: Floats, leaves: Ints, level: float, nodes: int, otherwise: float
+) -> Floats:
+    """A weighted quantile of the values in each leaf, or `otherwise` where a leaf has none."""
+    masses, order = np.bincount(leaves, weights, nodes), np.lexsort((values, leaves))
+    wanted = masses.cumsum() - (1 - level + 1e-9) * masses
+    found = values[order].take(np.searchsorted(weights[order].cumsum(), wanted), mode="clip")
+    return np.where(masses > 0, found, otherwise)

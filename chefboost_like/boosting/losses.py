@@ -73,7 +73,7 @@ class SquaredWithMeanError(Squared):
 class Robust(Loss):
     """A loss that is straight far from zero, so that it has no hessian to size a step by.
 
-    Its gradients only point the way. Each leaf's step is then sized by the median residual in
+    Its gradients only point the way. Each leaf's step is then sized by a typical residual in
     that leaf, which suits groups of any scale and ignores wild rows.
     """
 
@@ -88,8 +88,12 @@ class Robust(Loss):
         return np.abs(target - scores[0])
 
     @abstractmethod
-    def sized(self, slopes: Floats, medians: Floats, overall: float) -> Floats:
-        """Steps from leaves' mean gradients and the median sizes of their residuals."""
+    def sized(self, slopes: Floats, sizes: Floats, ways: Floats, overall: float) -> Floats:
+        """Steps from leaves' mean gradients and their residuals.
+
+        `sizes` are the median sizes of those, which are 0 if most targets are tied, and `ways`
+        the distances to the loss's own quantile of them.
+        """
 
 
 class Quantile(Robust):
@@ -102,8 +106,9 @@ class Quantile(Robust):
         signs = np.sign(np.subtract(target, slate.scores, out=slate.gradients), out=slate.gradients)
         np.clip(signs, self.level - 1, self.level, out=signs)
 
-    def sized(self, slopes: Floats, medians: Floats, overall: float) -> Floats:
-        return medians * np.clip(slopes / math.sqrt(self.level * (1 - self.level)), -1, 1)
+    def sized(self, slopes: Floats, sizes: Floats, ways: Floats, overall: float) -> Floats:
+        shares = slopes / math.sqrt(self.level * (1 - self.level))
+        return np.clip(shares * np.maximum(sizes, ways), -ways, ways)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         residuals = target - scores[0]
@@ -128,8 +133,8 @@ class Huber(Robust):
         np.clip(residuals, -bend, bend, out=residuals)
         residuals /= bend
 
-    def sized(self, slopes: Floats, medians: Floats, overall: float) -> Floats:
-        return slopes * np.maximum(medians, 2 * overall)
+    def sized(self, slopes: Floats, sizes: Floats, ways: Floats, overall: float) -> Floats:
+        return slopes * np.maximum(sizes, 2 * overall)
 
 
 class Poisson(Loss):

@@ -10,6 +10,7 @@ from chefboost_like.errors import OptionError, TableError
 from chefboost_like.growers.base import Limits
 from chefboost_like.options import MAX_DEPTH, TEXTBOOK_BELOW, Options
 from chefboost_like.table.cells import match_names
+from chefboost_like.table.learn import IGNORED
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.wording import listed
 
@@ -49,6 +50,8 @@ def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Pl
     """`target` holds the lowest and the highest target, at least."""
     if options.cv and options.cv > rows:
         raise OptionError(f"--cv {options.cv} needs that many rows, but there are {rows}.")
+    if all(column.note == IGNORED for column in schema.columns):
+        raise OptionError("--ignore leaves no column to learn from.")
     method = options.method
     if method == "auto":
         method = "textbook" if rows < TEXTBOOK_BELOW and not options.max_rules else "tuned"
@@ -62,6 +65,7 @@ def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Pl
         styles = _tuned_styles(rows, rate * (epochs or MAX_EPOCHS))
     names = ("max_depth", "max_leaves", "min_rows", "feature_fraction")
     given = {name: getattr(options, name) for name in names if getattr(options, name)}
+    given["keeps_leaders"] = not options.feature_fraction
     given["directions"] = _directions(schema, options)
     limits, *rivals = (replace(style, **given) for style in styles)
     if options.max_leaves and not options.max_depth:  # leave room for the leaves asked for

@@ -22,7 +22,7 @@ class Sheet(Protocol):
         """Give every row one score."""
 
     def residuals(self) -> Floats:
-        """The sizes of a sample of the learning rows' residuals."""
+        """A sample of the learning rows: a row of their residuals, and one of their weights."""
 
     def relabel(self, median_residual: float) -> None:
         """Work out the gradients and hessians that the next trees fit."""
@@ -79,7 +79,9 @@ class LocalSheet:
         self.slate.scores[output] = score
 
     def residuals(self) -> Floats:
-        return np.abs(self._target[self.slate.sample] - self.slate.scores[0, self.slate.sample])
+        rows = self.slate.sample
+        weight = np.ones(len(rows)) if self._weight is None else self._weight[rows]
+        return np.array([self._target[rows] - self.slate.scores[0, rows], weight])
 
     def relabel(self, median_residual: float) -> None:
         slate = self.slate

@@ -17,9 +17,12 @@ def weighted(data: Dataset, options: Options, method: str) -> Dataset:
 
     The exception is the textbook method, where whole numbers count as repeated rows.
     """
-    counts = method == "textbook" and data.weight is not None and not (data.weight % 1).any()
+    whole = data.weight is not None and not (data.weight % 1).any() and data.weight.max() < 2**53
+    counts = method == "textbook" and whole
     if not options.class_weight and (data.weight is None or counts):
         return data
+    if data.weight is not None and not 1e-100 < data.weight.max() < 1e100:  # sums would not fit
+        data = replace(data, weight=data.weight / data.weight.max())
     return reweighted(data, class_factors(data.schema, class_masses(data), len(data), options))
 
 

@@ -28,7 +28,7 @@ class RemoteSheet:
         self._stations.tell(self._booster, "fill", output, score)
 
     def residuals(self) -> Floats:
-        return np.concatenate(self._stations.ask(self._booster, "residuals"))
+        return np.concatenate(self._stations.ask(self._booster, "residuals"), axis=1)
 
     def relabel(self, median_residual: float) -> None:
         self._stations.tell(self._booster, "relabel", median_residual)

@@ -38,6 +38,7 @@ class Limits:
     feature_fraction: float = 1.0
     directions: Mapping[int, int] = field(default_factory=dict)  # column -> 1 (up) or -1 (down)
     # The rest are for the tuned method.
+    keeps_leaders: bool = False  # a column that explains much of what is left is never drawn out
     l2_rows: float = 0.0  # rows of no effect that each side of a split is taken to have as well
     shrink_rows: float = 0.0  # the children of a node with so many rows take half their steps
     noise: float = 0.0  # the random part of each gain, in variances of the table's own noise

@@ -4,6 +4,7 @@ import numpy as np
 
 from chefboost_like.arrays import Floats
 
+_FLOAT32_SLIP = 2.0**-23
 _DAY = 86_400.0
 _EXACT_DIGITS = 22  # the largest power of ten that a float holds exactly
 
@@ -23,7 +24,9 @@ def between(low: Floats, high: Floats, *, dates: bool = False) -> Floats:
             # One digit fewer than the gap's size leaves at most one candidate inside the gap.
             digits = -np.floor(np.log10(high - low))
             choices = [middle, *(_rounded(middle, digits + more) for more in (1, 0, -1))]
-        fits = [(low < choice) & (choice < high) for choice in choices]
+            # A float32 0.2 is a little over 0.2, which must not be taken to lie below it.
+            clear = np.minimum(high / 4 - low / 4, np.maximum(-low, high) * _FLOAT32_SLIP)
+        fits = [(low + clear < choice) & (choice < high - clear) for choice in choices]
     best = low
     for choice, fit in zip(choices, fits, strict=True):
         best = np.where(fit, choice, best)

@@ -20,8 +20,8 @@ from chefboost_like.table.target import check_classes, learn_target, usable_rows
 from chefboost_like.table.wording import quoted
 
 IDENTIFIER = "an identifier, with a different value in nearly every row"
-EMPTY = "it is empty"
-_UNUSED_ROLES = {"ignore": "ignored as asked", "weight": "the rows' weight"}
+EMPTY, IGNORED = "it is empty", "ignored as asked"
+_UNUSED_ROLES = {"ignore": IGNORED, "weight": "the rows' weight"}
 _ADVICE = (
     "Mend the cell, or name the column with --numeric to read such cells as gaps, with "
     "--categorical to read it as levels, or with --ignore."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.cells import fewest_cells
+from chefboost_like.table.cells import fewest_cells, match_names
 from chefboost_like.table.files import read_file
 from chefboost_like.table.many import files_of, joined
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
@@ -55,12 +55,24 @@ def _columns_of(data: Any, schema: Schema | None) -> tuple[Sequence[Any], list[C
         names = [column.name for column in schema.columns] if schema else []
         return names, [np.empty(0, object) for _ in names], 0
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        names = list(dict.fromkeys(name for row in data for name in row))
-        return names, [as_cells([row.get(name) for row in data]) for name in names], len(data)
+        return _by_key(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return data.dtype.names, [as_cells(data[name]) for name in data.dtype.names], len(data)
     columns = _by_position(data)
     return _position_names(len(columns), schema), columns, len(columns[0]) if columns else 0
+
+
+def _by_key(rows: Sequence[Mapping[Any, Any]]) -> tuple[list[str], list[Cells], int]:
+    """Rows may spell a key in different ways, and may lack one."""
+    names: list[str] = []
+    keys_of: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for keys in dict.fromkeys(map(tuple, rows)):
+        keys_of[keys] = found = match_names(names, keys)
+        new = {str(key): key for key in keys if key not in found.values()}
+        found |= new
+        names += new
+    named = [{name: row[key] for name, key in keys_of[tuple(row)].items()} for row in rows]
+    return names, [as_cells([row.get(name) for row in named]) for name in names], len(rows)
 
 
 def _by_position(data: Any) -> list[Cells]:

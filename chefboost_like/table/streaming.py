@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -21,6 +22,10 @@ from chefboost_like.table.table import Table
 
 BLOCK_BYTES = 1 << 25
 BATCH_ROWS = 1 << 18
+
+# Text up to the first quote that opens a cell and is not closed. The quote in 3" nail opens none.
+_OPENS = rb"(?:(?<![^,;|\t\r\n])|(?<=[,;|\t] ))"
+_CLOSED = re.compile(rb'(?:[^"]++|%b"(?:[^"]++|"")*+"|(?!%b)")*+' % (_OPENS, _OPENS))
 
 
 def stream_file(path: str, format: Format, schema: Schema | None) -> Iterator[Table]:
@@ -79,16 +84,18 @@ def _stream_text(
     first: bytes, file: IO[bytes], origin: str, format: Format, schema: Schema | None
 ) -> Iterator[Table]:
     """Each block is read under the file's own first lines, and so as the whole file would be."""
-    head, passed = b"", 0  # the lines up to the header, and the count of lines after them so far
+    head: bytes | None = None  # the lines up to the first row
+    passed, said = 0, set[str]()  # the count of lines after those so far, and the notes
     utf8 = replace(format, encoding="utf-8")
     for block in _whole_rows(_as_utf8(first, file, origin, format.encoding)):
-        table = read_content(head + block, origin, utf8, schema, passed)
-        if not head and len(table):
+        table = read_content((head or b"") + block, origin, utf8, schema, passed)
+        if head is None and len(table):
             assert table.numbers is not None
             head = b"".join(block.splitlines(keepends=True)[: table.numbers[0] - 1])
             block, utf8 = block[len(head) :], replace(utf8, separator=table.separator)
         passed += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
-        yield table
+        yield replace(table, notes=tuple(note for note in table.notes if note not in said))
+        said.update(table.notes)
 
 
 def _as_utf8(block: bytes, file: IO[bytes], origin: str, given: str | None) -> Iterator[bytes]:
@@ -121,18 +128,15 @@ def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _last_row_end(text: bytes) -> int:
-    """Where the last whole row ends, which is at a line end after an even number of quotes.
+    """Where the last whole row ends: at a line end that is in no quoted cell.
 
-    A lone quote, as in 3" nail, upsets the count, and then any line end is taken. Were that
-    inside a quoted cell, the reader would refuse the unclosed quote.
+    If a quote is never closed, any line end is taken, and the reader names the fault.
     """
     ending = b"\n" if b"\n" in text else b"\r"
     # Blank lines go with the next block, since the reader drops those that end a file.
     last = cut = text.rfind(ending, 0, len(text.rstrip())) + 1
-    quotes = text.count(b'"', 0, cut)
-    while quotes % 2:
-        earlier = text.rfind(ending, 0, text.rfind(b'"', 0, cut)) + 1
-        quotes, cut = quotes - text.count(b'"', earlier, cut), earlier
+    while b'"' in text and (closed := _CLOSED.match(text, 0, cut)) and closed.end() < cut:
+        cut = text.rfind(ending, 0, closed.end()) + 1
     cut = cut or last
     filled = len(text[:cut].rstrip(b"\r\n"))
     return text.find(ending, filled, cut) + 1 if filled else 0

@@ -1,5 +1,6 @@
 """Steers the kernels: asks them for one tree at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,7 @@ from chefboost_like.growers.tuned.binning import Binned
 from chefboost_like.growers.tuned.crew import Crew
 from chefboost_like.model.tree import NODE, Tree
 
+_LEADING_SHARE, _LEADING_GAIN = 0.1, 20.0  # of the sum of squares, and in noise variances
 _DRAWS = 64  # trees whose columns are drawn at a time
 
 
@@ -21,20 +23,41 @@ class TunedGrower:
     ) -> None:
         self.codes, self.rows, self.search, self.tree = make_arrays(binned, slate, limits, threads)
         self.rules, self.slate = self.search.rules[0], slate
+        self._figures = self.rules[["gradient_scale", "hessian_scale", "variance"]]
         random = np.random.default_rng(seed)
         self.search.noise[:] = random.gumbel(size=len(self.search.noise))
         self._choices = _column_choices(binned.features, limits.feature_fraction, random)
+        self._leaders: dict[int, Flags | None] | None = None  # by output; at first, all may lead
+        if limits.keeps_leaders:
+            self._leaders = defaultdict(lambda: np.ones(len(binned.features), np.bool_))
         self.crew = Crew(threads, self.codes, self.rows, self.search, self.tree)
 
     def grow(self, output: int, row_hessian: float) -> Tree:
         rules = self.rules
         self.search.active[:], rules["seed"] = next(self._choices)
         rules["output"], rules["row_hessian"] = output, row_hessian
+        if self._leaders is not None and (leaders := self._leaders[output]) is not None:
+            self.search.active[leaders] = True
         self.do_jobs()
         # NumPy copies records field by field, and bytes at once.
         nodes = bytearray(self.tree.nodes[: rules["node_count"]].view(np.uint8))
         copied = np.frombuffer(nodes, NODE)
+        if self._leaders is not None:
+            self._leaders[output] = self._leading(copied)
         return Tree(copied, self.tree.members[: copied["stop"][-1]].copy(), output)
+
+    def _leading(self, nodes: Array) -> Flags | None:
+        """The features that explained much of the residuals, if any did.
+
+        A tree without such a feature would take its effect for noise, and fit that.
+        """
+        gradient_scale, hessian_scale, variance = self._figures.item()
+        variance *= hessian_scale / gradient_scale / gradient_scale
+        much = variance * max(_LEADING_SHARE * nodes["rows"][0], _LEADING_GAIN)
+        if not nodes["gain"][0] > much / 2:
+            return None
+        columns = self.search.features["column"]
+        return np.bincount(nodes["column"], nodes["gain"], columns.max() + 1)[columns] > much
 
     def do_jobs(self) -> None:
         """Do every job of one tree."""

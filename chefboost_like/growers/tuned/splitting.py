@@ -41,7 +41,7 @@ def describe(state: Record, rules: Record) -> Node:
         gradient / hessian,
         max(variance, rules["variance"]),
         _TINY * state["squares"] / rules["mean_hessian"],
-        max((rules["min_rows"] - 0.5) * rules["mean_hessian"], 1.0),
+        (rules["min_rows"] - 0.5) * rules["mean_hessian"] if rules["min_rows"] > 1 else 1.0,
         row,
         rules["l2_rows"] * row,
         rules["wobble"],
