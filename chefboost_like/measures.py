@@ -10,6 +10,8 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import choose, respond
 from chefboost_like.table.dataset import Dataset
 
+_LEAST_SHARE = 1e-15  # a label with no vote would make the log loss infinite
+
 
 def measure(model: Ensemble, data: Dataset, scores: Floats) -> dict[str, Any]:
     """Plain values, ready for JSON. A measure that these rows cannot give is None."""
@@ -43,11 +45,18 @@ def _of_classes(model: Ensemble, target: Floats, share: Floats, scores: Floats) 
     known = [area for area in areas if area is not None]
     return {
         "accuracy": float(np.average(actual == predicted, weights=share)),
-        "log_loss": float(share @ make_loss("log", len(labels)).errors(target, scores)),
+        "log_loss": float(share @ _log_losses(model, target, scores)),
         "auc": sum(known) / len(known) if known else None,
         "labels": list(labels),
         "confusion": confusion.reshape(len(labels), -1).tolist(),  # a row per actual class
     }
+
+
+def _log_losses(model: Ensemble, target: Floats, scores: Floats) -> Floats:
+    if model.link != "shares":
+        return make_loss("log", len(model.schema.labels)).errors(target, scores)
+    own = respond(model.link, scores)[target.astype(np.intp), np.arange(len(target))]
+    return 0.0 - np.log(np.maximum(own, _LEAST_SHARE))
 
 
 def _area(positive: Flags, ranks: Floats, share: Floats) -> float | None:

@@ -11,6 +11,7 @@ from chefboost_like.table.cells import match_names
 
 TEXTBOOK_BELOW = 30  # rows
 MAX_DEPTH = 64  # CPython compiles 98 nested blocks
+CLASSIC_TREES, CLASSIC_LEAVES = 50, 2000  # the defaults with --algorithm or --ensemble
 REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile", "poisson")
 
 
@@ -54,7 +55,11 @@ class Tuning:
         least=1,
     )
     feature_fraction: float | None = _option(
-        None, float, "The share of the columns that each tree may use.", above=0, most=1
+        None,
+        float,
+        "The share of the columns that each tree (in a forest, each split) may use.",
+        above=0,
+        most=1,
     )
     max_rules: int | None = _option(
         None, int, "Find the best model with at most so many rules (leaves) in all.", least=1
@@ -98,6 +103,18 @@ class _Roles:
 class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
     """Everything that steers one training run."""
 
+    algorithm: str | None = _option(
+        None,
+        str,
+        "Grow one textbook tree as rules.py, or the trees of --ensemble, in place of boosting.",
+        choices=("id3", "c4.5", "cart", "chaid", "regression"),
+    )
+    ensemble: str | None = _option(
+        None, str, "Grow a random forest, or AdaBoost's trees.", choices=("forest", "adaboost")
+    )
+    trees: int | None = _option(
+        None, int, f"How many trees --ensemble grows. Default: {CLASSIC_TREES}.", least=1
+    )
     cv: int | None = _option(
         None, int, "Measure the held-out error by K-fold cross-validation.", least=2, metavar="K"
     )
@@ -109,6 +126,10 @@ class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
     def __post_init__(self) -> None:
         for option in fields(self):
             setattr(self, option.name, _checked(option, getattr(self, option.name)))
+        if self.trees and not self.ensemble:
+            raise OptionError("--trees goes with --ensemble. For boosting, give --epochs.")
+        if self.classic:
+            self._check_classic()
         if self.quantile != 0.5 and self.loss != "quantile":
             raise OptionError("--quantile has an effect only with --loss quantile.")
         for name in ("epochs", "learning_rate", "feature_fraction") if self.max_rules else ():
@@ -118,6 +139,39 @@ class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
                 )
         if self.max_rules and self.method == "textbook":
             raise OptionError("--max-rules has its own way of growing trees: leave out --method.")
+
+    @property
+    def classic(self) -> str:
+        """The option that asks for a tree, a forest or AdaBoost. Empty for gradient boosting."""
+        if self.ensemble:
+            return f"--ensemble {self.ensemble}"
+        return f"--algorithm {self.algorithm}" if self.algorithm else ""
+
+    def refuse_in_classic(self, **given: object) -> None:
+        for name in filter(given.get, given):
+            hint = " --trees sets the size of an ensemble." if name == "epochs" else ""
+            raise OptionError(
+                f"{flag(name)} is for gradient boosting, so it cannot go with {self.classic}.{hint}"
+            )
+
+    def _check_classic(self) -> None:
+        self.refuse_in_classic(
+            method=self.method == "tuned",
+            epochs=self.epochs,
+            learning_rate=self.learning_rate,
+            max_rules=self.max_rules,
+            monotone=self.monotone,
+            loss=self.loss != "squared",
+        )
+        if self.feature_fraction and self.ensemble != "forest":
+            raise OptionError(f"{self.classic} tries every column: leave out --feature-fraction.")
+        if self.algorithm == "regression":
+            if self.ensemble == "adaboost" or self.task == "classification":
+                raise OptionError(
+                    "--algorithm regression predicts numbers, so it cannot go with "
+                    "--ensemble adaboost or --task classification."
+                )
+            self.task = "regression"
 
 
 def flag(name: str) -> str:

@@ -13,6 +13,8 @@ from chefboost_like.boosting.plan import Plan, make_plan
 from chefboost_like.boosting.training import Publisher, boost
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.boosting.weights import weighted
+from chefboost_like.classic.recipe import Recipe, make_recipe
+from chefboost_like.classic.training import fit_classic
 from chefboost_like.errors import OptionError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options, flag
@@ -48,6 +50,8 @@ def train(
     options, format = _sort_settings({**settings, "target": target})
     if validation is not None and options.cv:
         raise OptionError("--cv and --validation both choose the held-out rows. Give one of them.")
+    if options.classic:
+        options.refuse_in_classic(init=init is not None, cluster=cluster or is_dask(data))
     watcher = watcher or Watcher()
     earlier = None if init is None else (init if isinstance(init, Model) else load(init)).ensemble
     options = _continuing(options, earlier) if earlier else options
@@ -59,12 +63,11 @@ def train(
         else:
             source = local_source(data, options, format, saved)
         watcher.read(source.title, source.rows, source.data)
-        plan = make_plan(source.data.schema, source.rows, source.extremes, options)
+        planner = make_recipe if options.classic else make_plan
+        plan = planner(source.data.schema, source.rows, source.extremes, options)
         held_out = None
         if validation is not None:
-            held_out = weighted(
-                _held_out(validation, format, source.data, options), options, plan.method
-            )
+            held_out = _weighted(_held_out(validation, format, source.data, options), options, plan)
         watcher.planned(plan)
         draft = None if out is None else stack.enter_context(drafting(Path(out), force=force))
         publisher = partial(_publish, draft, source.data, watcher) if draft else None
@@ -83,10 +86,13 @@ def _fit(
     watcher: Watcher,
     publisher: Publisher | None,
 ) -> Ensemble:
+    if isinstance(plan, Recipe):
+        rows = _weighted(source.data, options, plan)
+        return fit_classic(rows, held_out, options.cv, plan, watcher, publisher)
     if options.max_rules:
         from chefboost_like.budget.training import fit_budget
 
-        rows = weighted(source.data, options, plan.method)
+        rows = _weighted(source.data, options, plan)
         return fit_budget(rows, held_out, options, plan, watcher, publisher)
     schema = source.data.schema  # it may have more levels than the earlier model's
     return boost(
@@ -99,6 +105,10 @@ def _fit(
         earlier=earlier.trees if earlier else (),
         publisher=publisher,
     )
+
+
+def _weighted(rows: Dataset, options: Options, plan: Plan) -> Dataset:
+    return weighted(rows, options, "textbook" if options.classic else plan.method)
 
 
 def _publish(
@@ -139,6 +149,8 @@ def _held_out(source: Any, format: Format, rows: Dataset, options: Options) -> D
 def _continuing(options: Options, earlier: Ensemble) -> Options:
     """A continued model keeps its target, its columns' kinds and its loss."""
     past, schema = earlier.history, earlier.schema
+    if earlier.weights:
+        raise OptionError("--init continues gradient boosting, not a tree, a forest or AdaBoost.")
     if options.max_rules:
         raise OptionError("--max-rules fits all its rules together, so it cannot go with --init.")
     clashes = {

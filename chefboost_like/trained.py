@@ -90,7 +90,7 @@ class Model:
         return respond(self.ensemble.link, self.scores(data, strict=strict).T).T
 
     def scores(self, data: Any, *, strict: bool = False) -> Floats:
-        """The sums of the rule files: (rows, 1), or (rows, labels) for over two classes."""
+        """The sums of the rule files: (rows, 1), or (rows, labels) for votes or 3+ classes."""
         encoded = encode(self.read(data), self.schema, strict=strict)
         return self.ensemble.scores(encoded.features, encoded.rows, self.threads).T
 
@@ -107,7 +107,7 @@ class Model:
     def contributions(self, data: Any) -> pd.DataFrame:
         """Each column's exact SHAP contribution, then "(base)". A row of them sums to the score.
 
-        For over two classes, `contributions(data)[label]` is that frame for one class.
+        With a score per class, `contributions(data)[label]` is that frame for one class.
         """
         encoded = encode(self.read(data), self.schema)
         frame = self.explainer.contribution_frame(encoded.features, encoded.rows, self.threads)

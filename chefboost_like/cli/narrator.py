@@ -10,9 +10,12 @@ import numpy as np
 
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.sheet import GAUGED_ROWS
-from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.classic.algorithms import title
+from chefboost_like.classic.recipe import Recipe
+from chefboost_like.classic.training import MemberWatcher
 from chefboost_like.cli.terminal import figure, say, show_table
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.rules.render import rule_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.wording import counted, listed
 
@@ -23,7 +26,7 @@ _EPOCHS_SHOWN = 20  # of a tuned run, evenly spaced
 _SMALL_RUN = 5000  # rows times epochs that are over before a bar could be read
 
 
-class Narrator(Watcher):
+class Narrator(MemberWatcher):
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
         self.shows_bar = not quiet and sys.stderr.isatty()
@@ -44,7 +47,10 @@ class Narrator(Watcher):
         for note in self.data.notes:
             say(note)
         method = f"the best {plan.max_rules:,} rules" if plan.max_rules else plan.method
-        say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
+        if isinstance(plan, Recipe):
+            say(f"Task: {schema.task}. Method: {title(plan.method, plan.algorithm)}.")
+        else:
+            say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
         sys.stdout.flush()
 
     def stage(self, name: str, epochs: int) -> None:
@@ -81,8 +87,14 @@ class Narrator(Watcher):
         shown = count if past.method == "textbook" else min(count, _EPOCHS_SHOWN)
         epochs = np.linspace(0, count - 1, shown).round().astype(int).tolist()
         rows = [(str(model.epochs - count + n + 1), figure(past.training[n])) for n in epochs]
-        sample = f" (on {GAUGED_ROWS:,} rows)" if self._rows > GAUGED_ROWS else ""
-        show_table(("epoch", f"training {past.measure}{sample}"), rows, text_columns=0)
+        sample = (
+            f" (on {GAUGED_ROWS:,} rows)" if self._rows > GAUGED_ROWS and not model.weights else ""
+        )
+        show_table(
+            ("trees" if model.weights else "epoch", f"training {past.measure}{sample}"),
+            rows,
+            text_columns=0,
+        )
         say()
         if past.held_out:
             say(f"Held-out {past.measure}: {figure(past.held_out[-1])}, on {past.held_out_on}.")
@@ -91,8 +103,8 @@ class Narrator(Watcher):
 
 
 def _show_use(model: Ensemble, folder: Path) -> None:
-    count = len(model.trees)
-    files = "rules0.py" if count == 1 else f"rules0.py to rules{count - 1}.py"
+    first, *others = rule_names(model)
+    files = f"{first} to {others[-1]}" if others else first
     rules, past = sum(len(tree.leaves) for tree in model.trees), model.history
     facts = [counted(rules, "rule")]
     if past.method in ("textbook", "tuned"):

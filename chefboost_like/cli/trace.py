@@ -1,15 +1,19 @@
 """`--trace`: the working of each epoch, shown and saved."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from chefboost_like.arrays import Array
+from chefboost_like.arrays import Array, Floats
 from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.sheet import LocalSheet
 from chefboost_like.boosting.watcher import Attach
+from chefboost_like.classic.algorithms import ALGORITHMS, Algorithm
+from chefboost_like.classic.members import Member
+from chefboost_like.classic.recipe import Recipe
 from chefboost_like.cli.narrator import Narrator
 from chefboost_like.cli.terminal import figure, say, show_table
 from chefboost_like.errors import OptionError
@@ -20,8 +24,9 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
 from chefboost_like.model.tree import AT_MOST, IS_GAP, ONE_OF, Tree
 from chefboost_like.rules.outline import iso_date, short
+from chefboost_like.rules.render import rule_names
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.schema import Column
+from chefboost_like.table.schema import Column, Label, Schema
 from chefboost_like.table.wording import counted
 from chefboost_like.table.write import write_table
 from chefboost_like.trained import Model
@@ -34,6 +39,7 @@ class Tracer(Narrator):
         super().__init__(quiet)
         self.shows_bar = False
         self._trees = self._epochs = 0
+        self._weights: list[Floats] = []  # of the rows, for each tree of a forest or of AdaBoost
 
     def read(self, title: str, rows: int, data: Dataset) -> None:
         super().read(title, rows, data)
@@ -48,18 +54,38 @@ class Tracer(Narrator):
             raise OptionError("--trace follows boosting epoch by epoch, which --max-rules is not.")
         if not plan.epochs:
             raise OptionError("--trace saves a copy of the table per epoch, so it needs --epochs.")
-        self._link = plan.loss.link
+        self._link, self._method = plan.loss.link, plan.method
+        self._algorithm = ALGORITHMS[plan.algorithm if isinstance(plan, Recipe) else "regression"]
         super().planned(plan)
 
     def drafting(self, model: Ensemble, attach: Attach) -> None:
         self._trees, self._epochs, self._attach = len(model.trees), model.epochs, attach
+        target, labels = self.data.target, model.schema.labels
+        actual = np.array(labels, object)[target.astype(np.intp)] if labels else target
+        table, name = self._table | {model.schema.target.name: actual}, "weight"
+        while name in table:
+            name = f"({name})"
+        for number, weight in enumerate(self._weights):
+            attach(f"data{number}.csv", partial(write_table, table | {name: weight}))
+
+    def joined(self, member: Member) -> None:
+        if self._method == "tree":
+            self._show_tree("rules.py", member.working)
+            return
+        vote = f", whose vote weighs {figure(member.say)}" if self._method == "adaboost" else ""
+        self._show_tree(f"rules{len(self._weights)}.py{vote}", member.working)
+        self._weights.append(member.weight)
 
     def grown(self, tree: Tree, booster: Booster) -> None:
-        if isinstance(booster.grower, TextbookGrower) and not self.quiet:
-            say()
-            say(f"rules{self._trees}.py")
-            _show_node(booster.grower.working, "all rows", self.data.schema.columns, "  ")
+        if isinstance(booster.grower, TextbookGrower):
+            self._show_tree(f"rules{self._trees}.py", booster.grower.working)
         self._trees += 1
+
+    def _show_tree(self, title: str, root: Node) -> None:
+        if not self.quiet:
+            say()
+            say(title)
+            _show_node(root, "all rows", self.data.schema, self._algorithm, "  ")
 
     def epoch(self, booster: Booster) -> None:
         """Save the table with actual minus prediction as its target."""
@@ -81,7 +107,10 @@ class Tracer(Narrator):
             say()
             say("Each tree's output for each row:")
             self._show_outputs(model)
-            say(f"dataN.csv in {folder} is the table relabelled after N epochs.")
+            if self._weights:
+                say(f"dataN.csv in {folder} has the rows' weights that rulesN.py learnt from.")
+            elif not model.weights:
+                say(f"dataN.csv in {folder} is the table relabelled after N epochs.")
         super().conclude(model, folder)
 
     def _show_outputs(self, model: Ensemble) -> None:
@@ -92,11 +121,12 @@ class Tracer(Narrator):
         labels = data.schema.labels
         actual = [labels[int(y)] if labels else y for y in data.target[rows].tolist()]
         text = str if labels else figure
+        answer = partial(_answer, model.leaf_labels)
         lines = [
-            [str(row + 1), text(actual[row]), *map(figure, outputs[:, row]), text(predicted[row])]  # type: ignore[arg-type]
+            [str(row + 1), text(actual[row]), *map(answer, outputs[:, row]), text(predicted[row])]  # type: ignore[arg-type]
             for row in rows
         ]
-        head = ["row", "actual", *(f"rules{n}" for n in range(len(outputs))), "prediction"]
+        head = ["row", "actual", *(name[:-3] for name in rule_names(model)), "prediction"]
         show_table(head, lines, text_columns=0)
         if len(data) > len(rows):
             say(f"  ... and {counted(len(data) - len(rows), 'more row')}")
@@ -110,27 +140,32 @@ def _as_written(column: Column, values: Array) -> Array:
     return values
 
 
-def _show_node(node: Node, title: str, columns: tuple[Column, ...], pad: str) -> None:
-    ending = "" if node.branches else f" -> leaf, {figure(node.value)}"
-    say(f"{pad}{title}: {counted(len(node.rows), 'row')}, deviation {figure(node.spread)}{ending}")
+def _answer(labels: tuple[Label, ...], value: float) -> str:
+    return str(labels[int(value)]) if labels else figure(value)
+
+
+def _show_node(node: Node, title: str, schema: Schema, algorithm: Algorithm, pad: str) -> None:
+    columns, own = schema.columns, node.summary
+    labels = () if algorithm is ALGORITHMS["regression"] else schema.labels
+    ending = "" if node.branches else f" -> leaf, {_answer(labels, own.value)}"
+    spread = f"{algorithm.spread_name} {figure(own.spread)}"
+    say(f"{pad}{title}: {counted(len(node.rows), 'row')}, {spread}{ending}")
     if not node.branches:
         return
     for index, split in node.candidates.items():
         name = columns[index].name
-        name = name if split.test == ONE_OF else _branch_titles(columns[index], split)[0]
+        name = name if split.test == ONE_OF else _branch_titles(columns[index], split, ())[0]
         mark = "  <- split" if index == node.column else ""
-        say(f"{pad}  reduction by {name}: {figure(split.score)}{mark}")
-    titles = _branch_titles(columns[node.column], node.candidates[node.column])
-    for branch, branch_title in zip(node.branches, titles, strict=True):
-        _show_node(branch, branch_title, columns, pad + "    ")
+        say(f"{pad}  {algorithm.criterion_name} by {name}: {figure(split.score)}{mark}")
+    titles = _branch_titles(columns[node.column], node.candidates[node.column], node.branches)
+    for branch, branch_title in zip(node.branches.values(), titles, strict=True):
+        _show_node(branch, branch_title, schema, algorithm, pad + "    ")
 
 
-def _branch_titles(column: Column, split: Split) -> list[str]:
+def _branch_titles(column: Column, split: Split, codes: Iterable[int]) -> list[str]:
     name = column.name
     if split.test == ONE_OF:
-        return [
-            f"{name} = {column.levels[c - 1]}" if c else f"{name} is a gap" for c in split.levels
-        ]
+        return [f"{name} = {column.levels[c - 1]}" if c else f"{name} is a gap" for c in codes]
     if split.test == IS_GAP:
         return [f"{name} is a gap", f"{name} is not a gap"]
     edge = iso_date(split.threshold) if column.kind == "date" else short(split.threshold)

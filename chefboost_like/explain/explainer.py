@@ -28,19 +28,20 @@ class Statement(NamedTuple):
     effect: float  # on the score, against the mean of the trees that hold the rule
     rows: int  # of training
     trees: int
-    label: Label | None  # whose score it moves, if there are over two classes
+    label: Label | None  # whose score it moves, if there are several scores
 
 
 class Explainer:
     def __init__(self, model: Ensemble) -> None:
-        self.model = model
+        self.source = model  # with the trees as their files have them
+        self.model = model.additive()
         self.columns = model.schema.columns
         self.names = [column.name for column in self.columns]
         self.used = [at for at, column in enumerate(self.columns) if column.kind != "unused"]
 
     @property
     def n_rules(self) -> int:
-        return sum(len(tree.leaves) for tree in self.model.trees)
+        return sum(len(tree.leaves) for tree in self.source.trees)
 
     @cached_property
     def contributions(self) -> Contributor:
@@ -62,13 +63,13 @@ class Explainer:
 
     def importance(self, sample: Sample | None = None, threads: int | None = None) -> pd.DataFrame:
         """A row per used column, by falling gain, with each measure that the sample allows."""
-        measures = {"gain": gain_shares(self.model)}
+        measures = {"gain": gain_shares(self.source)}
         if sample:
             rows = picked(sample.encoded.rows, _AVERAGED_ROWS)
             values = self.contributions(taken(sample.encoded.features, rows), len(rows), threads)
             measures["contribution"] = np.abs(values).mean(axis=(0, 1))
         if sample and sample.labelled:
-            measures["permutation"] = shuffle_costs(self.model, sample.labelled, threads)
+            measures["permutation"] = shuffle_costs(self.source, sample.labelled, threads)
         frame = pd.DataFrame(measures, self.names).iloc[self.used]
         return frame.sort_values("gain", ascending=False, kind="stable")
 
@@ -78,6 +79,8 @@ class Explainer:
     def strongest(self, count: int) -> list[Statement]:
         """The rules that move the training rows' scores most, in the sum of squares."""
         rules = (rule for rule in self._rules_merged if rule.rows and rule.effect)
+        if self.model.link == "shares":  # a vote against one label is a vote for another
+            rules = (rule for rule in rules if rule.effect > 0)
         return self._stated(nlargest(count, rules, lambda r: abs(r.effect) * r.rows**0.5))
 
     def fired(self, features: Sequence[Array], row: int, output: int) -> list[Statement]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from chefboost_like.arrays import Floats
 from chefboost_like.boosting.losses import Loss, make_loss
+from chefboost_like.classic.recipe import Mistakes
 from chefboost_like.explain.sample import picked, taken
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF
@@ -14,13 +15,17 @@ _SHUFFLED_ROWS = 5000  # a larger table is sampled, and a smaller one is repeate
 
 def gain_shares(model: Ensemble) -> Floats:
     """Each column's share of the gain of all splits. All are 0 if no tree splits."""
-    splits = model.walker.nodes[model.walker.nodes["test"] != LEAF]
+    nodes = model.walker.nodes
+    says = np.repeat(model.weights, np.diff(model.walker.bounds)) if model.weights else 1.0
+    splits = nodes["test"] != LEAF
     gains = np.zeros(len(model.schema.columns))
-    np.add.at(gains, splits["column"], splits["gain"].clip(0))
+    np.add.at(gains, nodes["column"][splits], (says * nodes["gain"].clip(0))[splits])
     return gains / (gains.sum() or 1.0)
 
 
 def loss_of(model: Ensemble) -> Loss:
+    if model.link == "shares":
+        return Mistakes(model.outputs)
     return make_loss(model.history.loss, len(model.schema.labels), model.history.quantile)
 
 

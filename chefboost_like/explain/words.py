@@ -88,6 +88,12 @@ def score_name(model: Ensemble, output: int | None = None) -> str:
     name, labels = model.schema.target.name, model.schema.labels
     if model.link == "logistic":
         return f"the log-odds that {name} is {labels[1]}"
+    if model.link == "shares":
+        amount = "probability" if model.is_one_tree else "votes"
+        joint = "that" if model.is_one_tree else "for"
+        if output is None:
+            return f"a class's {amount}"
+        return f"the {amount} {joint} {name} = {labels[output]}"
     if model.link == "softmax":
         return "a class's score" if output is None else f"the score for {name} = {labels[output]}"
     return f"log({name})" if model.link == "exp" else name

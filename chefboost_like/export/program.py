@@ -1,7 +1,7 @@
 """A whole model in the user's own names: the form that every export's template reads."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from chefboost_like.export.plain import NUMBER
@@ -56,7 +56,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Rules:
-    """One tree. It has the number of its rule file."""
+    """One tree. It has the number of its rule file, unless that file returns labels."""
 
     number: int
     output: int
@@ -73,6 +73,10 @@ class Rules:
 
 class Program:
     def __init__(self, model: Ensemble) -> None:
+        if model.weights:
+            # Most leaves give a label no vote, so its tree needs only a few of the tests.
+            model = model.additive()
+            model = replace(model, trees=tuple(tree.pruned() for tree in model.trees))
         self.model, self.schema, self.link = model, model.schema, model.link
         self.trees = [
             Rules(number, tree.output, outline(tree, model.schema.columns))

@@ -2,15 +2,17 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.model.links import Link
 from chefboost_like.model.tree import Tree
 from chefboost_like.model.walker import Walker
-from chefboost_like.table.schema import Schema
+from chefboost_like.table.schema import Label, Schema
 
 if TYPE_CHECKING:
     from chefboost_like.model.masks import Masks
@@ -33,24 +35,50 @@ class History:
     held_out_on: str = ""  # which rows those were
     quantile: float = 0.5  # for the quantile loss
     monotone: Mapping[str, str] = field(default_factory=dict)
+    algorithm: str = ""  # for the methods "tree", "forest" and "adaboost"
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Trees that add up to one score per output, and the link from scores to predictions."""
+    """Trees that add up to one score per output, and the link from scores to predictions.
+
+    With `weights`, each tree gives a whole answer instead, an amount or a label, and has that
+    much say. A score is then the weighted sum of the amounts, or of the votes for one label.
+    """
 
     schema: Schema
     link: Link
     trees: tuple[Tree, ...]
     history: History
+    weights: tuple[float, ...] = ()
 
     @property
     def outputs(self) -> int:
-        return len(self.schema.labels) if self.link == "softmax" else 1
+        return len(self.schema.labels) if self.link in ("softmax", "shares") else 1
 
     @property
     def epochs(self) -> int:
-        return len(self.trees) // self.outputs
+        return len(self.weights) or len(self.trees) // self.outputs
+
+    @property
+    def leaf_labels(self) -> tuple[Label, ...]:
+        """The labels that the leaves' values stand for. Empty if they are amounts."""
+        return self.schema.labels if self.weights else ()
+
+    @property
+    def is_one_tree(self) -> bool:
+        return self.history.method == "tree"
+
+    def additive(self) -> "Ensemble":
+        """The same scores from trees that simply add up. A vote becomes a tree for each label."""
+        if not self.weights:
+            return self
+        trees = (
+            replace(tree.with_values(points), output=output, shares=None)
+            for tree, table in zip(self.trees, self._points(), strict=True)
+            for output, points in enumerate(table.T)
+        )
+        return replace(self, trees=tuple(trees), weights=())
 
     @cached_property
     def walker(self) -> Walker:
@@ -58,6 +86,8 @@ class Ensemble:
 
     def scores(self, features: Sequence[Array], rows: int, threads: int | None = None) -> Floats:
         """The summed trees for typed columns: (outputs, rows)."""
+        if self.weights:
+            return self._poll(features, rows)
         work = rows * len(self.trees)
         if (
             work < (_WORTH_MASKS if "numba" in sys.modules else _WORTH_NUMBA)
@@ -65,6 +95,20 @@ class Ensemble:
         ):
             return self.walker.scores(features, rows, self.outputs)
         return self._masks.scores(features, rows, threads)
+
+    def _points(self) -> list[Floats]:
+        pairs = zip(self.weights, self.trees, strict=True)
+        return [weight * tree.votes(len(self.schema.labels)) for weight, tree in pairs]
+
+    @cached_property
+    def _all_points(self) -> Floats:
+        return np.concatenate(self._points())
+
+    def _poll(self, features: Sequence[Array], rows: int) -> Floats:
+        scores = np.zeros((rows, self.outputs))
+        for some, leaves in self.walker.batches(features, rows):
+            scores[some] = sum(self._all_points[each] for each in leaves)
+        return scores.T
 
     @cached_property
     def _fits_masks(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
 
-Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
+Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax", "shares"]
 
 LARGEST_EXPONENT = 700.0  # exp overflows just past 709
 
@@ -36,6 +36,8 @@ def respond(link: Link, scores: Floats) -> Floats:
         return logistic(np.concatenate([-scores, scores]))
     if link == "softmax":
         return softmax(scores)
+    if link == "shares":
+        return scores / scores.sum(axis=0)
     return exponential(scores) if link == "exp" else scores
 
 

@@ -6,7 +6,7 @@ A split with one branch per level is a chain of one-level tests along `no`.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,7 +27,7 @@ NODE = np.dtype(
         ("start", np.int32),  # the node's members are tree.members[start:stop], ascending
         ("stop", np.int32),
         ("threshold", np.float64),
-        ("value", np.float64),  # what a leaf returns
+        ("value", np.float64),  # what a leaf returns: an amount, or the index of a label
         ("rows", np.int64),  # training rows that reached the node
         ("gain", np.float64),  # fall in training loss that the split promised
     ]
@@ -39,6 +39,7 @@ class Tree:
     nodes: Array  # of NODE; the root is first
     members: Ints
     output: int = 0  # which of the model's scores the tree adds to
+    shares: Floats | None = None  # (nodes, classes), if a leaf divides its vote among the classes
 
     @property
     def leaves(self) -> Ints:
@@ -55,7 +56,36 @@ class Tree:
     def with_values(self, values: Floats) -> "Tree":
         nodes = self.nodes.copy()
         nodes["value"] = values
-        return Tree(nodes, self.members, self.output)
+        return replace(self, nodes=nodes)
+
+    def with_shares(self, of_leaves: Sequence[Sequence[float]]) -> "Tree":
+        shares = np.zeros((len(self.nodes), len(of_leaves[0])))
+        shares[self.leaves] = of_leaves
+        return replace(self, shares=shares)
+
+    def votes(self, classes: int) -> Floats:
+        """What each leaf of a tree with whole answers gives to each score: (nodes, outputs)."""
+        values = self.nodes["value"][:, None]
+        if self.shares is not None:
+            return self.shares
+        return (values == np.arange(classes)).astype(float) if classes else values
+
+    def pruned(self) -> "Tree":
+        """The same answers, without the tests whose every outcome has one value."""
+        nodes, builder = self.nodes.tolist(), TreeBuilder()
+        only: dict[int, float | None] = {}
+        for at, (test, _, yes, no, *_, value, _, _) in reversed(list(enumerate(nodes))):
+            only[at] = value if test == LEAF else only[yes] if only[yes] == only[no] else None
+        stack = [0]
+        while stack:
+            test, column, yes, no, _, _, threshold, _, rows, _ = nodes[at := stack.pop()]
+            if (value := only[at]) is not None:
+                builder.leaf(value, rows)
+                continue
+            members = self.members_of(at).tolist()
+            builder.split(test, column, threshold=threshold, members=members, rows=rows)
+            stack += [no, yes]
+        return builder.build(self.output)
 
     def walk(self) -> Iterator[tuple[int, int]]:
         """Each node in reading order, with the number of `yes` branches that enclose it."""

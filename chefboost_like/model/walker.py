@@ -1,6 +1,6 @@
 """Routes rows through trees in plain NumPy, which needs no compilation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -44,13 +44,18 @@ class Walker:
             places[moving] = np.where(self._passes(at, cell), nodes["yes"][at], nodes["no"][at])
         return places.reshape(len(self.roots), len(rows))
 
-    def scores(self, features: Sequence[Array], rows: int, outputs: int) -> Floats:
-        """The sums of the trees, added in order as the rule files are: (outputs, rows)."""
-        scores = np.zeros((outputs, rows))
+    def batches(self, features: Sequence[Array], rows: int) -> Iterator[tuple[Ints, Ints]]:
+        """All rows, a few at a time, with their leaves."""
         batch = max(1, _PAIRS // len(self.roots))
         for start in range(0, rows, batch):
             some = np.arange(start, min(start + batch, rows))
-            values = self.nodes["value"][self.leaves(features, some)]
+            yield some, self.leaves(features, some)
+
+    def scores(self, features: Sequence[Array], rows: int, outputs: int) -> Floats:
+        """The sums of the trees, added in order as the rule files are: (outputs, rows)."""
+        scores = np.zeros((outputs, rows))
+        for some, leaves in self.batches(features, rows):
+            values = self.nodes["value"][leaves]
             for output in np.unique(self.outputs):
                 scores[output, some] = values[self.outputs == output].cumsum(axis=0)[-1]
         return scores

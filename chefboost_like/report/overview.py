@@ -13,9 +13,10 @@ _BARS = 20
 
 def error_charts(model: Ensemble) -> list[Chart]:
     past = model.history
-    if not past.training:
+    if not past.training or model.is_one_tree:
         return []
-    axes, earlier = canvas("epoch", past.measure), max(0, model.epochs - len(past.training))
+    step = "tree" if model.weights else "epoch"
+    axes, earlier = canvas(step, past.measure), max(0, model.epochs - len(past.training))
     curves = {"training": past.training} | ({"held-out": past.held_out} if past.held_out else {})
     lines = [
         axes.plot(earlier + 1 + np.arange(len(y)), y, "o-" if len(y) < 30 else "-", color=colour)[0]
@@ -29,7 +30,9 @@ def error_charts(model: Ensemble) -> list[Chart]:
         if past.held_out
         else "No rows were held out, so this says nothing about new rows. Train with --cv 5 to see."
     )
-    return [chart("Error per epoch", axes, note)]
+    if model.weights and past.held_out:
+        note = f"The held-out error was measured on {past.held_out_on}."
+    return [chart(f"Error per {step}", axes, note)]
 
 
 def importance_charts(model: Ensemble, importance: pd.DataFrame) -> list[Chart]:

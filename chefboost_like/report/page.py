@@ -34,7 +34,7 @@ class _Pack(NamedTuple):
 
 
 def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()) -> str:
-    model, importance = explainer.model, explainer.importance(sample)
+    model, importance = explainer.source, explainer.importance(sample)
     ranked = [explainer.names.index(name) for name in importance.index]
     tested = [at for at in ranked if at in model.walker.columns]
     effects = {at: explainer.effect(at) for at in tested[:COLUMNS]}
@@ -54,7 +54,7 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
     )
     room = _BYTES - len(html(trees=_Pack(), levels=_Pack()).encode())
     levels = _packed(tables, len(tables), room * _LEVELS_PART)
-    drawings = (drawing(model, tree) for tree in model.trees)
+    drawings = (drawing(model, number) for number in range(len(model.trees)))
     return html(trees=_packed(drawings, len(model.trees), room - len(levels.text)), levels=levels)
 
 
@@ -64,11 +64,11 @@ def _charts(
     importance: pd.DataFrame,
     effects: dict[int, Effect],
 ) -> dict[str, Any]:
-    model, labelled = explainer.model, sample.labelled if sample else None
+    model, labelled = explainer.source, sample.labelled if sample else None
     with styled():
         return {
             "overview": [*error_charts(model), *importance_charts(model, importance)],
-            "steps": steps_of(model, labelled) if labelled else [],
+            "steps": steps_of(model, labelled) if labelled and not model.weights else [],
             "fit": fit_of(model, labelled) if labelled else None,
             "effects": effect_charts(explainer, effects, sample),
             "has_dots": sample is not None and model.outputs == 1,

@@ -1,5 +1,6 @@
 """A model in a few lines: what a notebook shows, and how the report begins."""
 
+from chefboost_like.classic.algorithms import title
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.words import score_name
 from chefboost_like.report.html import plain, render
@@ -8,14 +9,17 @@ _COLUMNS, _RULES = 5, 3
 
 
 def facts(explainer: Explainer) -> dict[str, str]:
-    model = explainer.model
+    model = explainer.source
     past = model.history
     found = {
         "Task": model.schema.task,
         "Trees": f"{len(model.trees):,}",
         "Rules": f"{explainer.n_rules:,}",
-        "Learning rate": f"{past.learning_rate:g}",
     }
+    if past.algorithm:
+        found["Method"] = title(past.method, past.algorithm)
+    else:
+        found["Learning rate"] = f"{past.learning_rate:g}"
     for name, errors in (("Training", past.training), ("Held-out", past.held_out)):
         if errors:
             found[f"{name} {past.measure}"] = plain(errors[-1])

@@ -11,28 +11,29 @@ from chefboost_like.model.tree import LEAF, Tree
 from chefboost_like.report.html import clipped, plain
 from chefboost_like.rules.outline import INLINE, long_sets, meaning, outline
 from chefboost_like.rules.templating import environment
-from chefboost_like.table.schema import Column
+from chefboost_like.table.schema import Column, Label
 from chefboost_like.table.wording import counted
 
 _LINE = 500
 _NODES = 400  # of one tree: more cannot be read on a screen
 
 
-def drawing(model: Ensemble, tree: Tree) -> dict[str, Any]:
+def drawing(model: Ensemble, number: int) -> dict[str, Any]:
+    tree = model.trees[number]
     cut = len(tree.nodes) > _NODES
     return {
-        "about": " ".join(clipped(line, 300) for line in meaning(model, tree.output))
+        "about": " ".join(clipped(line, 300) for line in meaning(model, number))
         + (f" Only the first {_NODES} of its {len(tree.nodes):,} nodes are shown." if cut else ""),
-        "code": _code(tree, model.schema.columns),
-        "boxes": _boxes(tree, model.schema.columns),
+        "code": _code(tree, model.schema.columns, model.leaf_labels),
+        "boxes": _boxes(tree, model.schema.columns, model.leaf_labels),
     }
 
 
-def _code(tree: Tree, columns: tuple[Column, ...]) -> str:
+def _code(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -> str:
     """The body of findDecision. A long set appears by name, so its first levels are enough."""
     nodes = tree.nodes.copy()
     nodes["stop"] = np.minimum(nodes["stop"], nodes["start"] + INLINE)
-    steps = outline(Tree(nodes, tree.members), columns)[:_NODES]
+    steps = outline(Tree(nodes, tree.members), columns, labels)[:_NODES]
     macros: Any = environment("python").get_template("tree.jinja").module
     lines = macros.body(steps, names := long_sets(steps)).splitlines()
     if names:
@@ -40,7 +41,7 @@ def _code(tree: Tree, columns: tuple[Column, ...]) -> str:
     return "\n".join(clipped(line, _LINE) for line in lines)
 
 
-def _boxes(tree: Tree, columns: tuple[Column, ...]) -> list[list[Any]]:
+def _boxes(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -> list[list[Any]]:
     """[parent box, branch, column] or [parent box, branch, value, rows], in reading order.
 
     A chain of tests of one column becomes one box with several branches.
@@ -54,7 +55,8 @@ def _boxes(tree: Tree, columns: tuple[Column, ...]) -> list[list[Any]]:
         if test == LEAF or column != asked:
             branch = "" if condition is None else _branch(columns[asked], condition, rows)
             if test == LEAF:
-                boxes.append([parent, branch, plain(value), counted(rows, "row")])
+                answer = clipped(labels[int(value)], 40) if labels else plain(value)
+                boxes.append([parent, branch, answer, counted(rows, "row")])
                 continue
             boxes.append([parent, branch, clipped(columns[column].name, 40)])
             parent, condition = len(boxes) - 1, None

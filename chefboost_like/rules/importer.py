@@ -1,9 +1,11 @@
 """Imports a rule file back, and takes the epoch's predictions from it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from chefboost_like.arrays import Array, Ints
 from chefboost_like.errors import RuleError
 from chefboost_like.model.tree import Tree
 from chefboost_like.rules.outline import iso_date
-from chefboost_like.table.schema import UNSEEN, Column
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.schema import UNSEEN, Column, Label
 
 _TOLERANCE = 1e-9  # relative; a file may round its values by this much and still agree
 
@@ -21,30 +24,37 @@ def import_file(path: Path) -> ModuleType:
     """A fresh module, past both of Python's caches: either can return an earlier file's code."""
     module = ModuleType(path.stem)
     module.__file__ = str(path)
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
+    module.__spec__ = spec_from_file_location(path.stem, path)
+    exec(_compiled(path.read_bytes(), path.name), module.__dict__)
     return module
+
+
+@lru_cache(maxsize=16)
+def _compiled(source: bytes, name: str) -> CodeType:
+    """Kept by content, for a file that is checked in its draft and then imported in its place."""
+    return compile(source, name, "exec", dont_inherit=True)
 
 
 def import_back(
     path: Path,
     tree: Tree,
-    columns: Sequence[Column],
-    features: Sequence[Array],
+    data: Dataset,
     rows: Ints,
     leaves: Ints,
+    labels: Sequence[Label] = (),
 ) -> Tree:
     """The tree with the values that its file returns for some real rows in known leaves.
 
     All rows of a leaf share one value, so the cost does not grow with the table.
     """
+    columns, features = data.schema.columns, data.features
+    as_value: Callable[[Any], Any] = labels.index if labels else float
     names = [columns[index].name for index in tree.columns]
     cells = [_cells(columns[index], features[index][rows]) for index in tree.columns]
-    examples = [
-        {name: cell[i] for name, cell in zip(names, cells, strict=True)} for i in range(len(rows))
-    ]
+    examples = [dict(zip(names, row, strict=False)) for row in zip(*cells, rows, strict=True)]
     try:
         find_decision = import_file(path).findDecision
-        returned = [float(find_decision(example)) for example in examples]
+        returned = [as_value(find_decision(example)) for example in examples]
     except Exception as error:
         raise RuleError(f"{path.name} does not run ({error!r}), so training stopped.") from error
     values = tree.nodes["value"].copy()
@@ -53,9 +63,10 @@ def import_back(
     taken = values[leaves].tolist()
     for example, got, want, shared in zip(examples, returned, expected, taken, strict=True):
         if got != shared or not math.isclose(got, want, rel_tol=_TOLERANCE):
+            said, meant = (labels[int(x)] if labels else x for x in (got, want))
             raise RuleError(
                 f"{path.name} disagrees with its tree, so training stopped. "
-                f"For {example!r} the file returns {got!r} and the tree {want!r}."
+                f"For {example!r} the file returns {said!r} and the tree {meant!r}."
             )
     return tree.with_values(values)
 

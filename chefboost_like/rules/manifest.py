@@ -12,7 +12,7 @@ from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import Link
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree, TreeBuilder
-from chefboost_like.rules.render import rule_name
+from chefboost_like.rules.render import rule_names
 from chefboost_like.rules.shapley import digest as digest
 from chefboost_like.table.schema import Schema
 
@@ -42,6 +42,10 @@ def dump(manifest: Manifest) -> bytes:
         "files": dict(sorted(manifest.digests.items())),
         "trees": [tree_to_json(tree) for tree in model.trees],
     }
+    if model.weights:
+        data["weights"] = list(model.weights)
+    if (shares := model.trees[0].shares) is not None:
+        data["shares"] = shares[model.trees[0].leaves].tolist()
     data["checksum"] = _checksum(data)
     # One line per entry and per tree, so that a change to a model reads well in a diff.
     lines = {key: _compact(value) for key, value in data.items() if key != "trees"}
@@ -65,7 +69,7 @@ def parse(content: bytes, path: Path) -> Manifest:
         checksum = data.pop("checksum")
         manifest = Manifest(_model_from_json(data), dict(data["files"]))
         _require(checksum == _checksum(data), "it was changed after it was written")
-        names = map(rule_name, range(len(manifest.model.trees)))
+        names = rule_names(manifest.model)
         _require(all(name in manifest.digests for name in names), "a rule file is not listed")
         _require(all(map(_FILE_NAME.fullmatch, manifest.digests)), "a file name is not plain")
         return manifest
@@ -106,14 +110,34 @@ def tree_to_json(tree: Tree) -> list[list[Any]]:
 def _model_from_json(data: Mapping[str, Any]) -> Ensemble:
     schema, link = Schema.from_json(data["schema"]), data["link"]
     classes = len(schema.labels)
-    fitting = {"logistic": classes == 2, "softmax": classes > 2}.get(link, not classes)
-    _require(link in get_args(Link) and fitting, "its link does not fit its target")
+    fitting = {"logistic": classes == 2, "softmax": classes > 2, "shares": classes > 1}
+    _require(
+        link in get_args(Link) and fitting.get(link, not classes),
+        "its link does not fit its target",
+    )
     outputs = classes if link == "softmax" else 1
     trees = [_tree_from_json(tree, schema, n % outputs) for n, tree in enumerate(data["trees"])]
     _require(bool(trees) and len(trees) % outputs == 0, "trees are missing")
     past = data["history"]
     curves = {name: tuple(map(float, past[name])) for name in ("training", "held_out")}
-    return Ensemble(schema, link, tuple(trees), History(**{**past, **curves}))
+    weights = tuple(map(float, data.get("weights", ())))
+    if "shares" in data:
+        trees = [tree.with_shares(data["shares"]) for tree in trees]
+    model = Ensemble(schema, link, tuple(trees), History(**{**past, **curves}), weights)
+    if weights or link == "shares" or "shares" in data:
+        _check_votes(model)
+    return model
+
+
+def _check_votes(model: Ensemble) -> None:
+    classes = len(model.schema.labels)
+    _require(model.link == ("shares" if classes else "identity"), "its link takes no weights")
+    _require(len(model.weights) == len(model.trees), "a tree has no weight")
+    _require(all(0 < weight < math.inf for weight in model.weights), "a weight is impossible")
+    for tree in model.trees if classes else ():
+        votes, values = tree.votes(classes)[tree.leaves], tree.nodes["value"][tree.leaves]
+        _require(votes.shape[1] == classes and votes.min() >= 0, "a leaf has impossible shares")
+        _require(bool((votes.argmax(axis=1) == values).all()), "a leaf has no label")
 
 
 def _tree_from_json(entries: list[list[Any]], schema: Schema, output: int) -> Tree:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
-from chefboost_like.table.schema import GAP, Column
+from chefboost_like.table.schema import GAP, Column, Label
 
 _TESTS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
 _OPPOSITES = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
@@ -33,7 +33,7 @@ class Step(NamedTuple):
     nesting: int
     node: int
     test: Test | None
-    value: float
+    value: Label  # an amount, unless the tree returns labels
     rows: int
     otherwise: str  # in words, which rows come here because the tests above failed
 
@@ -44,7 +44,7 @@ class Step(NamedTuple):
         return f"{rows}: {self.otherwise}" if rows and self.otherwise else rows or self.otherwise
 
 
-def outline(tree: Tree, columns: Sequence[Column]) -> list[Step]:
+def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ()) -> list[Step]:
     nodes, members = tree.nodes.tolist(), tree.members.tolist()
     steps = []
     failed: dict[int, tuple[Test, bool]] = {}  # the test before a node, and if gaps are gone
@@ -53,7 +53,8 @@ def outline(tree: Tree, columns: Sequence[Column]) -> list[Step]:
         before, gaps_gone = failed.get(at, (None, False))
         otherwise = _otherwise(before, gaps_gone) if before else ""
         if kind == LEAF:
-            steps.append(Step("return", nesting, at, None, value, rows, otherwise))
+            answer = labels[int(value)] if labels else value
+            steps.append(Step("return", nesting, at, None, answer, rows, otherwise))
             continue
         column, codes = columns[index], members[start:stop]
         levels = tuple([column.levels[code - 1] if code else None for code in codes])
@@ -106,9 +107,14 @@ def iso_date(seconds: float) -> str:
     return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
-def meaning(model: Ensemble, output: int) -> list[str]:
-    """Sentences that say what a tree's number is, and how the trees combine."""
+def meaning(model: Ensemble, number: int) -> list[str]:
+    """Sentences that say what a tree returns, and how the trees combine."""
     name, labels = model.schema.target.name, model.schema.labels
+    if model.weights:
+        return [
+            f"It returns {'a label' if labels else 'an amount'} of {name}.",
+            *_say(model, number),
+        ]
     if model.link == "logistic":
         return [
             f"It returns log-odds that {name} is {labels[1]} and not {labels[0]}.",
@@ -116,7 +122,7 @@ def meaning(model: Ensemble, output: int) -> list[str]:
         ]
     if model.link == "softmax":
         return [
-            f"It returns points for {name} being {labels[output]}.",
+            f"It returns points for {name} being {labels[number % len(labels)]}.",
             f"The trees take the {len(labels)} classes in turn. A class's score sums its trees.",
             "A class's probability is exp(score) over the sum of exp(score) for all classes.",
         ]
@@ -126,3 +132,11 @@ def meaning(model: Ensemble, output: int) -> list[str]:
             "The prediction is exp(total), where total sums all trees.",
         ]
     return [f"It returns an amount of {name}. The prediction is the sum of all trees."]
+
+
+def _say(model: Ensemble, number: int) -> list[str]:
+    if model.is_one_tree:
+        return []
+    if not model.schema.labels:
+        return ["The prediction is the mean of all trees."]
+    return [f"Its vote has a weight of {model.weights[number]:.6g}. The heaviest label wins."]

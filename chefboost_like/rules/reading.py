@@ -6,7 +6,7 @@ from pathlib import Path
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import manifest
-from chefboost_like.rules.render import PACKAGE_FILES, rule_name
+from chefboost_like.rules.render import PACKAGE_FILES, rule_names
 from chefboost_like.rules.swap import live_copy
 from chefboost_like.table.wording import listed
 
@@ -33,7 +33,7 @@ def _snapshot(folder: Path) -> tuple[manifest.Manifest, dict[str, bytes]]:
         content = _read(folder, manifest.NAME)
         saved = manifest.parse(content, folder / manifest.NAME)
         try:
-            names = [rule_name(number) for number in range(len(saved.model.trees))]
+            names = rule_names(saved.model)
             names += [n for n in PACKAGE_FILES if n in saved.digests and (folder / n).exists()]
             sources = {name: _read(folder, name) for name in names}
         except FolderError:

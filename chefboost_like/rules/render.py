@@ -14,8 +14,12 @@ from chefboost_like.table import cells
 PACKAGE_FILES = ("__init__.py", "cells.py", "shapley.py")
 
 
-def rule_name(number: int) -> str:
-    return f"rules{number}.py"
+def rule_name(model: Ensemble, number: int) -> str:
+    return "rules.py" if model.is_one_tree else f"rules{number}.py"
+
+
+def rule_names(model: Ensemble) -> list[str]:
+    return [rule_name(model, number) for number in range(len(model.trees))]
 
 
 class Renderer:
@@ -27,12 +31,12 @@ class Renderer:
 
     def rule_file(self, number: int, tree: Tree) -> str:
         schema = self._model.schema
-        steps = outline(tree, schema.columns)
+        steps = outline(tree, schema.columns, self._model.leaf_labels)
         return self._jinja.get_template("rules.py.jinja").render(
             target=schema.target.name,
             number=number + 1,
             total=self._total,
-            meaning=meaning(self._model, tree.output),
+            meaning=meaning(self._model, number),
             steps=steps,
             set_names=long_sets(steps),
             kinds={column.kind for column in schema.columns},
@@ -43,7 +47,7 @@ class Renderer:
         """Any Python file of a finished model's folder."""
         if name in PACKAGE_FILES:
             return self.package_files()[name]
-        number = int(Path(name).stem.removeprefix("rules"))
+        number = int(Path(name).stem.removeprefix("rules") or 0)
         return self.rule_file(number, self._model.trees[number])
 
     def package_files(self) -> dict[str, str]:
@@ -52,6 +56,8 @@ class Renderer:
             target=model.schema.target.name,
             labels=model.schema.labels,
             link=model.link,
+            weighted=bool(model.weights),
+            one_tree=model.is_one_tree,
             total=self._total,
         )
         copied = (Path(cells.__file__), Path(shapley.__file__))

@@ -17,6 +17,17 @@ from chefboost_like.rules.swap import swap_in, twin_of
 from chefboost_like.table.dataset import Dataset
 
 
+class WorkInTheWay(FolderError):
+    """Writing the folder would lose some of the user's files."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return f"{self.fault} Choose another folder with --out, or overwrite it with --force."
+
+
 class Draft:
     """A rule folder in the making. The real folder does not change until `finish`."""
 
@@ -24,19 +35,21 @@ class Draft:
         self._folder, self._twin, self._force = folder, twin, force
         self._digests: dict[str, str] = {}
         self._trees = 0
+        self._parsed: dict[bytes, manifest.Manifest] = {}
         # Refuse before training, not after.
-        self._outdated([*PACKAGE_FILES, manifest.NAME, rule_name(0)])
+        self._outdated([*PACKAGE_FILES, manifest.NAME])
 
     def begin(self, model: Ensemble, total: int) -> None:
         """Write the trees that the model has so far, of `total` in the end."""
-        self._renderer = Renderer(model, total)
+        self._model, self._renderer = model, Renderer(model, total)
+        self._outdated([rule_name(model, 0)])
         for tree in model.trees:
             self._write_tree(tree)
 
     def through_file(self, data: Dataset, tree: Tree, rows: Ints, leaves: Ints) -> Tree:
         """Write the next tree, and return it with the values that its file returns."""
         path = self._write_tree(tree)
-        return import_back(path, tree, data.schema.columns, data.features, rows, leaves)
+        return import_back(path, tree, data, rows, leaves, self._model.leaf_labels)
 
     def attach(self, name: str, write: Callable[[Path], None]) -> None:
         """Add a file of another kind."""
@@ -53,7 +66,7 @@ class Draft:
 
     def _write_tree(self, tree: Tree) -> Path:
         number, self._trees = self._trees, self._trees + 1
-        return self._write(rule_name(number), self._renderer.rule_file(number, tree))
+        return self._write(rule_name(self._model, number), self._renderer.rule_file(number, tree))
 
     def _write(self, name: str, text: str) -> Path:
         content = text.encode()
@@ -77,16 +90,15 @@ class Draft:
         for names, why in ((edited, "edited since training"), (in_the_way, "not written by boost")):
             if names and not self._force:
                 shown = ", ".join(sorted(names)[:5]) + (", ..." if len(names) > 5 else "")
-                raise FolderError(
-                    f"{folder} holds work that would be lost ({why}): {shown}. "
-                    "Choose another folder with --out, or overwrite it with --force."
-                )
+                raise WorkInTheWay(f"{folder} holds work that would be lost ({why}): {shown}.")
         return ours
 
     def _saved(self) -> manifest.Manifest | None:
         path = self._folder / manifest.NAME
         try:
-            return manifest.parse(path.read_bytes(), path)
+            if (content := path.read_bytes()) not in self._parsed:
+                self._parsed = {content: manifest.parse(content, path)}
+            return self._parsed[content]
         except FolderError as error:
             if self._force:
                 return None

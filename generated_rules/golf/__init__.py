@@ -63,8 +63,8 @@ def predict(row):
 
 @cache
 def _explainer():
-    sources = {Path(file.__file__).name: _SOURCES[file.__name__] for file in _files}
-    return _load("shapley").Reasons(json.loads(_SAVED), sources)
+    files = {Path(file.__file__).name: (_SOURCES[file.__name__], vars(file)) for file in _files}
+    return _load("shapley").Reasons(json.loads(_SAVED), files)
 
 
 def reasons(row):

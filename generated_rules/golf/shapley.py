@@ -13,9 +13,10 @@ from 0 to 1, of the gain from knowing the column. That is a polynomial in t, so 
 quadrature gives it exactly, and one pass down and up a tree serves all of its columns.
 """
 
+import ast
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -224,19 +225,100 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
-class Reasons:
-    """Explains the rows of a rule package, given its model.json and its rule files' bytes."""
+def _says(source: bytes, names: dict[str, Any], expected: list[Any]) -> bool:
+    """Whether a rule file, in any layout, holds just the expected tests and values."""
+    functions = {getattr(node, "name", ""): node for node in ast.parse(source).body}
+    body = getattr(functions.get("findDecision"), "body", [ast.Pass()])
+    opening, *rules = body[isinstance(body[0], ast.Expr) :]  # past a docstring
+    reads_row = ast.unparse(opening) == "row = obj if clean else Row(obj)"
+    return reads_row and list(_statements(rules, names)) == expected
 
-    def __init__(self, saved: Mapping[str, Any], sources: Mapping[str, bytes]) -> None:
-        for name, source in sources.items():
-            if digest(source) != saved["files"][name]:
+
+def _statements(block: Sequence[ast.stmt], names: dict[str, Any]) -> Iterator[Any]:
+    for node in block:
+        if isinstance(node, ast.If) and not node.orelse and isinstance(node.body[-1], ast.Return):
+            yield _question(node.test, names)
+            yield from _statements(node.body, names)
+        elif isinstance(node, ast.Return) and node.value and node is block[-1]:
+            yield _constant(node.value, names)
+        else:
+            yield node
+
+
+def _question(test: ast.expr, names: dict[str, Any]) -> Any:
+    match test:
+        case ast.Call(ast.Name("isnan"), [ast.Subscript(ast.Name("row"), ast.Constant(name))]):
+            return name, "gap", 0.0
+        case ast.Compare(ast.Subscript(ast.Name("row"), ast.Constant(name)), [sign], [operand]):
+            value = _constant(operand, names)
+            if isinstance(sign, ast.Eq | ast.Is | ast.In):
+                return name, "in", value if isinstance(sign, ast.In) else frozenset([value])
+            if isinstance(sign, ast.Lt | ast.GtE) and isinstance(value, int | float):
+                value = math.nextafter(value, -math.inf)
+            signs = {ast.LtE: "<=", ast.Lt: "<=", ast.Gt: ">", ast.GtE: ">"}
+            return name, signs.get(type(sign)), value
+    return test
+
+
+def _constant(node: ast.expr, names: dict[str, Any]) -> Any:
+    """The file has been imported already, so this runs nothing that it would not."""
+    try:
+        value = eval(compile(ast.Expression(node), "<rule>", "eval"), names)
+    except NameError:  # it depends on the row
+        return node
+    return frozenset(value) if isinstance(value, set | list | tuple) else value
+
+
+def _written(saved: Mapping[str, Any], number: int) -> Iterator[Any]:
+    """A tree of model.json in the form that `_statements` gives."""
+    schema = saved["schema"]
+    for _, value, *split in saved["trees"][number]:
+        if not split:
+            yield schema["labels"][int(value)] if saved["link"] == "shares" else value
+            continue
+        index, sign, operand = split
+        column = schema["columns"][index]
+        if sign == "in":
+            operand = {column["levels"][code - 1] if code else None for code in operand}
+        yield column["name"], sign, operand
+
+
+def _additive(saved: Mapping[str, Any]) -> Iterator[Any]:
+    """Trees that add up to the scores. One that votes becomes a tree for each label."""
+    classes = len(saved["schema"]["labels"])
+    if "weights" not in saved:
+        yield from saved["trees"]
+        return
+    for weight, entries in zip(saved["weights"], saved["trees"], strict=True):
+        for output in range(classes or 1):
+            tree, shares = [list(entry) for entry in entries], iter(saved.get("shares", ()))
+            for leaf in (entry for entry in tree if len(entry) == 2):
+                vote = leaf[1] == output if classes else leaf[1]
+                leaf[1] = weight * (next(shares)[output] if "shares" in saved else vote)
+            yield tree
+
+
+class Reasons:
+    """Explains the rows of a rule package, given its model.json and its rule files.
+
+    `files` has each one's bytes and its module's names, by file name and in the trees' order.
+    """
+
+    def __init__(
+        self, saved: Mapping[str, Any], files: Mapping[str, tuple[bytes, dict[str, Any]]]
+    ) -> None:
+        for number, (name, (source, names)) in enumerate(files.items()):
+            changed = digest(source) != saved["files"][name]
+            if changed and not _says(source, names, list(_written(saved, number))):
                 raise RuntimeError(
-                    f"{name} has changed since model.json was written, and reasons() reads the "
+                    f"{name} has changed since model.json was written, and this call reads the "
                     "trees from model.json. Take the edits in with "
                     "chefboost_like.load(folder).save(new_folder), and import that folder."
                 )
-        classes = len(saved["schema"]["labels"])
-        self._forest = Forest(saved["trees"], classes if classes > 2 else 1)
+        outputs = len(saved["schema"]["labels"]) if saved["link"] in ("softmax", "shares") else 1
+        self._forest = Forest(list(_additive(saved)), outputs)
+        leaves = (at for at, entry in enumerate(saved["trees"][0]) if len(entry) == 2)
+        self._shares = dict(zip(leaves, saved.get("shares", ()), strict=False))
         self._columns = saved["schema"]["columns"]
         self._codes = [
             {level: code for code, level in enumerate([None, *column.get("levels", ())])}
@@ -245,11 +327,7 @@ class Reasons:
 
     def __call__(self, row: Mapping[str, Any], output: int = 0) -> list[tuple[str, float]]:
         """Each used column and its contribution to one score, strongest first."""
-        cells = [
-            codes.get(cell, -1) if column["kind"] == "category" else cell
-            for column, codes in zip(self._columns, self._codes, strict=True)
-            for cell in [row.get(column["name"])]
-        ]
+        cells = self._cells(row)
         spans, *parts = self._forest.parts()
         spans = [span for span in spans if span.output == output]
         room, totals = self._forest.room, [0.0] * len(cells)
@@ -261,3 +339,17 @@ class Reasons:
             if column["kind"] != "unused"
         ]
         return sorted(found, key=lambda reason: -abs(reason[1]))
+
+    def shares(self, row: Mapping[str, Any]) -> list[float]:
+        """For a model of one tree, each label's share of the training rows in the row's leaf."""
+        cells, at = self._cells(row), 0
+        while (node := self._forest.nodes[at]).test != _LEAF:
+            at = at + 1 if passes(node, self._forest.members, cells[node.column]) else node.no
+        return list(self._shares[at])
+
+    def _cells(self, row: Mapping[str, Any]) -> list[Any]:
+        return [
+            codes.get(cell, -1) if column["kind"] == "category" else cell
+            for column, codes in zip(self._columns, self._codes, strict=True)
+            for cell in [row.get(column["name"])]
+        ]

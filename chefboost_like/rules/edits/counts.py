@@ -1,6 +1,7 @@
 """Carries a trained tree's row counts and gains over to its edited form."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 import numpy as np
@@ -18,11 +19,27 @@ def questions(tree: Tree) -> list[Hashable]:
     ]
 
 
-def with_counts(edited: Tree, trained: Tree) -> Tree:
+def _keys(tree: Tree, by_path: bool) -> list[Hashable]:
+    """Many leaves return one label, so a leaf is known by the tests around it as well."""
+    asked, keys = questions(tree), list[Hashable]()
+    path: list[Hashable] = []
+    for (_, nesting), question in zip(tree.walk(), asked, strict=True):
+        del path[nesting:]
+        if isinstance(question, tuple):
+            path.append(question)
+        keys.append(question if isinstance(question, tuple) or not by_path else (*path, question))
+    return keys
+
+
+def with_counts(edited: Tree, trained: Tree, *, labelled: bool = False) -> Tree:
     """A new leaf has no rows, a removed leaf's rows go to the next, and a split sums its sides."""
     nodes = edited.nodes.copy()
     order = np.array([at for at, _ in trained.walk()])
-    old, old_keys, new_keys = trained.nodes[order], questions(trained), questions(edited)
+    old, old_keys, new_keys = (
+        trained.nodes[order],
+        _keys(trained, labelled),
+        _keys(edited, labelled),
+    )
 
     def heirs(leaves: bool) -> list[tuple[int, int | None]]:
         before, after = (np.flatnonzero((n["test"] == LEAF) == leaves) for n in (old, nodes))
@@ -41,7 +58,15 @@ def with_counts(edited: Tree, trained: Tree) -> Tree:
         nodes["rows"][following] += old["rows"][at]
     for at in np.flatnonzero(nodes["test"] != LEAF)[::-1]:
         nodes["rows"][at] = nodes["rows"][nodes["yes"][at]] + nodes["rows"][nodes["no"][at]]
-    return Tree(nodes, edited.members, edited.output)
+    tree = Tree(nodes, edited.members, edited.output)
+    if trained.shares is None:
+        return tree
+    # A leaf that is new, or has a new label, gives that label its whole vote.
+    shares = tree.votes(trained.shares.shape[1])
+    for at, heir in heirs(leaves=True):
+        if heir is not None and nodes["value"][heir] == old["value"][at]:
+            shares[heir] = trained.shares[order[at]]
+    return replace(tree, shares=shares)
 
 
 def _align(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[int | None]:

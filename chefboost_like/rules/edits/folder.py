@@ -21,8 +21,8 @@ from chefboost_like.rules.edits.source import (
     parse,
 )
 from chefboost_like.rules.manifest import Manifest, digest
-from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
-from chefboost_like.table.schema import Column
+from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_names
+from chefboost_like.table.schema import Column, Label
 
 _log = logging.getLogger(__name__)
 
@@ -36,8 +36,9 @@ def with_edits(
     for name in sorted(changed.keys() & PACKAGE_FILES):
         _check_package_file(folder / name, changed[name], renderer.file(name), saved.digests[name])
     columns, files = list(model.schema.columns), {}
-    for number in range(len(model.trees)):
-        if (name := rule_name(number)) in changed:
+    names = rule_names(model)
+    for number, name in enumerate(names):
+        if name in changed:
             with _located(folder / name):
                 file, written = (
                     RuleFile.of(parse(s)) for s in (changed[name], renderer.file(name))
@@ -51,17 +52,20 @@ def with_edits(
 
     trees, edited = list(model.trees), []
     for number, (file, written) in files.items():
-        with _located(folder / rule_name(number)):
-            tree, before = (_tree(each, columns, trees[number].output) for each in (file, written))
+        with _located(folder / names[number]):
+            tree, before = (
+                _tree(each, columns, model.leaf_labels, trees[number].output)
+                for each in (file, written)
+            )
         if questions(tree) != questions(before) or NEW_LEVELS in file.constants:
-            trees[number] = with_counts(tree, trees[number])
-            edited.append(rule_name(number))
+            trees[number] = with_counts(tree, trees[number], labelled=bool(model.leaf_labels))
+            edited.append(names[number])
     schema = replace(model.schema, columns=tuple(columns))
     return replace(model, schema=schema, trees=tuple(trees)), tuple(edited)
 
 
-def _tree(file: RuleFile, columns: Sequence[Column], output: int) -> Tree:
-    return unfold(Grammar(file, columns).graph(), output, file.function.lineno)
+def _tree(file: RuleFile, columns: Sequence[Column], labels: Sequence[Label], output: int) -> Tree:
+    return unfold(Grammar(file, columns, labels).graph(), output, file.function.lineno)
 
 
 def _check_package_file(path: Path, content: bytes, written: str, recorded: str) -> None:
@@ -73,7 +77,7 @@ def _check_package_file(path: Path, content: bytes, written: str, recorded: str)
         found, expected = parse(content), parse(written)
         code, ours = code_of(found), code_of(expected)
         if line := first_difference(code[: len(ours)], ours):
-            raise Refusal(line, "this code was changed, and only rulesN.py files can be edited.")
+            raise Refusal(line, "this code was changed, and only rule files can be edited.")
         if added := code[len(ours) :]:
             message = "%s has added code from line %d, which only an import of the folder runs."
             _log.warning(message, path, added[0].lineno)

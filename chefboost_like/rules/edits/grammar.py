@@ -19,7 +19,8 @@ from chefboost_like.rules.edits.source import Refusal, is_prose, shown
 from chefboost_like.rules.edits.values import as_number, evaluate, number
 from chefboost_like.rules.languages.python import literal
 from chefboost_like.table.cells import canonical
-from chefboost_like.table.schema import GAP, UNSEEN, Column
+from chefboost_like.table.schema import GAP, UNSEEN, Column, Label
+from chefboost_like.table.wording import listed
 
 _NEGATED: dict[type, type] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
@@ -68,8 +69,9 @@ def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:
 
 
 class Grammar:
-    def __init__(self, file: RuleFile, columns: Sequence[Column]) -> None:
-        self._file, self._columns = file, columns
+    def __init__(self, file: RuleFile, columns: Sequence[Column], labels: Sequence[Label]) -> None:
+        """With `labels`, a rule returns one of them. Otherwise it returns a number."""
+        self._file, self._columns, self._labels = file, columns, labels
         self._positions: dict[Any, int] = {}
         self._names: dict[str, Any] = {}
         for name, node in file.constants.items():
@@ -92,14 +94,19 @@ class Grammar:
                 case ast.If(test=test, body=body, orelse=orelse):
                     after = self._test(test, self._block(body, after), self._block(orelse, after))
                 case _ if not is_prose(node):
-                    problem = "is not a rule. Use if, elif, else and return with a number."
+                    answer = "a label" if self._labels else "a number"
+                    problem = f"is not a rule. Use if, elif, else and return with {answer}."
                     raise Refusal(node, f"{shown(node)} {problem}")
         return after
 
     def _result(self, node: ast.expr) -> Place:
         if isinstance(node, ast.IfExp):
             return self._test(node.test, self._result(node.body), self._result(node.orelse))
-        return number(node, self._names)
+        if not self._labels:
+            return number(node, self._names)
+        if (label := evaluate(node, self._names)) not in self._labels:
+            raise Refusal(node, f"{shown(node)} is not one of the labels: {listed(self._labels)}.")
+        return float(self._labels.index(label))
 
     def _test(self, node: ast.expr, yes: Place, no: Place) -> Place:
         match node:
