@@ -81,7 +81,7 @@ def tall() -> None:
         table = large(1_100_000, classes)
         train, test = table.take(range(1_000_000)), table.take(range(1_000_000, 1_100_000))
         xgboost = partial(learners.xgboost, train, grow_policy="lossguide", **XGBOOST)
-        (ours, *peers), fits = race(*matched_fits(train), xgboost, rounds=1 if classes > 2 else 3)
+        (ours, *peers), fits = race(*matched_fits(train), xgboost, rounds=1 if classes else 3)
         loss = test.loss(fits[0](test.x)) / test.loss(fits[1](test.x))
         row(
             name,

@@ -60,9 +60,14 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
             settings["validation"] = rows.with_column(target, self._target(validation[1]))
         self.model_ = train(data, target, init=init, out=out, **settings)
         self.epochs_ = self.model_.epochs
-        self.n_rules_ = self.model_.n_rules
         self._learnt(y)
         return self
+
+    @property
+    def n_rules_(self) -> int:
+        """The count of leaves in all trees."""
+        check_is_fitted(self)
+        return self.model_.n_rules
 
     @property
     def feature_importances_(self) -> Floats:

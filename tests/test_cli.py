@@ -32,6 +32,9 @@ from chefboost_like import __version__, load
         ([GOLF, "--monotone", "Wind"], "COL:up|down"),
         ([GOLF, "--monotone", "Wind:up"], "needs numbers or dates"),
         ([GOLF, "--monotone", "Age:up"], "'Age'"),
+        ([GOLF, "--monotone", "x:up", "--monotone", "x:down"], "both up and down"),
+        ([GOLF, "--ignore", "Outlook,Temperature,Humidity,Wind"], "no column to learn from"),
+        ([GOLF, "--out", ""], "--out is empty"),
         ([GOLF, "--quantile", 0.9], "--loss quantile"),
         ([GOLF, "--class-weight", "balanced"], "is for classification"),
         ([GOLF, "--target", "Wind", "--loss", "huber"], "is for regression"),
@@ -161,3 +164,16 @@ def test_a_terminal_gets_a_progress_bar():
                 shown += part
     os.close(ours)
     assert b"Training" in shown and b"9/9" in shown
+
+
+@pytest.mark.parametrize("ending", ["| true", ">&-"])
+def test_training_goes_on_when_nobody_reads_its_output(ending):
+    command = f'"{sys.executable}" -m chefboost_like "{GOLF}" --out rules {ending}'
+    assert subprocess.run(command, shell=True, capture_output=True).stderr == b""
+    assert load("rules").epochs == 5
+
+
+def test_a_run_does_not_remove_its_own_input():
+    boost(GOLF, "--trace", "--out", "rules")
+    assert "another --out" in boost("rules/data1.csv", "--out", "rules", fails=True).stderr
+    assert Path("rules/data1.csv").exists()

@@ -90,7 +90,9 @@ def _tuned_styles(rows: int, distance: float) -> list[Limits]:
     """Detailed trees suit a table with little noise, and cautious ones a table with much."""
     leaves = round(min(max(32 * (rows / 3000) ** 0.25, 24), 64))
     care = min(distance / _FULL_CARE, 1.0)  # a short run cannot overfit much, or spare its steps
-    common = Limits(12, leaves, 1, 0.8, wobble=0.35 * care, weak_gain=3 * care)
+    common = Limits(
+        12, leaves, 1, 0.8, wobble=0.35 * care**2, weak_gain=3 * care, level_cost=0.03 * care**2
+    )
     return [
         replace(common, l2_rows=1, shrink_rows=25 * care, noise=0.8 * care),
         replace(common, max_leaves=8, l2_rows=10, shrink_rows=100, noise=3),

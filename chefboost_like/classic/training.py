@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from chefboost_like.arrays import Ints
-from chefboost_like.boosting.folds import class_ranks, deal
+from chefboost_like.boosting.folds import fold_tables
 from chefboost_like.boosting.training import Publisher
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.classic.members import Member, members
@@ -87,16 +87,10 @@ def _watched(data: Dataset, recipe: Recipe, watcher: Watcher, stage: str) -> Ite
 
 
 def _cross_validated(data: Dataset, count: int, recipe: Recipe, watcher: Watcher) -> list[float]:
-    ranks: Ints = np.arange(len(data))
     total = np.zeros(recipe.epochs or 1)
-    if data.schema.labels:
-        sizes = np.bincount(data.target.astype(np.intp))
-        ranks = class_ranks(data.target, sizes.cumsum() - sizes)
-    folds = deal(ranks, count, recipe.seed)
-    for fold in range(count):
-        learnt, held = (data.take(np.flatnonzero(f)) for f in (folds != fold, folds == fold))
+    for name, learnt, held in fold_tables(data, count, recipe.seed):
         poll = _Poll(held, recipe)
-        for member in _watched(learnt, recipe, watcher, f"Fold {fold + 1} of {count}"):
+        for member in _watched(learnt, recipe, watcher, name):
             poll.add(member, _leaves(member.tree, held))
         # AdaBoost may have ended early.
         total += np.pad(poll.errors, (0, len(total) - len(poll.errors)), "edge") * _mass(held)

@@ -51,7 +51,6 @@ class Narrator(MemberWatcher):
             say(f"Task: {schema.task}. Method: {title(plan.method, plan.algorithm)}.")
         else:
             say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
-        sys.stdout.flush()
 
     def stage(self, name: str, epochs: int) -> None:
         self.close()

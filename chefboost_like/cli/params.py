@@ -48,7 +48,11 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     for name, _, value in pairs:
         if not name:
             raise click.BadParameter(f"{value!r} is not of the form {param.metavar}.")
-    return {name: value.lower() for name, _, value in pairs}
+    found = {name: value.lower() for name, _, value in pairs}
+    for name, _, value in pairs:
+        if found[name] != value.lower():
+            raise click.BadParameter(f"{name!r} is given as both {value} and {found[name]}.")
+    return found
 
 
 def check_output(output: Path, rules: Path, data: str | None = None) -> None:

@@ -2,8 +2,10 @@
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from chefboost_like.rules.languages.python import comment
 
@@ -15,7 +17,15 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(printable(text))
+    _print(printable(text))
+
+
+def _print(line: str) -> None:
+    """A reader that stops reading, as `head` does, must not stop the work."""
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def tell(text: str) -> None:
@@ -42,7 +52,7 @@ def show_table(
             c + p if i < text_columns else p + c
             for i, (c, p) in enumerate(zip(line, pads, strict=True))
         ]
-        print(f"  {'  '.join(cells)}".rstrip())
+        _print(f"  {'  '.join(cells)}".rstrip())
 
 
 class _Notices(logging.Handler):
@@ -54,6 +64,9 @@ def prepare() -> None:
     """Show the library's notices, and survive a terminal that lacks some characters."""
     _log.handlers = [_Notices()]
     _log.setLevel(logging.WARNING)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -14,10 +14,14 @@ from chefboost_like.errors import OptionError
 from chefboost_like.options import Options
 from chefboost_like.table.options import Format
 
+_TRACED = re.compile(r"data\d+\.csv")
+
 
 @click.command(short_help="Train on a table. The word 'train' may be left out.")
 @click.argument("data")
-@click.option("--out", type=PATH, help="The rule folder. Default: generated_rules/<file stem>.")
+@click.option(
+    "--out", metavar="FOLDER", help="The rule folder. Default: generated_rules/<file stem>."
+)
 @options_of(Options)
 @click.option("--validation", metavar="FILE", help="Held-out rows that measure the error.")
 @click.option("--init", type=PATH, metavar="RULES", help="Add trees to a saved model.")
@@ -29,7 +33,7 @@ from chefboost_like.table.options import Format
 @click.option("--force", is_flag=True, help="Overwrite rule files that were edited.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
 @click.version_option(package_name="chefboost_like", prog_name="boost")
-def train(data: str, out: Path | None, trace: bool, quiet: bool, **settings: Any) -> None:
+def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any) -> None:
     """Train on DATA and write rule files.
 
     DATA is a CSV, .xlsx or Parquet file, a folder or pattern of them, or - for standard input.
@@ -42,10 +46,21 @@ def train(data: str, out: Path | None, trace: bool, quiet: bool, **settings: Any
         raise OptionError("--trace needs the whole table here, so it cannot go with --cluster.")
     if quiet:
         hush()
-    out = out or Path("generated_rules", _stem(data))
+    if out == "":
+        raise OptionError("--out is empty. Name a folder, or . for this one.")
+    folder = Path(out or Path("generated_rules", _stem(data)))
+    for source in filter(None, (data, settings["validation"])):
+        _check_outlives(Path(source), folder)
     with closing((Tracer if trace else Narrator)(quiet)) as narrator:
-        model = run(data, out=out, watcher=narrator, **settings)
-    narrator.conclude(model.ensemble, out)
+        model = run(data, out=folder, watcher=narrator, **settings)
+    narrator.conclude(model.ensemble, folder)
+
+
+def _check_outlives(source: Path, folder: Path) -> None:
+    """A table that --trace saved belongs to its model, and would go when that is replaced."""
+    is_inside = source.resolve().parent == folder.resolve()
+    if _TRACED.fullmatch(source.name) and is_inside and (folder / "model.json").exists():
+        raise OptionError(f"{source} may go with the model in {folder}. Use another --out.")
 
 
 def _stem(data: str) -> str:

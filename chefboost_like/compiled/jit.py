@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counts (`_nrt`).
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_BOUND: dict[Any, Callable[..., Any]] = {}
 
 
 def _source_digest() -> int:
@@ -63,7 +65,19 @@ def kernel(function: F) -> F:
 
 def bound(compiled: Any, *arguments: Any) -> Callable[..., Any]:
     """A kernel for arguments of just these types. It does not check them at each call."""
-    return compiled.compile(tuple(map(numba.typeof, arguments)))
+    key = (compiled, _shape_of(arguments))
+    if key not in _BOUND:
+        _BOUND[key] = compiled.compile(tuple(map(numba.typeof, arguments)))
+    return _BOUND[key]
+
+
+def _shape_of(value: Any) -> Any:
+    """All that decides a value's Numba type, which takes Numba itself long to work out."""
+    if isinstance(value, tuple):
+        return type(value), *map(_shape_of, value)
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+    return type(value)
 
 
 def step(function: F) -> F:

@@ -43,6 +43,7 @@ class Limits:
     shrink_rows: float = 0.0  # the children of a node with so many rows take half their steps
     noise: float = 0.0  # the random part of each gain, in variances of the table's own noise
     wobble: float = 0.0  # a further random part, as a share of the gain, so strong cuts vary too
+    level_cost: float = 0.0  # discounts a gain by the levels behind it: long sets are often wrong
     weak_gain: float = 0.0  # a split that gains so many such variances takes half its step
 
 

@@ -1,5 +1,6 @@
 """Writes a rule folder: whole or not at all, and never over the user's own work."""
 
+import logging
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,9 @@ class WorkInTheWay(FolderError):
 
     def __str__(self) -> str:
         return f"{self.fault} Choose another folder with --out, or overwrite it with --force."
+
+
+_log = logging.getLogger(__name__)
 
 
 class Draft:
@@ -101,6 +105,11 @@ class Draft:
             return self._parsed[content]
         except FolderError as error:
             if self._force:
+                _log.warning(
+                    "%s cannot say which files are the earlier model's, so any that the new one "
+                    "does not replace are left. They are no part of it.",
+                    path,
+                )
                 return None
             raise FolderError(f"{error} To overwrite the folder's rules, add --force.") from error
 
@@ -137,7 +146,9 @@ def drafting(folder: Path, *, force: bool = False) -> Iterator[Draft]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        cause = error.strerror or error
+        cause = (
+            f"{error.strerror} ({error.filename})" if error.filename else error.strerror or error
+        )
         raise FolderError(
             f"Cannot write to {folder}: {cause}. Nothing in it was changed."
         ) from error

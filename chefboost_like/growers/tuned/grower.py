@@ -11,6 +11,7 @@ from chefboost_like.growers.tuned import jobs
 from chefboost_like.growers.tuned.allocation import make_arrays
 from chefboost_like.growers.tuned.binning import Binned
 from chefboost_like.growers.tuned.crew import Crew
+from chefboost_like.growers.tuned.layout import RULES
 from chefboost_like.model.tree import NODE, Tree
 
 _LEADING_SHARE, _LEADING_GAIN = 0.1, 20.0  # of the sum of squares, and in noise variances
@@ -23,7 +24,10 @@ class TunedGrower:
     ) -> None:
         self.codes, self.rows, self.search, self.tree = make_arrays(binned, slate, limits, threads)
         self.rules, self.slate = self.search.rules[0], slate
-        self._figures = self.rules[["gradient_scale", "hessian_scale", "variance"]]
+        # Small trees take microseconds, and NumPy is slow with records but quick with plain views.
+        self._by_name = {name: self.search.rules[name] for name in RULES.names or ()}
+        self._node_bytes = self.tree.nodes.view(np.uint8).data
+        self._stops, self._values = self.tree.nodes["stop"], self.tree.nodes["value"]
         random = np.random.default_rng(seed)
         self.search.noise[:] = random.gumbel(size=len(self.search.noise))
         self._choices = _column_choices(binned.features, limits.feature_fraction, random)
@@ -33,25 +37,25 @@ class TunedGrower:
         self.crew = Crew(threads, self.codes, self.rows, self.search, self.tree)
 
     def grow(self, output: int, row_hessian: float) -> Tree:
-        rules = self.rules
-        self.search.active[:], rules["seed"] = next(self._choices)
-        rules["output"], rules["row_hessian"] = output, row_hessian
+        rules = self._by_name
+        self.search.active[:], rules["seed"][0] = next(self._choices)
+        rules["output"][0], rules["row_hessian"][0] = output, row_hessian
         if self._leaders is not None and (leaders := self._leaders[output]) is not None:
             self.search.active[leaders] = True
         self.do_jobs()
-        # NumPy copies records field by field, and bytes at once.
-        nodes = bytearray(self.tree.nodes[: rules["node_count"]].view(np.uint8))
-        copied = np.frombuffer(nodes, NODE)
+        count = rules["node_count"].item()
+        nodes = np.ndarray(count, NODE, bytearray(self._node_bytes[: count * NODE.itemsize]))
         if self._leaders is not None:
-            self._leaders[output] = self._leading(copied)
-        return Tree(copied, self.tree.members[: copied["stop"][-1]].copy(), output)
+            self._leaders[output] = self._leading(nodes)
+        return Tree(nodes, self.tree.members[: self._stops[count - 1]].copy(), output)
 
     def _leading(self, nodes: Array) -> Flags | None:
         """The features that explained much of the residuals, if any did.
 
         A tree without such a feature would take its effect for noise, and fit that.
         """
-        gradient_scale, hessian_scale, variance = self._figures.item()
+        figures = ("gradient_scale", "hessian_scale", "variance")
+        gradient_scale, hessian_scale, variance = (self._by_name[name].item() for name in figures)
         variance *= hessian_scale / gradient_scale / gradient_scale
         much = variance * max(_LEADING_SHARE * nodes["rows"][0], _LEADING_GAIN)
         if not nodes["gain"][0] > much / 2:
@@ -68,7 +72,7 @@ class TunedGrower:
         return self.rows.cells[self.slate.sample]
 
     def add(self, tree: Tree) -> None:
-        self.tree.nodes["value"][: len(tree.nodes)] = tree.nodes["value"]
+        self._values[: len(tree.nodes)] = tree.nodes["value"]
         self.crew.run(jobs.ADD)
 
     def witnesses(self, tree: Tree) -> tuple[Ints, Ints]:

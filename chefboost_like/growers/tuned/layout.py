@@ -88,6 +88,7 @@ RULES = np.dtype(
         ("shrink_rows", np.float64),
         ("noise", np.float64),
         ("wobble", np.float64),
+        ("level_cost", np.float64),
         ("weak_gain", np.float64),
         ("row_hessian", np.float64),  # what the loss calls one row's worth of evidence
         ("gradient_scale", np.float64),

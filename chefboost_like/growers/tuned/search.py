@@ -12,7 +12,6 @@ from chefboost_like.growers.tuned.levels import sort_levels
 from chefboost_like.growers.tuned.splitting import Node, best_cut, describe
 
 _TOLL = 0.5  # times the heat, per doubling of a feature's cuts: more cuts are more lucky draws
-_LEVEL_COST = 0.03  # a set of many levels is long to read and often wrong, so its gain counts less
 
 
 @step
@@ -68,7 +67,7 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
         if not size:
             return
         sums, mean = sums[:size], (sums[size - 1] >> 32) / node.hessian
-        worth = 1.0 / math.sqrt(1.0 + _LEVEL_COST * count)
+        worth = 1.0 / math.sqrt(1.0 + rules["level_cost"] * count)
     else:
         sums = bins[feature["first"] :]
         gap = bins[0] if feature["first"] else 0
