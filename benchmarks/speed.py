@@ -114,7 +114,7 @@ def command() -> None:
             python, *BOOST, path, "--epochs", 100, "--threads", 2, "--out", f"{path}.rules"
         )
         script = partial(python, "-c", LIGHTGBM_SCRIPT, path, f"{path}.txt")
-        (ours, *peers), _ = race(ours, *(partial(script, *layout) for layout in LAYOUTS), rounds=3)
+        (ours, *peers), _ = race(ours, *(partial(script, *layout) for layout in LAYOUTS))
     row("1,000,000 rows of CSV", duration(ours), duration(min(peers)), f"{min(peers) / ours:.1f}")
 
 

@@ -1,5 +1,7 @@
 """Printing. Users' text is never markup, and never an escape code."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -62,6 +64,7 @@ class _Notices(logging.Handler):
 
 def prepare() -> None:
     """Show the library's notices, and survive a terminal that lacks some characters."""
+    atexit.register(gc.freeze)  # a last collection over all that the libraries hold is slow
     _log.handlers = [_Notices()]
     _log.setLevel(logging.WARNING)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):

@@ -76,12 +76,11 @@ class TunedGrower:
         self.crew.run(jobs.ADD)
 
     def witnesses(self, tree: Tree) -> tuple[Ints, Ints]:
-        """One row of each leaf in each shard, which differs from tree to tree."""
-        leaves = tree.leaves
-        start, stop = self.rows.spans[: len(self.rows.tallies), leaves].transpose(2, 0, 1)
-        filled = stop > start
-        leaves = np.broadcast_to(leaves, start.shape)[filled]
-        places = start[filled] + self.rules["seed"] % (stop - start)[filled]
+        """One row of each leaf, which differs from tree to tree."""
+        leaves, spans = tree.leaves, self.rows.spans[: len(self.rows.tallies)]
+        fullest = (spans[:, leaves, 1] - spans[:, leaves, 0]).argmax(axis=0)
+        start, stop = spans[fullest, leaves].T
+        places = start + self.rules["seed"] % (stop - start)
         depths = self.search.states["depth"][leaves]
         return self.rows.order[np.where(depths, depths & 1, 2), places], leaves
 
