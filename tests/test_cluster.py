@@ -18,6 +18,7 @@ from chefboost_like import BoostClassifier, BoostError, BoostRegressor, train
 from chefboost_like.boosting.watcher import Watcher
 
 QUIET = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+QUIET["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture(scope="module")
