@@ -143,7 +143,9 @@ def test_ctrl_c_ends_cleanly_and_keeps_the_earlier_model(folder):
     before = contents(folder)
     mixed_table(30_000).to_csv("table.csv", index=False)
     args = ["table.csv", "--out", "rules", "--epochs", "100000", "--learning-rate", "0.01"]
-    command = [sys.executable, "-m", "chefboost_like", *args]
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    code = "import signal as s; s.signal(s.SIGINT, s.default_int_handler)"
+    command = [sys.executable, "-c", f"{code}; import chefboost_like.__main__", *args]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as run:
