@@ -61,7 +61,7 @@ class Model:
     @property
     def n_rules(self) -> int:
         """The count of leaves in all trees."""
-        return self.explainer.n_rules
+        return self.ensemble.n_rules
 
     @cached_property
     def explainer(self) -> "Explainer":

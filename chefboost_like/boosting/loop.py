@@ -43,10 +43,11 @@ class Booster:
     ) -> None:
         """Add one tree per output."""
         residuals = self.sheet.residuals() if self._robust else None
-        self.sheet.relabel(0.0 if residuals is None else float(np.median(np.abs(residuals[0]))))
+        median = 0.0 if residuals is None else float(np.median(np.abs(residuals[0])))
+        self.sheet.relabel(median)
         for output in range(self.plan.loss.outputs):
             tree = self.grower.grow(output, self._row_hessian)
-            steps = self._steps(tree, residuals)
+            steps = self._steps(tree, residuals, median)
             if self._starts:
                 # The first tree's leaves take in the constant, so that the files simply add up.
                 self.sheet.fill(output, 0.0)
@@ -58,11 +59,10 @@ class Booster:
                 grown(tree)
         self._starts = []
 
-    def _steps(self, tree: Tree, residuals: Floats | None) -> Floats:
-        """How far each leaf moves its rows' scores."""
+    def _steps(self, tree: Tree, residuals: Floats | None, overall: float) -> Floats:
+        """How far each leaf moves its rows' scores. `overall` is the residuals' median size."""
         plan, steps = self.plan, tree.nodes["value"]
         if self._robust and residuals is not None:
-            overall = float(np.median(np.abs(residuals[0])))
             (sample, weights), leaves = residuals, self.grower.sampled_leaves()
             sizes = _by_leaf(np.abs(sample), weights, leaves, 0.5, len(steps), overall)
             ways = _by_leaf(sample, weights, leaves, self._robust.level, len(steps), overall)

@@ -58,10 +58,7 @@ class LocalSheet:
 
     def targets(self) -> tuple[Floats, Floats]:
         if isinstance(self._loss, Robust):
-            rows = self.slate.sample
-            return self._target[rows], np.ones(len(rows)) if self._weight is None else self._weight[
-                rows
-            ]
+            return self._sampled()
         learns = slice(None) if self.slate.learns.all() else self.slate.learns
         target, weight = (
             self._target[learns],
@@ -79,9 +76,8 @@ class LocalSheet:
         self.slate.scores[output] = score
 
     def residuals(self) -> Floats:
-        rows = self.slate.sample
-        weight = np.ones(len(rows)) if self._weight is None else self._weight[rows]
-        return np.array([self._target[rows] - self.slate.scores[0, rows], weight])
+        target, weight = self._sampled()
+        return np.array([target - self.slate.scores[0, self.slate.sample], weight])
 
     def relabel(self, median_residual: float) -> None:
         slate = self.slate
@@ -98,3 +94,9 @@ class LocalSheet:
         if weight is None:
             return float(np.add.reduce(errors)), len(errors)
         return float((errors * weight).sum()), float(weight.sum())
+
+    def _sampled(self) -> tuple[Floats, Floats]:
+        """The targets and weights of the slate's sample."""
+        rows = self.slate.sample
+        weight = np.ones(len(rows)) if self._weight is None else self._weight[rows]
+        return self._target[rows], weight

@@ -1,12 +1,12 @@
 """A whole run: measure on held-out rows, grow the trees, and pass each through its rule file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from chefboost_like.arrays import Ints
-from chefboost_like.boosting.folds import fold_tables
+from chefboost_like.boosting.folds import VALIDATION, choose_folds, describe, fold_tables
 from chefboost_like.boosting.training import Publisher
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.classic.members import Member, members
@@ -66,9 +66,11 @@ def fit_classic(
         recipe.loss.name,
         1.0,
         recipe.loss.measure,
-        _rounded(training.errors),
-        _rounded(checking.errors if checking else held_out[: len(trees)]),
-        "the validation rows" if checking else f"{cv} folds of the rows" if cv else "",
+        recipe.loss.reported(training.errors),
+        recipe.loss.reported(checking.errors if checking else held_out[: len(trees)]),
+        describe([VALIDATION] if checking else choose_folds(len(data), cv))
+        if checking or cv
+        else "",
         algorithm=recipe.algorithm,
     )
     weights = says if data.schema.labels else [1 / len(trees)] * len(trees)
@@ -103,7 +105,3 @@ def _mass(data: Dataset) -> float:
 
 def _leaves(tree: Tree, data: Dataset) -> Ints:
     return Walker([tree]).leaves(data.features, np.arange(len(data)))[0]
-
-
-def _rounded(errors: Iterable[float]) -> tuple[float, ...]:
-    return tuple(float(f"{error:.7g}") for error in errors)

@@ -104,8 +104,8 @@ class Narrator(MemberWatcher):
 def _show_use(model: Ensemble, folder: Path) -> None:
     first, *others = rule_names(model)
     files = f"{first} to {others[-1]}" if others else first
-    rules, past = sum(len(tree.leaves) for tree in model.trees), model.history
-    facts = [counted(rules, "rule")]
+    past = model.history
+    facts = [counted(model.n_rules, "rule")]
     if past.method in ("textbook", "tuned"):
         facts += [counted(model.epochs, "epoch"), f"learning rate {past.learning_rate:g}"]
     say(f"Wrote {files} in {folder} ({', '.join(facts)}). To use them:")

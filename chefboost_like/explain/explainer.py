@@ -39,10 +39,6 @@ class Explainer:
         self.names = [column.name for column in self.columns]
         self.used = [at for at, column in enumerate(self.columns) if column.kind != "unused"]
 
-    @property
-    def n_rules(self) -> int:
-        return sum(len(tree.leaves) for tree in self.source.trees)
-
     @cached_property
     def contributions(self) -> Contributor:
         return Contributor(self.model)

@@ -57,6 +57,11 @@ class Ensemble:
         return len(self.schema.labels) if self.link in ("softmax", "shares") else 1
 
     @property
+    def n_rules(self) -> int:
+        """The count of leaves in all trees."""
+        return sum(len(tree.leaves) for tree in self.trees)
+
+    @property
     def epochs(self) -> int:
         return len(self.weights) or len(self.trees) // self.outputs
 

@@ -14,7 +14,7 @@ def facts(explainer: Explainer) -> dict[str, str]:
     found = {
         "Task": model.schema.task,
         "Trees": f"{len(model.trees):,}",
-        "Rules": f"{explainer.n_rules:,}",
+        "Rules": f"{explainer.source.n_rules:,}",
     }
     if past.algorithm:
         found["Method"] = title(past.method, past.algorithm)
