@@ -75,5 +75,9 @@ def as_utf8(data: bytes, origin: str, given: str | None) -> tuple[bytes, tuple[s
             f"{origin}, line {line_at(data, getattr(error, 'start', 0))}: this is not {encoding} "
             f"text. Either the file is not a table, or it needs --encoding."
         ) from None
+    return text, encoding_notes(origin, encoding, given)
+
+
+def encoding_notes(origin: str, encoding: str, given: str | None) -> tuple[str, ...]:
     certain = given or encoding.lower().startswith(("utf", "ascii"))
-    return text, () if certain else (f"Read {origin} as {encoding}; --encoding names another.",)
+    return () if certain else (f"Read {origin} as {encoding}; --encoding names another.",)

@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.content import GZIP, encoding_of, reading
+from chefboost_like.table.content import GZIP, encoding_notes, encoding_of, reading
 from chefboost_like.table.files import WORKBOOKS, parquet_table, read_content, reading_parquet
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
@@ -41,7 +41,7 @@ def stream_file(path: str, format: Format, schema: Schema | None) -> Iterator[Ta
         file = file if hasattr(file, "peek") else io.BufferedReader(file)
         if file.peek(2)[:2] == GZIP:
             file = stack.enter_context(gzip.open(file))
-        first = file.read(BLOCK_BYTES)
+        first = _next_block(file)
         if len(first) < BLOCK_BYTES or first[:4] in (*WORKBOOKS, b"PAR1"):
             yield read_content(first + file.read(), origin, format, schema)
         else:
@@ -87,24 +87,34 @@ def _stream_text(
     head: bytes | None = None  # the lines up to the first row
     passed, said = 0, set[str]()  # the count of lines after those so far, and the notes
     utf8 = replace(format, encoding="utf-8")
-    for block in _whole_rows(_as_utf8(first, file, origin, format.encoding)):
+    notes: list[str] = []
+    for block in _whole_rows(_as_utf8(first, file, origin, format.encoding, notes)):
         table = read_content((head or b"") + block, origin, utf8, schema, passed)
         if head is None and len(table):
             assert table.numbers is not None
             head = b"".join(block.splitlines(keepends=True)[: table.numbers[0] - 1])
             block, utf8 = block[len(head) :], replace(utf8, separator=table.separator)
         passed += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
-        yield replace(table, notes=tuple(note for note in table.notes if note not in said))
-        said.update(table.notes)
+        unsaid = tuple(note for note in (*notes, *table.notes) if note not in said)
+        yield replace(table, notes=unsaid)
+        said.update(unsaid)
 
 
-def _as_utf8(block: bytes, file: IO[bytes], origin: str, given: str | None) -> Iterator[bytes]:
+def _next_block(file: IO[bytes]) -> bytes:
+    """It runs on to a line's end, since half a character would look like another encoding."""
+    return file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)
+
+
+def _as_utf8(
+    block: bytes, file: IO[bytes], origin: str, given: str | None, notes: list[str]
+) -> Iterator[bytes]:
     """The encoding is that of the first block that is not plain ASCII."""
     while block and (encoding := encoding_of(block, given)) == "ascii":
         yield block
-        block = file.read(BLOCK_BYTES)
+        block = _next_block(file)
     if not block:
         return
+    notes += encoding_notes(origin, encoding, given)
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         while block:
