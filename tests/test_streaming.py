@@ -10,6 +10,7 @@ from support import boost, csv_file, mixed_table
 from chefboost_like import train
 from chefboost_like.table import streaming
 from chefboost_like.table.options import Format
+from chefboost_like.table.source import as_table
 
 
 @pytest.fixture
@@ -52,6 +53,17 @@ def test_blocks_score_as_the_whole_file(frame, monkeypatch, save):
     assert len(pd.read_parquet("out.parquet")) >= 363
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_at_the_end_of_a_block_is_read_right(monkeypatch, encoding):
+    train(csv_file("x,y / a,2 / café crème,9", 3), out="rules", epochs=1)
+    start = "x\n" + "a\n" * 747 + "\ncaf"
+    Path("d.csv").write_text(start + "é crème\n" + "a\n" * 1000, encoding)
+    monkeypatch.setattr(streaming, "BLOCK_BYTES", len(start) + 1)
+    scored = boost("predict", "rules", "d.csv", "--strict")
+    assert scored.stdout.split().count("9") == 1
+    assert scored.stderr.count("--encoding names another") == (encoding == "cp1252")
+
+
 def test_a_late_fault_names_its_line_and_leaves_no_output(frame, monkeypatch):
     frame.assign(size=frame["size"].astype(object).mask(frame.index == 390, "big")).to_csv("d.csv")
     whole = boost("predict", "rules", "d.csv", fails=True).stderr
@@ -75,7 +87,9 @@ def test_files_with_other_columns_or_in_keyed_folders_are_refused():
     csv_file("z,y / a,2", name="data/2.csv")
     assert "differ in their columns: 'x', 'z'" in boost("data", fails=True).stderr
     csv_file("x,y / a,2", name="data/k=1/3.csv")
-    assert "keeps a column in its folders' names" in boost("data", fails=True).stderr
+    for source in ("data", "data/**/*.csv"):
+        assert "keeps a column in its folders' names" in boost(source, fails=True).stderr
+    assert len(as_table("data/k=1/*.csv")) == 1
 
 
 def test_a_file_with_no_header_keeps_its_row_count(monkeypatch):

@@ -1,6 +1,7 @@
 """Several files, named by a folder or a pattern, as one table."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,7 +31,8 @@ def files_of(source: str) -> list[str]:
     names = sorted((str(file) for file in found if file.is_file()), key=_natural)
     if not names:
         raise TableError(f"{source} holds no CSV or Parquet file")
-    for part in (part for name in names for part in Path(name).parts[len(path.parts) : -1]):
+    shared = os.path.commonpath(names)
+    for part in (part for name in names for part in Path(name).relative_to(shared).parent.parts):
         if "=" in part:
             raise TableError(
                 f"{source} keeps a column in its folders' names ({part}), which would be lost. "
