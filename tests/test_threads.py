@@ -30,6 +30,15 @@ def test_threads_never_outnumber_the_cores():
     assert usable_threads(10_000) == usable_threads(None) <= os.cpu_count()
 
 
+def test_the_command_reads_its_file_on_the_threads_asked_for():
+    code = """
+import pyarrow
+boost(csv_file("x,y / a,2 / b,9", 3), "--threads", 1)
+print(pyarrow.cpu_count())
+"""
+    assert python(PRELUDE + code).split() == ["1"]
+
+
 def test_several_python_threads_train_and_score_at_once():
     frame = mixed_table(25_000)
 

@@ -46,6 +46,8 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
         raise OptionError("--trace needs the whole table here, so it cannot go with --cluster.")
     if quiet:
         hush()
+    if settings["threads"]:
+        _limit_reading_threads(settings["threads"])
     if out == "":
         raise OptionError("--out is empty. Name a folder, or . for this one.")
     folder = Path(out or Path("generated_rules", _stem(data)))
@@ -54,6 +56,13 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
     with closing((Tracer if trace else Narrator)(quiet)) as narrator:
         model = run(data, out=folder, watcher=narrator, **settings)
     narrator.conclude(model.ensemble, folder)
+
+
+def _limit_reading_threads(threads: int) -> None:
+    """Arrow has one pool for a process, so only the command may size it."""
+    import pyarrow as pa
+
+    pa.set_cpu_count(min(max(threads, 1), pa.cpu_count()))
 
 
 def _check_outlives(source: Path, folder: Path) -> None:
