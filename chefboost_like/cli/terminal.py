@@ -12,6 +12,7 @@ from pathlib import Path
 from chefboost_like.rules.languages.python import comment
 
 _log = logging.getLogger("chefboost_like")
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def printable(text: str) -> str:
@@ -64,7 +65,9 @@ class _Notices(logging.Handler):
 
 def prepare() -> None:
     """Show the library's notices, and survive a terminal that lacks some characters."""
-    atexit.register(gc.freeze)  # a last collection over all that the libraries hold is slow
+    # Looking for cycles among all that the libraries load would take a tenth of a short run.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     _log.handlers = [_Notices()]
     _log.setLevel(logging.WARNING)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):

@@ -19,6 +19,8 @@ def docstring(text: str) -> str:
 def literal(value: Label | None) -> str:
     if not isinstance(value, str):
         return repr(value)
+    if '"' not in value and "\\" not in value and value.isprintable():
+        return f'"{value}"'  # nearly every level, of which a model can list millions
     if '"' in value and "'" not in value:
         return repr(value)
     return f'"{docstring(value)}"'
