@@ -55,9 +55,9 @@ def test_blocks_score_as_the_whole_file(frame, monkeypatch, save):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_a_first_accent_at_the_end_of_a_block_is_read_right(monkeypatch, encoding):
-    train(csv_file("x,y / a,2 / café crème,9", 3), out="rules", epochs=1)
+    train(csv_file("x,y / a,2 / café,9", 3), out="rules", epochs=1)
     start = "x\n" + "a\n" * 747 + "\ncaf"
-    Path("d.csv").write_text(start + "é crème\n" + "a\n" * 1000, encoding)
+    Path("d.csv").write_text(start + "é\n" + "a\n" * 1000, encoding)
     monkeypatch.setattr(streaming, "BLOCK_BYTES", len(start) + 1)
     scored = boost("predict", "rules", "d.csv", "--strict")
     assert scored.stdout.split().count("9") == 1
