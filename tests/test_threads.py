@@ -66,6 +66,19 @@ sys.exit(os.wait()[1])
     assert parent == child
 
 
+def test_cached_kernels_give_the_same_answers_without_readying_the_compiler():
+    code = """
+import numba, chefboost_like
+frame = mixed_table(3000)
+model = chefboost_like.train(frame, epochs=30, learning_rate=0.2)
+print(model.predict(frame).sum(), model.contributions(frame).abs().sum().sum())
+print(chefboost_like.train(frame[:200], max_rules=6).predict(frame).sum())
+print("numba.np.linalg" in sys.modules)
+"""
+    first, cached = (python(PRELUDE + code).split() for _ in range(2))
+    assert cached == [*first[:3], "False"]
+
+
 def test_kernels_run_with_no_cache_and_index_nothing_out_of_bounds():
     """Files stand where the cache folders would go, which stops even root from making them."""
     for name in ("chefboost_like", "templates"):

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,6 +53,17 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without first readying the compiler, which takes a quarter of a second.
+
+    Loaded code needs the compiler's tables only for Numba's allocator, which kernels do not use.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it wherever Numba can write."""
     # Numba's cache notices edits to this function's file only. The cache file is named after
@@ -59,7 +71,7 @@ def kernel(function: F) -> F:
     function.__qualname__ += f"_{_DIGEST:08x}"
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable folder: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 
