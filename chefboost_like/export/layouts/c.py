@@ -1,16 +1,21 @@
 """C has no sets and no free choice of names: levels become constants, and sets become bits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from chefboost_like.export.options import Target
-from chefboost_like.export.program import Input, Program
+from chefboost_like.export.program import Input, Program, Rules
 from chefboost_like.rules.languages.c import field_names, words
-from chefboost_like.rules.outline import Test
+from chefboost_like.rules.outline import Step, Test
 
 _WORD = 64
 _FIRST_CODE = 2  # after an unseen level and a gap
+# Wrong guesses at branches take most of a row's time. Up to this many leaves, it is quicker to make
+# every test and pick the value without a branch.
+_PICKED_LEAVES = 6
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,14 @@ class Field:
     exact: list[tuple[str, str]]  # texts and their constants, in the order of their bytes
     folded: list[tuple[str, str]]
 
-    @property
+    @cached_property
     def words(self) -> int:
         return max(self.codes.values()) // _WORD + 1
+
+    def lists_apart(self, step: Step, tree: Rules) -> bool:
+        """Whether a step has a set that is too long, or of too many words, to stand in its test."""
+        several = step.test is not None and len(step.test.levels) > 1
+        return several and (self.words > 1 or step.node in tree.set_names)
 
     def bits(self, test: Test) -> list[tuple[int, list[str]]]:
         """The constants that each word of a test's bit set holds."""
@@ -32,12 +42,61 @@ class Field:
         return [(word, [self.constants[level] for level in some]) for word, some in by_word]
 
 
+class Argument(NamedTuple):
+    """A line of nested IF_ELSEs: a test that opens one, or a value."""
+
+    depth: int
+    step: Step
+    ending: str  # of a value: the brackets that it closes, and a comma or semicolon
+
+
+class Body(NamedTuple):
+    """A tree's steps, with each small subtree as one "return" of an expression."""
+
+    steps: list[Step]
+    expressions: dict[int, list[Argument]]  # by the node that returns it
+
+
 def layout(program: Program, target: Target) -> dict[str, Any]:
     names = field_names([each.name for each in program.inputs])
     fields = {
         each.name: _field(each, name) for each, name in zip(program.inputs, names, strict=True)
     }
-    return {"prefix": target.prefix, "fields": fields}
+    return {"prefix": target.prefix, "fields": fields, "body_of": body_of}
+
+
+def body_of(steps: Sequence[Step]) -> Body:
+    body, at = Body([], {}), 0
+    while at < len(steps):
+        step, subtree = steps[at], _small_subtree(steps, at)
+        if len(subtree) > 1:
+            body.expressions[step.node] = _arguments(subtree)
+            step = step._replace(kind="return", test=None)
+        body.steps.append(step)
+        at += len(subtree) or 1
+    return body
+
+
+def _small_subtree(steps: Sequence[Step], start: int) -> Sequence[Step]:
+    """The steps of the subtree at `start`, or none if it has too many leaves."""
+    ahead = steps[start : start + 2 * _PICKED_LEAVES - 1]
+    for size, step in enumerate(ahead, 1):
+        if not step.test and step.nesting == ahead[0].nesting:
+            return ahead[:size]
+    return ()
+
+
+def _arguments(subtree: Sequence[Step]) -> list[Argument]:
+    lines: list[Argument] = []
+    calls: list[int] = []  # the nesting of each test whose IF_ELSE is open
+    for step in subtree:
+        depth = len(calls)
+        if step.test:
+            calls.append(step.nesting)
+        else:
+            calls = [nesting for nesting in calls if nesting < step.nesting]
+        lines.append(Argument(depth, step, ")" * (depth - len(calls)) + ("," if calls else ";")))
+    return lines
 
 
 def _field(each: Input, name: str) -> Field:
