@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -18,13 +18,20 @@ _FIRST_CODE = 2  # after an unseen level and a gap
 _PICKED_LEAVES = 6
 
 
+class Spellings(NamedTuple):
+    """A hash table from texts to constants, as the template's `find` searches it."""
+
+    size: int
+    entries: list[tuple[int, str, str]]  # slot, text and constant
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
     constants: dict[str | None, str]  # for each level, in the order of their codes
     codes: dict[str | None, int]
-    exact: list[tuple[str, str]]  # texts and their constants, in the order of their bytes
-    folded: list[tuple[str, str]]
+    exact: Spellings
+    folded: Spellings
 
     @cached_property
     def words(self) -> int:
@@ -103,10 +110,18 @@ def _field(each: Input, name: str) -> Field:
     constants: dict[str | None, str] = {None: "GAP"}
     constants |= {x: f"{name}__{w}" for x, w in zip(each.levels, words(each.levels), strict=True)}
     codes = {level: code for code, level in enumerate(constants, _FIRST_CODE - 1)}
-
-    def in_order(table: dict[str, str]) -> list[tuple[str, str]]:
-        # No C string holds a NUL, so no cell can match such a text.
-        return sorted((text, constants[x]) for text, x in table.items() if "\0" not in text)
-
     exact = {level: level for level in each.levels} | each.spellings
-    return Field(name, constants, codes, in_order(exact), in_order(each.folded))
+    return Field(name, constants, codes, _hashed(exact, constants), _hashed(each.folded, constants))
+
+
+def _hashed(levels: dict[str, str], constants: dict[str | None, str]) -> Spellings:
+    # No C string holds a NUL, so no cell can match such a text.
+    table = {"": "GAP"} | {text: constants[x] for text, x in levels.items() if "\0" not in text}
+    size = 1 << (2 * len(table) - 1).bit_length()  # at most half full
+    slots: dict[int, str] = {}
+    for text in table:
+        slot = reduce(lambda h, byte: (h ^ byte) * 16777619 % 2**32, text.encode(), 2166136261)
+        while slot % size in slots:
+            slot += 1
+        slots[slot % size] = text
+    return Spellings(size, [(slot, text, table[text]) for slot, text in slots.items()])

@@ -71,5 +71,6 @@ def bit(constant: str) -> str:
     return f"BIT({constant})"
 
 
-def entry(pair: tuple[str, str]) -> str:
-    return f"{{{literal(pair[0])}, {pair[1]}}}"
+def entry(spelling: tuple[int, str, str]) -> str:
+    slot, text, constant = spelling
+    return f"[{slot}] = {{{literal(text)}, {constant}}}"
