@@ -6,6 +6,7 @@ from functools import cached_property
 
 from chefboost_like.export.plain import NUMBER
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import Tree
 from chefboost_like.rules.outline import Step, long_sets, outline
 from chefboost_like.table.cells import ascii_lower
 from chefboost_like.table.schema import Column
@@ -61,6 +62,7 @@ class Rules:
     number: int
     output: int
     steps: list[Step]
+    remark: str  # which label it speaks for, if the model has labels
 
     @property
     def name(self) -> str:
@@ -79,7 +81,7 @@ class Program:
             model = replace(model, trees=tuple(tree.pruned() for tree in model.trees))
         self.model, self.schema, self.link = model, model.schema, model.link
         self.trees = [
-            Rules(number, tree.output, outline(tree, model.schema.columns))
+            Rules(number, tree.output, outline(tree, model.schema.columns), _remark(model, tree))
             for number, tree in enumerate(model.trees)
         ]
         tested: dict[str, set[str | None]] = {}
@@ -90,3 +92,10 @@ class Program:
             for position, column in enumerate(model.schema.columns)
             if column.name in tested
         ]
+
+
+def _remark(model: Ensemble, tree: Tree) -> str:
+    labels = model.schema.labels
+    if model.link == "logistic":
+        return f"Log-odds of {labels[1]}."
+    return f"Points for {labels[tree.output]}." if labels else ""

@@ -105,6 +105,7 @@ def test_javascript_values_and_rows(engine, kind, cells, values):
         import assert from "node:assert";
         import {{ predict }} from "./model.mjs";
         assert.throws(() => predict({{}}), /no column "x"/);
+        for (const row of [[], [null, null]]) assert.throws(() => predict(row), /needs 1 values/);
         const rows = (x) => [{{ x }}, [x], new Map([["x", x]])];
         console.log(JSON.stringify([{cells}].map((x) => rows(x).map(predict))));
     """

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from chefboost_like.export.options import Target
 from chefboost_like.export.program import Input, Program, Rules
-from chefboost_like.rules.languages.c import field_names, words
+from chefboost_like.rules.languages import c
 from chefboost_like.rules.outline import Step, Test
 
 _WORD = 64
@@ -65,7 +65,7 @@ class Body(NamedTuple):
 
 
 def layout(program: Program, target: Target) -> dict[str, Any]:
-    names = field_names([each.name for each in program.inputs])
+    names = c.field_names([each.name for each in program.inputs])
     fields = {
         each.name: _field(each, name) for each, name in zip(program.inputs, names, strict=True)
     }
@@ -108,7 +108,7 @@ def _arguments(subtree: Sequence[Step]) -> list[Argument]:
 
 def _field(each: Input, name: str) -> Field:
     constants: dict[str | None, str] = {None: "GAP"}
-    constants |= {x: f"{name}__{w}" for x, w in zip(each.levels, words(each.levels), strict=True)}
+    constants |= zip(each.levels, c.constants(name, each.levels), strict=True)
     codes = {level: code for code, level in enumerate(constants, _FIRST_CODE - 1)}
     exact = {level: level for level in each.levels} | each.spellings
     return Field(name, constants, codes, _hashed(exact, constants), _hashed(each.folded, constants))

@@ -35,18 +35,22 @@ def strings(values: Iterable[Label]) -> list[str]:
     return [literal(str(value)) for value in values]
 
 
-def words(texts: Sequence[str]) -> list[str]:
-    """A different run of letters and digits for each text, as like it as can be."""
-    return _distinct(_word(text) or str(number) for number, text in enumerate(texts, 1))
+def constants(field: str, levels: Sequence[str]) -> list[str]:
+    """A name for each level, followed by its text if the name does not show all of it."""
+    words = _distinct(levels, [_word(x) or f"level{n}" for n, x in enumerate(levels, 1)])
+    return [
+        f"{field}__{word}" + ("" if word == level.replace(" ", "_") else f" /* {comment(level)} */")
+        for level, word in zip(levels, words, strict=True)
+    ]
 
 
 def field_names(names: Sequence[str]) -> list[str]:
     reserved = set(_RESERVED.split())
-    found = (_word(name).lower() for name in names)
-    return _distinct(
+    words = [
         word if word[:1].isalpha() and word not in reserved else f"column_{word or number}"
-        for number, word in enumerate(found, 1)
-    )
+        for number, word in enumerate((_word(name).lower() for name in names), 1)
+    ]
+    return _distinct(names, words)
 
 
 def _octal(character: str) -> str:
@@ -58,13 +62,17 @@ def _word(text: str) -> str:
     return "_".join(re.findall("[A-Za-z0-9]+", letters[:40]))
 
 
-def _distinct(candidates: Iterable[str]) -> list[str]:
-    taken: dict[str, None] = {}
-    for number, word in enumerate(candidates, 1):
-        while word in taken:
-            word = f"{word}_{number}"
-        taken[word] = None
-    return list(taken)
+def _distinct(texts: Sequence[str], words: Sequence[str]) -> list[str]:
+    """A text that is its own word keeps it, so that no other text can be taken for that one."""
+    taken = {word for text, word in zip(texts, words, strict=True) if text == word}
+    found = []
+    for number, (text, word) in enumerate(zip(texts, words, strict=True), 1):
+        if text != word:
+            while word in taken:
+                word = f"{word}_{number}"
+            taken.add(word)
+        found.append(word)
+    return found
 
 
 def bit(constant: str) -> str:
