@@ -29,9 +29,9 @@ class Input:
         return self.column.kind
 
     @cached_property
-    def numbered(self) -> bool:
-        """Whether some level looks like a number, so that it matters how a number is written."""
-        return any(re.match(NUMBER, text) for text in (*self.column.levels, *self.column.spellings))
+    def numbers(self) -> list[str]:
+        """The known texts that look like numbers. With any, it matters how a number is written."""
+        return [x for x in (*self.column.levels, *self.column.spellings) if re.match(NUMBER, x)]
 
     @cached_property
     def folded(self) -> dict[str, str]:

@@ -65,10 +65,17 @@ STORED = [
 ]
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
-def test_sql_column_types(engine, server):
+DIALECTS = pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
+
+
+def connected(engine, server):
     connect = {"sqlite": sqlite3, "duckdb": duckdb, "postgres": psycopg}[engine].connect
-    with closing(connect(server or ":memory:")) as database:
+    return closing(connect(server or ":memory:"))
+
+
+@DIALECTS
+def test_sql_column_types(engine, server):
+    with connected(engine, server) as database:
         if engine != "sqlite":
             database.execute("SET TimeZone = 'Pacific/Auckland'")
         if engine == "postgres":
@@ -81,6 +88,55 @@ def test_sql_column_types(engine, server):
             code = model(kind).export("sql", dialect=engine, table=f"t{number}")
             [(found,)] = database.execute(code).fetchall()
             assert found == pytest.approx(model(kind).predict([[value]])[0]), (sql_type, literal)
+
+
+STORED_LEVELS = [
+    *(("BOOLEAN", "TRUE, FALSE, NULL", x) for x in ("True False", "TRUE FALSE", "t f", "1 0")),
+    ("INTEGER", "1, 0, NULL", "1 0 True False"),
+    ("TEXT", "'True', '1', NULL", "True unseen False"),
+    ("DECIMAL(9, 3)", "7, 7.05, 70.5, 0, 100", "7 7.05 70.5 0 100"),
+    ("DECIMAL(9, 0)", "70, 7", "70 7"),
+    ("CHAR(5)", "'AA', 'Aa', 'aa'", "AA Aa aa"),
+    ("TEXT COLLATE nocase", "'AA', 'Aa', 'aa'", "AA Aa aa"),
+    ("genotype", "'AA', 'Aa', 'aa'", "AA Aa aa"),
+]
+
+
+@DIALECTS
+@pytest.mark.parametrize(("sql_type", "literals", "texts"), STORED_LEVELS)
+def test_a_stored_cell_is_the_level_that_training_saw(engine, server, sql_type, literals, texts):
+    """The literals stand for the first of the texts, in turn."""
+    literals, texts = literals.split(", "), texts.split()
+    levels = [text for text in texts if text != "unseen"]
+    frame = pd.DataFrame({"x": [*levels, None], "y": [2.5**n for n in range(len(levels) + 1)]})
+    trained = train(pd.concat([frame] * 3), epochs=1, categorical=["x"], method="textbook")
+    with connected(engine, server) as database:
+        if engine != "sqlite" and sql_type == "genotype":
+            database.execute("CREATE TYPE genotype AS ENUM ('AA', 'Aa', 'aa')")
+        if engine == "postgres" and "nocase" in sql_type:
+            database.execute(
+                "CREATE COLLATION nocase "
+                "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+            )
+        database.execute(f"CREATE TEMPORARY TABLE data (n INTEGER, x {sql_type})")
+        for number, literal in enumerate(literals):
+            database.execute(f"INSERT INTO data VALUES ({number}, {literal})")
+        found = database.execute(trained.export("sql", dialect=engine, keep="n")).fetchall()
+    rows = [[None if x == "NULL" else texts[n]] for n, x in enumerate(literals)]
+    assert [score for _, score in sorted(found)] == trained.predict(rows).tolist()
+
+
+@DIALECTS
+@pytest.mark.parametrize("labels", [("AA", "Aa", "aa"), tuple("é" * 30 + x for x in "abc")])
+def test_each_probability_has_a_name_of_its_own(engine, server, labels):
+    trained = train(pd.DataFrame({"x": [1, 2, 3] * 3, "y": labels * 3}), epochs=1)
+    with connected(engine, server) as database:
+        database.execute("CREATE TEMPORARY TABLE data AS SELECT 3 AS x")
+        result = database.execute(trained.export("sql", dialect=engine))
+        last = result.description[-1][0]
+        query = f'SELECT "{last}" FROM ({trained.export("sql", dialect=engine)}) AS scored'
+        [(found,)] = database.execute(query).fetchall()
+    assert found == pytest.approx(trained.predict_proba([[3]])[0, -1])
 
 
 def test_sqlite_does_not_take_a_missing_column_for_text():

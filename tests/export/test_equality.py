@@ -24,7 +24,7 @@ AWKWARD = [
     *("😀\a", "a\u2028b", "\u202eabc", "7", "-7", "007", "7.5", "1e-05", "True", "None", "é a"),
 ]
 NAMES = ["mass, kg", "dose[1]", "a<b", "class", "größe", "obj", "row", "__proto__", "order", "int"]
-NAMES += ['say "hi"', "*/", "boost_row", "score", "spaces", "source", "東京", "two\nlines"]
+NAMES += ['say "hi"', "*/", "boost_row", "score", "spaces", "source", "東京", "two\nlines", "True"]
 
 
 def model_of(columns, trees, link="identity", labels=()):
