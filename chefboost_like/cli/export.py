@@ -66,14 +66,15 @@ def verify(
     verifier = Verifier(model.ensemble, model.read(data, Format(**format)), postgres)
     required = {*to, *(["postgres"] if postgres else [])}
     chosen = {*required, *(DIALECTS if "sql" in to else ())} if to else set(_ENGINES)
-    passed = True
+    passed, ran = True, False
     for engine in filter(chosen.__contains__, _ENGINES):
         verdict = verifier.check(engine)
         colon = ":" if verdict.outcome in ("skipped", "failed") else ""
         say(f"{engine:<11}{verdict.outcome}{colon} {verdict.detail}")
         excused = verdict.outcome == "skipped" and engine not in required
         passed &= verdict.outcome == "agrees" or excused
+        ran |= not excused
     for note in verifier.notes:
         tell(note)
-    if not passed:
+    if not (passed and ran):
         sys.exit(1)

@@ -26,7 +26,7 @@ from chefboost_like.table.table import Table
 from chefboost_like.table.wording import counted, quoted
 
 TOLERANCE = 1e-9  # relative
-_ROUNDING = 1e-14  # of the trees' sizes: what another order of adding can change when they cancel
+_ROUNDING = 1e-14  # of a row's leaves: what another order of adding can change when they cancel
 _TINY = 1e-300  # PostgreSQL refuses to underflow, so SQL's exp stops short of zero
 
 
@@ -61,15 +61,18 @@ class Verifier:
         batch = self._as_written if engine == "python" else self._plain
         try:
             answers = self._engines[engine](render(self._program, target), batch)
-        except (Unavailable, OptionError) as reason:
+        except Unavailable as reason:
             return Verdict(engine, "skipped", str(reason))
-        except Failure as error:
+        except (Failure, OptionError) as error:
             return Verdict(engine, "failed", str(error))
         if len(answers) != batch.size:
             return Verdict(engine, "failed", f"it gave {counted(len(answers), 'answer')}")
         if difference := self._difference(answers):
             return Verdict(engine, "differs", difference)
-        return Verdict(engine, "agrees", f"on {counted(batch.size, 'row')}")
+        detail = f"on {counted(batch.size, 'row')}"
+        if self.notes and batch is not self._as_written:
+            detail += f", after converting {counted(len(self.notes), 'column')}"
+        return Verdict(engine, "agrees", detail)
 
     @cached_property
     def _as_written(self) -> Batch:
@@ -119,16 +122,18 @@ class Verifier:
         )
 
     def _matches(self, found: Floats, expected: Floats) -> Array:
-        model = self._model
-        slack = _TINY
-        if model.link == "identity":
-            slack += _ROUNDING * sum(np.abs(tree.nodes["value"]).max() for tree in model.trees)
-        close = np.isclose(found[:, -expected.shape[1] :], expected, TOLERANCE, slack).all(axis=1)
-        if not model.schema.labels:
-            return np.asarray(close)
-        # Rounding may break a tie either way, so any label that ties for the top is right.
-        tops = np.isclose(expected, expected.max(axis=1, keepdims=True), TOLERANCE, 0)
-        return close & (tops & (found[:, :1] == np.arange(expected.shape[1]))).any(axis=1)
+        link, amounts = self._model.link, found[:, -expected.shape[1] :]
+        slack = _TINY + (_ROUNDING * self._leaf_sizes if link == "identity" else 0)
+        close = np.isclose(amounts, expected, TOLERANCE, slack).all(axis=1)
+        if self._model.schema.labels:
+            close &= found[:, 0] == choose(link, self._scores)
+        return np.asarray(close)
+
+    @cached_property
+    def _leaf_sizes(self) -> Floats:
+        """For each row, the sum of its leaves without their signs."""
+        trees = tuple(tree.with_values(np.abs(tree.nodes["value"])) for tree in self._model.trees)
+        return replace(self._model, trees=trees).scores(self._features, len(self._table)).T
 
     def _shown(self, answer: Answer) -> str:
         if isinstance(answer, str):

@@ -40,6 +40,7 @@ def test_the_python_export_needs_only_the_standard_library():
         ("--to c --prefix 1a", "must be a C name"),
         ("--to sql --table a..b", "not of the form"),
         ("--to sql --keep prediction", "clashes"),
+        ("--to sql --keep Prediction", "clashes"),
         ("--to python -o rules/rules0.py", "part of the model"),
         ("--to python -o nowhere/golf.py", "cannot be written"),
     ],
@@ -87,6 +88,42 @@ def test_verify_says_which_text_only_python_reads():
     boost(table, "--out", "priced")
     result = boost("verify", "priced", table, "--to", "python", "--to", "sqlite")
     assert result.stdout.count("agrees") == 2 and "'$5'" in result.stderr
+    assert re.findall(r"(\w+) .* after converting 1 column", result.stdout) == ["sqlite"]
+
+
+def test_a_huge_leaf_excuses_no_difference_in_other_rows(monkeypatch):
+    rules = Path("rules/rules0.py")
+    rules.write_text(rules.read_text().replace("return 26.5", "return 1e15"))
+    honest = verify.render
+    monkeypatch.setattr(verify, "render", lambda *a: honest(*a).replace("46.25", "47.25"))
+    assert (
+        "differs on 4 rows" in boost("verify", "rules", GOLF, "--to", "python", fails=True).stdout
+    )
+
+
+def test_a_tie_that_falls_the_other_way_is_a_difference(monkeypatch):
+    table = csv_file("x,y / a,no / a,yes / b,yes", 3)
+    boost(table, "--out", "tied", "--algorithm", "id3")
+    honest = verify.render
+    last = "-1 - totals[::-1].index("
+    monkeypatch.setattr(verify, "render", lambda *a: honest(*a).replace("totals.index(", last))
+    assert (
+        "differs on 6 rows" in boost("verify", "tied", table, "--to", "python", fails=True).stdout
+    )
+
+
+def test_verify_fails_if_nothing_ran(monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 31))
+    monkeypatch.setitem(sys.modules, "duckdb", None)
+    assert boost("verify", "rules", GOLF, "--to", "sql", fails=True).stdout.count("skipped") == 3
+
+
+def test_verify_fails_on_an_export_that_cannot_be_written():
+    name = "x" * 63
+    table = csv_file(f"{name}1,{name}2,y / a,a,1.5 / a,b,3 / b,a,6 / b,b,12", 3)
+    boost(table, "--out", "long")
+    said = boost("verify", "long", table, "--to", "postgres", fails=True).stdout
+    assert "failed: postgres takes the columns" in said
 
 
 @pytest.mark.parametrize("page", ["exports.md", "editing.md"])
