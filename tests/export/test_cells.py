@@ -96,6 +96,7 @@ STORED_LEVELS = [
     ("TEXT", "'True', '1', NULL", "True unseen False"),
     ("DECIMAL(9, 3)", "7, 7.05, 70.5, 0, 100", "7 7.05 70.5 0 100"),
     ("DECIMAL(9, 0)", "70, 7", "70 7"),
+    ("DOUBLE PRECISION", "1e15, 4000123412341234, 0.5", "1000000000000000 4000123412341234 0.5"),
     ("CHAR(5)", "'AA', 'Aa', 'aa'", "AA Aa aa"),
     ("TEXT COLLATE nocase", "'AA', 'Aa', 'aa'", "AA Aa aa"),
     ("genotype", "'AA', 'Aa', 'aa'", "AA Aa aa"),

@@ -30,6 +30,7 @@ class Storage(NamedTuple):
 
     booleans: tuple[str, ...]  # the texts of true and false, if the column has such levels
     trims_zeros: bool  # whether 7.50 in a DECIMAL column is the level 7.5
+    has_16_digits: bool  # Python writes such a double in full, and an engine may use an exponent
 
 
 def layout(program: Program, target: Target) -> dict[str, Any]:
@@ -81,7 +82,8 @@ def case_lines(steps: Sequence[Step]) -> Iterator[Line]:
 
 def _storage(each: Input, dialect: str) -> Storage:
     padded = any(re.search("[.][0-9]*0$", text) for text in each.numbers)
-    return Storage(_booleans(each.column, dialect), bool(each.numbers) and not padded)
+    long = any(re.fullmatch("-?[0-9]{16}", text) for text in each.numbers)
+    return Storage(_booleans(each.column, dialect), bool(each.numbers) and not padded, long)
 
 
 def _booleans(column: Column, dialect: str) -> tuple[str, ...]:
