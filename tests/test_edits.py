@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import GOLF, ROOT, boost, files_total, mixed_table, package, rule_functions
+from support import GOLF, ROOT, boost, csv_file, files_total, mixed_table, package, rule_functions
 
 from chefboost_like import load, train
 from chefboost_like.errors import RuleError
@@ -223,8 +224,58 @@ def test_counts_and_gains_survive(golf):
     assert after["gain"].tolist() == [0, 0, *before["gain"]]
 
 
-def test_a_removed_branch_hands_its_rows_on(golf):
-    edit('        if row["Wind"] == "Weak":\n            return 47.666666666666664  # 3 rows\n', "")
-    nodes = load("rules").ensemble.trees[0].nodes
-    assert nodes["rows"][[0, *np.flatnonzero(nodes["value"] == 39.2)]].tolist() == [14, 3]
-    assert_all_agree(pd.read_csv(GOLF).to_dict("records"))
+OVERCAST = '    if row["Outlook"] == "Overcast":\n        return 46.25  # 4 rows\n'
+WEAK = '        if row["Wind"] == "Weak":\n            return 47.666666666666664  # 3 rows\n'
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [(WEAK, "")],
+        [(OVERCAST, "")],
+        [('== "Overcast"', 'in {"Overcast", "Rain"}')],
+        [('== "Overcast"', "is None")],
+        [('== "Cool"', '== "Hot"')],
+        [("return 26.5", "return +46.25"), ("return 46.25", "return 26.5")],
+        [(OVERCAST, ""), ("    return 39.78", f"{OVERCAST}    return 39.78")],
+    ],
+)
+def test_rows_are_counted_where_an_edit_sends_them(golf, changes):
+    for old, new in changes:
+        edit(old, new)
+    rows, function = pd.read_csv(GOLF).to_dict("records"), rule_functions("rules")[0]
+    tree = load("rules").ensemble.trees[0]
+    found = {value: count for value, count in tree.nodes[["value", "rows"]][tree.leaves] if count}
+    assert found == Counter(map(function, rows))
+    assert_all_agree(rows)
+
+
+def test_rows_with_several_ways_to_go_divide_as_the_others_do():
+    train(
+        csv_file("a,b,y / p,u,90 / p,v,90 / q,u,1 / q,v,5 / q,v,5 / q,v,5", 8),
+        out="rules",
+        epochs=1,
+        method="textbook",
+    )
+    edit('    if row["a"] == "p":\n        return 90.0', "")
+    edit('row["a"] == "q"', "True")
+    assert load("rules").ensemble.trees[0].nodes["rows"].tolist() == [48, 12, 36, 36, 0]
+
+
+@pytest.mark.parametrize(
+    "test", ['row["floor"] > 2 and row["size"] > 9', 'not (row["floor"] <= 2 or row["size"] != 9)']
+)
+def test_a_rule_that_takes_no_row_changes_no_probability_and_no_reason(test):
+    frame = mixed_table(2000, levels=3, classes=3).assign(floor=np.arange(2000) % 5)
+    trained = train(frame, out="rules", algorithm="cart", max_depth=2)
+    edit(OPENING, f'{OPENING}    if {test}:\n        return "class 1"\n', Path("rules/rules.py"))
+    model = load("rules")
+    assert (model.predict_proba(frame) == trained.predict_proba(frame)).all()
+    np.testing.assert_allclose(model.contributions(frame), trained.contributions(frame), atol=5e-3)
+
+
+@pytest.mark.parametrize("after", ["any other Outlook, or a gap\n", "# 4 rows\n"])
+def test_a_rule_that_no_row_can_reach_gets_a_notice(golf, after):
+    edit(after, f'{after}    if row["Outlook"] == "Overcast":\n        return 1234\n')
+    line = FIRST.read_text().partition("1234")[0].count("\n") + 1
+    assert f"rules0.py, line {line}: no row can reach" in boost("predict", "rules", GOLF).stderr

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chefboost_like.arrays import Floats
-from chefboost_like.explain.conditions import Interval, Levels
 from chefboost_like.explain.leaves import Rule
+from chefboost_like.rules.conditions import Interval, Levels
 from chefboost_like.table.schema import Column
 
 

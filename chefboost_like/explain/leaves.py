@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from chefboost_like.explain.conditions import Condition, sides
 from chefboost_like.model.tree import LEAF, Tree
+from chefboost_like.rules.conditions import Condition, paths
 from chefboost_like.rules.shapley import yes_share
 
 
@@ -19,21 +19,22 @@ class Rule(NamedTuple):
 
 def rules_of(tree: Tree) -> dict[int, Rule]:
     """The rule of each leaf, by its node."""
-    nodes = tree.nodes[["test", "column", "yes", "no", "value", "rows"]].tolist()
+    nodes, conditions = (
+        tree.nodes[["test", "column", "yes", "no", "value", "rows"]].tolist(),
+        paths(tree),
+    )
     rules, mean = {}, 0.0
-    stack = [(0, 1.0, dict[int, Condition](), dict[int, float]())]
+    stack = [(0, 1.0, dict[int, float]())]
     while stack:
-        at, reach, conditions, shares = stack.pop()
+        at, reach, shares = stack.pop()
         test, column, yes, no, value, rows = nodes[at]
         if test == LEAF:
-            rules[at] = Rule(conditions, shares, tree.output, value, rows)
+            rules[at] = Rule(conditions[at], shares, tree.output, value, rows)
             mean += reach * value
             continue
-        passed, failed = sides(tree, at, conditions.get(column))
         share = yes_share(nodes[yes][-1], nodes[no][-1])
-        for side, condition, part in ((no, failed, 1 - share), (yes, passed, share)):
-            kept = {**shares, column: shares.get(column, 1.0) * part}
-            stack.append((side, reach * part, {**conditions, column: condition}, kept))
+        for side, part in ((no, 1 - share), (yes, share)):
+            stack.append((side, reach * part, {**shares, column: shares.get(column, 1.0) * part}))
     return {at: rule._replace(effect=rule.effect - mean) for at, rule in rules.items()}
 
 

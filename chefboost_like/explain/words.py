@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from chefboost_like.arrays import Ints
-from chefboost_like.explain.conditions import Condition, Interval, Levels
 from chefboost_like.explain.leaves import Rule
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.rules.conditions import Condition, Interval, Levels
 from chefboost_like.rules.outline import briefest, iso_date, short
 from chefboost_like.table.schema import UNSEEN, Column
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from chefboost_like.explain.conditions import Condition, Levels, sides
 from chefboost_like.explain.words import phrase
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF, Tree
 from chefboost_like.report.html import clipped, plain
+from chefboost_like.rules.conditions import Condition, Levels, sides
 from chefboost_like.rules.outline import INLINE, long_sets, meaning, outline
 from chefboost_like.rules.templating import environment
 from chefboost_like.table.schema import Column, Label

@@ -10,9 +10,9 @@ import pytest
 from support import GOLF, boost, csv_file, mixed_table, python
 
 import chefboost_like
-from chefboost_like.explain.conditions import Interval, Levels
 from chefboost_like.explain.words import phrase
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP
+from chefboost_like.rules.conditions import Interval, Levels
 from chefboost_like.table.schema import Column
 
 

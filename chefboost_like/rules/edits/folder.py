@@ -1,17 +1,19 @@
 """Takes the changed files of a rule folder into its model."""
 
+import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from chefboost_like.errors import RuleError
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import Tree
+from chefboost_like.rules import manifest
 from chefboost_like.rules.edits.counts import questions, with_counts
 from chefboost_like.rules.edits.grammar import Grammar, declared_levels
-from chefboost_like.rules.edits.graph import unfold
+from chefboost_like.rules.edits.graph import Unfolded
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import (
     Refusal,
@@ -22,7 +24,6 @@ from chefboost_like.rules.edits.source import (
 )
 from chefboost_like.rules.manifest import Manifest, digest
 from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_names
-from chefboost_like.table.schema import Column, Label
 
 _log = logging.getLogger(__name__)
 
@@ -53,19 +54,29 @@ def with_edits(
     trees, edited = list(model.trees), []
     for number, (file, written) in files.items():
         with _located(folder / names[number]):
-            tree, before = (
-                _tree(each, columns, model.leaf_labels, trees[number].output)
+            after, before = (
+                Grammar(each, columns, model.leaf_labels).unfolded(trees[number].output)
                 for each in (file, written)
             )
-        if questions(tree) != questions(before) or NEW_LEVELS in file.constants:
-            trees[number] = with_counts(tree, trees[number], labelled=bool(model.leaf_labels))
+        if len(idle := _idle_lines(after)) > len(_idle_lines(before)):
+            message = "%s, line %d: no row can reach this return, so it has no effect."
+            _log.warning(message, folder / names[number], idle[0])
+        if questions(after.tree) != questions(before.tree) or NEW_LEVELS in file.constants:
+            trees[number] = with_counts(after, list(before.leaves), trees[number], model)
             edited.append(names[number])
     schema = replace(model.schema, columns=tuple(columns))
     return replace(model, schema=schema, trees=tuple(trees)), tuple(edited)
 
 
-def _tree(file: RuleFile, columns: Sequence[Column], labels: Sequence[Label], output: int) -> Tree:
-    return unfold(Grammar(file, columns, labels).graph(), output, file.function.lineno)
+def edited_json(saved: Mapping[str, Any], changed: Mapping[str, bytes], folder: Path) -> Any:
+    """`with_edits` for model.json's content. Rule folders call this, so keep its form."""
+    trained = manifest.parse(json.dumps(saved).encode(), folder / manifest.NAME)
+    model, _ = with_edits(trained, changed, folder)
+    return json.loads(manifest.dump(Manifest(model, trained.digests)))
+
+
+def _idle_lines(rules: Unfolded) -> list[int]:
+    return [answer.line for answer, leaves in rules.leaves.items() if not leaves]
 
 
 def _check_package_file(path: Path, content: bytes, written: str, recorded: str) -> None:

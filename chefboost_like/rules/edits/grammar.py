@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import Any
 
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, ONE_OF
-from chefboost_like.rules.edits.graph import Ask, Fall, Place
+from chefboost_like.rules.edits.graph import Answer, Ask, Fall, Place, Unfolded, unfold
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import Refusal, is_prose, shown
 from chefboost_like.rules.edits.values import as_number, evaluate, number
@@ -72,6 +72,7 @@ class Grammar:
     def __init__(self, file: RuleFile, columns: Sequence[Column], labels: Sequence[Label]) -> None:
         """With `labels`, a rule returns one of them. Otherwise it returns a number."""
         self._file, self._columns, self._labels = file, columns, labels
+        self._answers: list[Answer] = []  # from the last to the first
         self._positions: dict[Any, int] = {}
         self._names: dict[str, Any] = {}
         for name, node in file.constants.items():
@@ -83,25 +84,37 @@ class Grammar:
         defined = (getattr(node, "name", "") for node in self._file.helpers if node.lineno < line)
         return {"date": None} if "date" in defined else {}
 
-    def graph(self) -> Place:
-        return self._block(self._file.rules, Fall(self._file.function.end_lineno or 1))
+    def unfolded(self, output: int) -> Unfolded:
+        function = self._file.function
+        root = self._block(self._file.rules, Fall(function.end_lineno or 1), ())
+        return unfold(root, reversed(self._answers), output, function.lineno)
 
-    def _block(self, statements: Sequence[ast.stmt], after: Place) -> Place:
+    def _block(
+        self, statements: Sequence[ast.stmt], after: Place, within: tuple[str, ...]
+    ) -> Place:
         for node in reversed(statements):
             match node:
                 case ast.Return(value=ast.expr() as value):
-                    after = self._result(value)
+                    after = self._result(value, within)
                 case ast.If(test=test, body=body, orelse=orelse):
-                    after = self._test(test, self._block(body, after), self._block(orelse, after))
+                    no = self._block(orelse, after, within)
+                    yes = self._block(body, after, (*within, ast.unparse(test)))
+                    after = self._test(test, yes, no)
                 case _ if not is_prose(node):
                     answer = "a label" if self._labels else "a number"
                     problem = f"is not a rule. Use if, elif, else and return with {answer}."
                     raise Refusal(node, f"{shown(node)} {problem}")
         return after
 
-    def _result(self, node: ast.expr) -> Place:
+    def _result(self, node: ast.expr, within: tuple[str, ...]) -> Place:
         if isinstance(node, ast.IfExp):
-            return self._test(node.test, self._result(node.body), self._result(node.orelse))
+            no = self._result(node.orelse, within)
+            yes = self._result(node.body, (*within, ast.unparse(node.test)))
+            return self._test(node.test, yes, no)
+        self._answers.append(Answer(self._value(node), node.lineno, within))
+        return self._answers[-1]
+
+    def _value(self, node: ast.expr) -> float:
         if not self._labels:
             return number(node, self._names)
         if (label := evaluate(node, self._names)) not in self._labels:
@@ -163,7 +176,7 @@ class Grammar:
             return no
         if sign in _MIRRORED:
             raise Refusal(left, f"{shown(left)} is a category, which has no order. Use == or in.")
-        codes = frozenset(self._code(right, self._columns[index], each) for each in values)
+        codes = list({self._code(right, self._columns[index], each) for each in values})
         return Ask(ONE_OF, index, codes, yes, no)
 
     def _code(self, node: ast.expr, column: Column, level: Any) -> int:

@@ -1,0 +1,98 @@
+"""What all the tests of one column on the way to a leaf ask of a cell, merged into one."""
+
+import math
+from collections.abc import Collection
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from chefboost_like.arrays import Flags
+from chefboost_like.model.tree import AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+from chefboost_like.table.schema import GAP, UNSEEN, Column
+
+
+class Levels(NamedTuple):
+    """Bit `code - UNSEEN` is set for each code that passes. It is negative if unseen ones do."""
+
+    bits: int = -1
+
+    @property
+    def possible(self) -> bool:
+        return bool(self.bits)
+
+    def __and__(self, other: "Condition") -> "Levels":
+        assert isinstance(other, Levels)
+        return Levels(self.bits & other.bits)
+
+    def split(self, codes: Collection[int]) -> tuple["Levels", "Levels"]:
+        members = np.asarray(codes, np.intp)
+        flags = np.zeros(members.max(initial=0) + 1 - UNSEEN, np.bool_)
+        flags[members - UNSEEN] = True
+        bits = int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+        return Levels(self.bits & bits), Levels(self.bits & ~bits)
+
+    def flags(self, column: Column) -> Flags:
+        """Whether each code passes: an unseen level first, then a gap, then the levels."""
+        size = len(column.texts) - UNSEEN
+        packed = (self.bits & ((1 << size) - 1)).to_bytes(size // 8 + 1, "little")
+        return np.unpackbits(np.frombuffer(packed, np.uint8), count=size, bitorder="little") > 0
+
+
+class Interval(NamedTuple):
+    """Values with low < value <= high pass."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    gap: bool = True
+
+    @property
+    def possible(self) -> bool:
+        return self.low < self.high or self.gap
+
+    def __and__(self, other: "Condition") -> "Interval":
+        assert isinstance(other, Interval)
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Interval(*((low, high) if low < high else (math.inf,) * 2), self.gap and other.gap)
+
+    def split(self, test: int, threshold: float) -> tuple["Interval", "Interval"]:
+        low, high, gap = self
+        if test == IS_GAP:
+            return Interval(math.inf, math.inf, gap), Interval(low, high, False)
+        below, above = (low, min(high, threshold)), (max(low, threshold), high)
+        yes, no = (below, above) if test == AT_MOST else (above, below)
+        return Interval(*yes, False), Interval(*no, gap)
+
+
+Condition: TypeAlias = Levels | Interval
+
+
+def as_trained(column: Column) -> Condition:
+    """What training rows held: the known levels or any value, and a gap if there were some."""
+    if column.kind != "category":
+        return Interval(gap=column.gaps > 0)
+    first = GAP if column.gaps else GAP + 1
+    return Levels((1 << len(column.texts) - UNSEEN) - (1 << first - UNSEEN))
+
+
+def divide(before: Condition | None, test: int, operand: Any) -> tuple[Condition, Condition]:
+    """The conditions for a test's `yes` and `no`, given what was asked of its column before."""
+    before = before or (Levels() if test == ONE_OF else Interval())
+    return before.split(operand) if isinstance(before, Levels) else before.split(test, operand)
+
+
+def sides(tree: Tree, node: int, before: Condition | None) -> tuple[Condition, Condition]:
+    test = tree.nodes["test"].item(node)
+    operand = tree.members_of(node) if test == ONE_OF else tree.nodes["threshold"].item(node)
+    return divide(before, test, operand)
+
+
+def paths(tree: Tree) -> dict[int, dict[int, Condition]]:
+    """For each node, what the way to it asks of each column."""
+    found: dict[int, dict[int, Condition]] = {0: {}}
+    for at, (test, column, yes, no) in enumerate(
+        tree.nodes[["test", "column", "yes", "no"]].tolist()
+    ):
+        if test != LEAF:
+            passed, failed = sides(tree, at, found[at].get(column))
+            found[yes], found[no] = found[at] | {column: passed}, found[at] | {column: failed}
+    return found
