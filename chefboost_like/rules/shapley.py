@@ -16,8 +16,10 @@ quadrature gives it exactly, and one pass down and up a tree serves all of its c
 import ast
 import hashlib
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 _LEAF, _AT_MOST, _ABOVE, _IS_GAP, _ONE_OF = range(5)
@@ -225,13 +227,68 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
-def _says(source: bytes, names: dict[str, Any], expected: list[Any]) -> bool:
-    """Whether a rule file, in any layout, holds just the expected tests and values."""
+def with_edits(saved: dict[str, Any], files: Mapping[str, tuple[bytes, dict[str, Any]]]) -> Any:
+    """model.json's content for the rules as they run. A new layout or value is followed here.
+
+    `files` has each rule file's bytes and its module's names, by name and in the trees' order.
+    """
+    trees, shares = list(saved["trees"]), {}
+    changed = {
+        name: text for name, (text, _) in files.items() if digest(text) != saved["files"][name]
+    }
+    for number, (name, (source, names)) in enumerate(files.items()):
+        if name in changed:
+            trees[number] = _with_values(saved, number, _read(source, names))
+            if not trees[number]:
+                return _with_new_tests(saved, changed, names["__file__"])
+    if "shares" in saved:  # a leaf with a new label is sure of it
+        labels = (entry[1] for entry in trees[0] if len(entry) == 2)
+        shares["shares"] = [
+            old if old.index(max(old)) == label else [float(at == label) for at in range(len(old))]
+            for old, label in zip(saved["shares"], labels, strict=True)
+        ]
+    return saved | shares | {"trees": trees}
+
+
+def _with_new_tests(saved: dict[str, Any], changed: Mapping[str, bytes], path: str) -> Any:
+    """Only the library can turn any rules into a tree, and count the rows of its leaves."""
+    advice = (
+        f"A rule in {path} has changed in more than its value, so reasons, and a single tree's "
+        "probabilities, need chefboost_like. For a folder that needs only the standard library, "
+        "run chefboost_like.load(folder).save(new_folder)."
+    )
+    try:
+        from chefboost_like.rules.edits.folder import edited_json
+    except ImportError:
+        raise RuntimeError(f"{advice} Or install chefboost_like here.") from None
+    edited = edited_json(saved, changed, Path(path).parent)
+    warnings.warn(advice, stacklevel=1)
+    return edited
+
+
+def _with_values(saved: Mapping[str, Any], number: int, steps: list[Any]) -> list[Any]:
+    """A tree with the values that its file returns. Empty if anything else differs."""
+    columns, entries = saved["schema"]["columns"], []
+    labels = saved["schema"]["labels"] if saved["link"] == "shares" else ()
+    if len(steps) != len(saved["trees"][number]):
+        return []
+    for step, entry in zip(steps, saved["trees"][number], strict=True):
+        if len(entry) > 2 and step == _asked(columns[entry[2]], *entry[3:]):
+            entries.append(entry)
+        elif len(entry) == 2 and (step in labels if labels else type(step) in (int, float)):
+            entries.append([entry[0], labels.index(step) if labels else step])
+        else:
+            return []
+    return entries
+
+
+def _read(source: bytes, names: dict[str, Any]) -> list[Any]:
+    """The tests and values of a rule file, in any layout."""
     functions = {getattr(node, "name", ""): node for node in ast.parse(source).body}
     body = getattr(functions.get("findDecision"), "body", [ast.Pass()])
     opening, *rules = body[isinstance(body[0], ast.Expr) :]  # past a docstring
     reads_row = ast.unparse(opening) == "row = obj if clean else Row(obj)"
-    return reads_row and list(_statements(rules, names)) == expected
+    return list(_statements(rules, names)) if reads_row else []
 
 
 def _statements(block: Sequence[ast.stmt], names: dict[str, Any]) -> Iterator[Any]:
@@ -269,18 +326,11 @@ def _constant(node: ast.expr, names: dict[str, Any]) -> Any:
     return frozenset(value) if isinstance(value, set | list | tuple) else value
 
 
-def _written(saved: Mapping[str, Any], number: int) -> Iterator[Any]:
-    """A tree of model.json in the form that `_statements` gives."""
-    schema = saved["schema"]
-    for _, value, *split in saved["trees"][number]:
-        if not split:
-            yield schema["labels"][int(value)] if saved["link"] == "shares" else value
-            continue
-        index, sign, operand = split
-        column = schema["columns"][index]
-        if sign == "in":
-            operand = {column["levels"][code - 1] if code else None for code in operand}
-        yield column["name"], sign, operand
+def _asked(column: Mapping[str, Any], sign: str, operand: Any) -> Any:
+    """A test of model.json in the form that `_question` gives."""
+    if sign == "in":
+        operand = {column["levels"][code - 1] if code else None for code in operand}
+    return column["name"], sign, operand
 
 
 def _additive(saved: Mapping[str, Any]) -> Iterator[Any]:
@@ -299,22 +349,9 @@ def _additive(saved: Mapping[str, Any]) -> Iterator[Any]:
 
 
 class Reasons:
-    """Explains the rows of a rule package, given its model.json and its rule files.
+    """Explains the rows of a rule package, given its model.json."""
 
-    `files` has each one's bytes and its module's names, by file name and in the trees' order.
-    """
-
-    def __init__(
-        self, saved: Mapping[str, Any], files: Mapping[str, tuple[bytes, dict[str, Any]]]
-    ) -> None:
-        for number, (name, (source, names)) in enumerate(files.items()):
-            changed = digest(source) != saved["files"][name]
-            if changed and not _says(source, names, list(_written(saved, number))):
-                raise RuntimeError(
-                    f"{name} has changed since model.json was written, and this call reads the "
-                    "trees from model.json. Take the edits in with "
-                    "chefboost_like.load(folder).save(new_folder), and import that folder."
-                )
+    def __init__(self, saved: Mapping[str, Any]) -> None:
         outputs = len(saved["schema"]["labels"]) if saved["link"] in ("softmax", "shares") else 1
         self._forest = Forest(list(_additive(saved)), outputs)
         leaves = (at for at, entry in enumerate(saved["trees"][0]) if len(entry) == 2)

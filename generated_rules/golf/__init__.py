@@ -64,7 +64,8 @@ def predict(row):
 @cache
 def _explainer():
     files = {Path(file.__file__).name: (_SOURCES[file.__name__], vars(file)) for file in _files}
-    return _load("shapley").Reasons(json.loads(_SAVED), files)
+    shapley = _load("shapley")
+    return shapley.Reasons(shapley.with_edits(json.loads(_SAVED), files))
 
 
 def reasons(row):

@@ -190,9 +190,6 @@ def test_reasons_never_describe_other_rules_than_predict_runs():
     row, path = ["Overcast", "Hot", "High", "Weak"], Path("golf/rules0.py")
     before, running = package("golf").reasons(row), package("golf")
     path.write_text(path.read_text().replace("46.25", "60.25"))
-    with pytest.raises(RuntimeError, match=r"rules0\.py has changed"):
-        package("golf").reasons(row)
-    chefboost_like.load("golf").save("golf", force=True)
     assert package("golf").reasons(row)[0][1] == pytest.approx(before[0][1] + 14 * 10 / 14)
     assert running.reasons(row) == before
 
