@@ -54,6 +54,8 @@ def explain(
     from chefboost_like.trained import load
 
     model = load(rules)
+    if model.edited and not output:
+        tell("Gains and row counts are carried over from training, not measured on the edits.")
     if data is None:
         explanation.show_model(model.explainer, None, top)
         return

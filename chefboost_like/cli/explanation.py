@@ -13,7 +13,7 @@ from chefboost_like.errors import OptionError
 from chefboost_like.explain.explainer import Explainer, Statement
 from chefboost_like.explain.importance import loss_of
 from chefboost_like.explain.sample import Sample, taken
-from chefboost_like.explain.words import NEW_LEVEL, cell_text, score_name, signed
+from chefboost_like.explain.words import NEW_LEVEL, cell_text, score_name, signed, to_scale
 from chefboost_like.model.links import choose, respond
 from chefboost_like.table.table import Table
 from chefboost_like.table.wording import counted
@@ -29,6 +29,8 @@ def show_model(explainer: Explainer, sample: Sample | None, top: int) -> None:
     say()
     say(f"Strongest rules, with their effect on {score_name(model)}:")
     _show_rules(explainer.strongest(top))
+    if explainer.source.history.method == "forest":
+        say("  A forest's tree counts only the rows that its sample drew.")
 
 
 def _show_importance(explainer: Explainer, sample: Sample | None, top: int) -> None:
@@ -58,7 +60,7 @@ def _show_rules(rules: Sequence[Statement]) -> None:
 
 def _show_rest(count: int, noun: str, amount: float | None = None) -> None:
     if count > 0:
-        together = "" if amount is None else f", which add {signed(amount)}"
+        together = "" if amount is None else f", adding {signed(amount)}"
         say(f"  ... and {counted(count, f'more {noun}')}{together}. --top shows more.")
 
 
@@ -78,7 +80,8 @@ def show_first_rows(model: Model, sample: Sample, top: int) -> None:
         lines.append((str(row + 1), _prediction(model, scores[:, [row]]), ", ".join(reasons)))
     say()
     say(f"Main reasons, for {'each row' if rows == sample.encoded.rows else 'the first rows'}:")
-    show_table(("row", "prediction", "contributions"), lines, text_columns=3)
+    unit = score_name(explainer.model, whose="that class's")
+    show_table(("row", "prediction", f"contributions to {unit}"), lines, text_columns=3)
     say()
     say("Add --row K for one row in full, or -o FILE for every row's contributions.")
 
@@ -89,18 +92,21 @@ def show_row(model: Model, table: Table, sample: Sample, row: int, top: int) -> 
     output = _explained(model, scores)
     parts = explainer.contributions(features, 1)[0, output]
     order = sorted(explainer.used, key=lambda at: -abs(parts[at]))
-    lines = [("base", "", figure(explainer.contributions.base[output]))]
+    scale = np.abs(parts).max(initial=0) or abs(scores[output, 0])
+    lines = [("base", "", to_scale(explainer.contributions.base[output], scale))]
     for at in order[:top]:
         name, cell = explainer.names[at], cell_text(explainer.columns[at], features[at][0])
         if cell == NEW_LEVEL and name in table.names:
             cell = f"{pd.Series(table.column(name)).iloc[row]} {cell}"
-        lines.append((name, cell, signed(parts[at])))
+        lines.append((name, cell, to_scale(parts[at], scale, "+")))
     if rest := order[top:]:
-        lines.append((counted(len(rest), "more column"), "", signed(parts[rest].sum())))
+        lines.append(
+            (counted(len(rest), "more column"), "", to_scale(parts[rest].sum(), scale, "+"))
+        )
     say(f"Row {row + 1}: {model.schema.target.name} is predicted as {_prediction(model, scores)}.")
     say()
     say(f"Contributions to {score_name(explainer.model, output)}:")
-    show_table((), [*lines, ("score", "", figure(scores[output, 0]))], text_columns=2)
+    show_table((), [*lines, ("score", "", to_scale(scores[output, 0], scale))], text_columns=2)
     say()
     say("Rules that fired, whose effects also lead from the base to the score:")
     fired = explainer.fired(features, 0, output)

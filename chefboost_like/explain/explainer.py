@@ -1,7 +1,7 @@
 """All that can be said about one model. Every explanation takes its trees from here."""
 
-from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -14,9 +14,9 @@ from chefboost_like.explain.effects import Effect, effect_of
 from chefboost_like.explain.importance import gain_shares, shuffle_costs
 from chefboost_like.explain.leaves import Rule, merged, rules_of
 from chefboost_like.explain.sample import Sample, picked, taken
-from chefboost_like.explain.words import sentence
+from chefboost_like.explain.words import sentence, timed_columns
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.table.schema import GAP, Label
+from chefboost_like.table.schema import Label
 
 _AVERAGED_ROWS = 1000
 
@@ -38,6 +38,10 @@ class Explainer:
         self.columns = model.schema.columns
         self.names = [column.name for column in self.columns]
         self.used = [at for at, column in enumerate(self.columns) if column.kind != "unused"]
+
+    @cached_property
+    def timed(self) -> set[int]:
+        return timed_columns(self.source)
 
     @cached_property
     def contributions(self) -> Contributor:
@@ -77,16 +81,16 @@ class Explainer:
         rules = (rule for rule in self._rules_merged if rule.rows and rule.effect)
         if self.model.link == "shares":  # a vote against one label is a vote for another
             rules = (rule for rule in rules if rule.effect > 0)
-        return self._stated(nlargest(count, rules, lambda r: abs(r.effect) * r.rows**0.5))
+        return self._stated(nlargest(count, rules, lambda r: abs(r.effect) * r.rows**0.5), {})
 
     def fired(self, features: Sequence[Array], row: int, output: int) -> list[Statement]:
         """One row's rules for one score, strongest first. With the base they sum to the score."""
         walker = self.model.walker
         leaves = walker.leaves(features, np.array([row]))[:, 0] - walker.roots
         pairs = zip(self.model.trees, leaves.tolist(), strict=True)
-        rules = merged(rules_of(tree)[leaf] for tree, leaf in pairs if tree.output == output)
-        odd = {at for at in self.used if self._is_odd(at, features[at][row])}
-        return self._stated(sorted(rules, key=lambda rule: -abs(rule.effect)), odd)
+        rules = (rules_of(tree)[leaf] for tree, leaf in pairs if tree.output == output)
+        ranked = sorted(merged(rules, self.columns), key=lambda rule: -abs(rule.effect))
+        return self._stated(ranked, {at: features[at][row] for at in self.used})
 
     @cached_property
     def _rules(self) -> list[Rule]:
@@ -94,14 +98,9 @@ class Explainer:
 
     @cached_property
     def _rules_merged(self) -> list[Rule]:
-        return list(merged(self._rules))
+        return list(merged(self._rules, self.columns))
 
-    def _is_odd(self, index: int, cell: float) -> bool:
-        return bool(cell <= GAP if self.columns[index].kind == "category" else np.isnan(cell))
-
-    def _stated(self, rules: Iterable[Rule], odd: Collection[int] = ()) -> list[Statement]:
+    def _stated(self, rules: Iterable[Rule], row: Mapping[int, float]) -> list[Statement]:
         labels = self.model.schema.labels if self.model.outputs > 1 else (None,)
-        return [
-            Statement(sentence(r, self.columns, odd), r.effect, r.rows, r.trees, labels[r.output])
-            for r in rules
-        ]
+        words = partial(sentence, columns=self.columns, timed=self.timed, row=row)
+        return [Statement(words(r), r.effect, r.rows, r.trees, labels[r.output]) for r in rules]

@@ -1,11 +1,12 @@
 """Every leaf as a rule, with its conditions merged by column."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from chefboost_like.model.tree import LEAF, Tree
-from chefboost_like.rules.conditions import Condition, paths
+from chefboost_like.rules.conditions import Condition, as_trained, paths
 from chefboost_like.rules.shapley import yes_share
+from chefboost_like.table.schema import Column
 
 
 class Rule(NamedTuple):
@@ -38,12 +39,25 @@ def rules_of(tree: Tree) -> dict[int, Rule]:
     return {at: rule._replace(effect=rule.effect - mean) for at, rule in rules.items()}
 
 
-def merged(rules: Iterable[Rule]) -> Iterator[Rule]:
-    """Rules that ask the same of a row become one, and their effects add up."""
-    found: dict[object, Rule] = {}
+def merged(rules: Iterable[Rule], columns: Sequence[Column]) -> Iterator[Rule]:
+    """Rules that ask the same of any training row become one, and their effects add up.
+
+    They may differ on a new level or a gap, so it asks what all of them do.
+    """
+    held, found = [as_trained(column) for column in columns], dict[object, Rule]()
     for rule in rules:
-        key = (rule.output, frozenset(rule.conditions.items()))
+        key = (
+            rule.output,
+            frozenset((at, held[at] & asked) for at, asked in rule.conditions.items()),
+        )
         if same := found.get(key):
-            rule = same._replace(effect=same.effect + rule.effect, trees=same.trees + 1)
+            rule = same._replace(
+                conditions={
+                    at: asked & rule.conditions[at] for at, asked in same.conditions.items()
+                },
+                effect=same.effect + rule.effect,
+                rows=max(same.rows, rule.rows),
+                trees=same.trees + 1,
+            )
         found[key] = rule
     return (rule for rule in found.values() if rule.conditions)

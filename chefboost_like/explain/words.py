@@ -2,42 +2,63 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from chefboost_like.arrays import Ints
 from chefboost_like.explain.leaves import Rule
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import ABOVE, AT_MOST
 from chefboost_like.rules.conditions import Condition, Interval, Levels
 from chefboost_like.rules.outline import briefest, iso_date, short
-from chefboost_like.table.schema import UNSEEN, Column
+from chefboost_like.table.schema import GAP, UNSEEN, Column
 
 MISSING, NEW_LEVEL = "(missing)", "(a new level)"
 _LISTED = 5
+_DAY = 86_400
 _CHOICE = re.compile(" n?or ")
+_CONFUSING = re.compile(r", | (?:n?or|and) |^(?:not |neither |\(missing\)$)")  # in a sentence
 _NUMBERS = {"<=": "at most", "<": "under", ">": "over", ">=": "at least"}
-_DATES = {"<=": "on or before", ">": "after"}
+_DATES = {"<=": "on or before", "<": "before", ">": "after", ">=": "on or after"}
 
 
-def sentence(rule: Rule, columns: Sequence[Column], odd: Collection[int] = ()) -> str:
-    """A rule's conditions. Gaps and levels that training never saw count only in `odd` columns."""
+def timed_columns(model: Ensemble) -> set[int]:
+    """The date columns that some test cuts within a day, so their cells have times."""
+    nodes = model.walker.nodes[np.isin(model.walker.nodes["test"], (AT_MOST, ABOVE))]
+    within = nodes["column"][np.ceil(nodes["threshold"]) % _DAY > 0]
+    return {at for at in set(within.tolist()) if model.schema.columns[at].kind == "date"}
+
+
+def sentence(
+    rule: Rule, columns: Sequence[Column], timed: Collection[int], row: Mapping[int, float]
+) -> str:
+    """A rule's conditions, worded for the cells of a `row` that meets them if it has any."""
     parts = [
-        f"{columns[index].name} is {phrase(columns[index], condition, index in odd)}"
-        for index, condition in rule.conditions.items()
+        f"{columns[at].name} is {phrase(columns[at], condition, row.get(at), timed=at in timed)}"
+        for at, condition in rule.conditions.items()
     ]
     # A comma shows where a choice of levels ends.
     return (", and " if _CHOICE.search(" ".join(parts)) else " and ").join(parts)
 
 
-def phrase(column: Column, condition: Condition, odd: bool = False, most: int = _LISTED) -> str:
+def phrase(
+    column: Column,
+    condition: Condition,
+    cell: float | None = None,
+    *,
+    timed: bool = False,
+    most: int = _LISTED,
+) -> str:
+    """Gaps and levels that training never saw are mentioned only if `cell` is one."""
     if isinstance(condition, Levels):
-        return _of_levels(column, condition, odd, most)
-    return _of_interval(column, condition, odd)
+        return _of_levels(column, condition, cell, most)
+    gaps = column.gaps > 0 or (cell is not None and math.isnan(cell))
+    return _of_interval(column, condition, gaps, timed or (cell or 0) % _DAY > 0)
 
 
-def _of_levels(column: Column, condition: Levels, odd: bool, most: int) -> str:
-    flags = condition.flags(column)
+def _of_levels(column: Column, condition: Levels, cell: float | None, most: int) -> str:
+    flags, odd = condition.flags(column), cell == UNSEEN or (cell == GAP and not column.gaps)
     new, flags = flags[0], flags[1:]
     inside, outside = np.flatnonzero(flags), np.flatnonzero(~flags)
     if new and not odd and not column.gaps:
@@ -46,32 +67,48 @@ def _of_levels(column: Column, condition: Levels, odd: bool, most: int) -> str:
         return (
             f"{'neither' if len(outside) > 1 else 'not'} {_listing(column, outside, 'nor', most)}"
         )
+    if len(inside) > most + 1:  # the row's own level must not be among the "other levels"
+        inside = inside[np.argsort(inside != cell, kind="stable")]
     return _listing(column, inside, "or", most) if len(inside) else "impossible"
 
 
 def _listing(column: Column, codes: Ints, joint: str, most: int) -> str:
     shown = codes if len(codes) <= most + 1 else codes[:most]
-    *names, last = [cell_text(column, code) for code in shown]
+    *names, last = [_level(column, code) for code in shown]
     if len(codes) > len(shown):
         names, last = [*names, last], f"{len(codes) - len(shown):,} other levels"
     return f"{', '.join(names)} {joint} {last}" if names else last
 
 
-def _of_interval(column: Column, condition: Interval, odd: bool) -> str:
+def _level(column: Column, code: int) -> str:
+    text = cell_text(column, code)
+    return f'"{text}"' if code != GAP and _CONFUSING.search(text) else text
+
+
+def _of_interval(column: Column, condition: Interval, gaps: bool, timed: bool) -> str:
     low, high, gap = condition
     if low >= high:
         return MISSING if gap else "impossible"
     ends = [
-        _bound(column, sign, end) for sign, end in ((">", low), ("<=", high)) if math.isfinite(end)
+        _bound(column, sign, end, timed)
+        for sign, end in ((">", low), ("<=", high))
+        if math.isfinite(end)
     ]
-    words = " but ".join(ends) or f"not {MISSING}"
-    return f"{words} or {MISSING}" if gap and (odd or column.gaps) else words
+    words = " but ".join(f"{relation} {value}" for relation, value in ends) or f"not {MISSING}"
+    if len(ends) == 2 and ends[0][1] == ends[1][1]:
+        words = ends[0][1]
+    return f"{words} or {MISSING}" if gap and gaps else words
 
 
-def _bound(column: Column, relation: str, threshold: float) -> str:
-    relation, threshold = briefest(column, relation, threshold)
-    names = _DATES if column.kind == "date" else _NUMBERS
-    return f"{names[relation]} {cell_text(column, threshold)}"
+def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tuple[str, str]:
+    if column.kind == "number":
+        relation, threshold = briefest(column, relation, threshold)
+        return _NUMBERS[relation], cell_text(column, threshold)
+    if iso_date(threshold).endswith(".999999"):  # how a tree holds < and >=
+        relation, threshold = {"<=": "<", ">": ">="}[relation], math.ceil(threshold)
+    # Among times, "on or before" a bare date would seem to take in that whole day.
+    midnight = " 00:00:00" if timed and not threshold % _DAY else ""
+    return _DATES[relation], iso_date(threshold) + midnight
 
 
 def cell_text(column: Column, cell: float) -> str:
@@ -83,7 +120,7 @@ def cell_text(column: Column, cell: float) -> str:
     return iso_date(cell) if column.kind == "date" else str(short(float(cell)))
 
 
-def score_name(model: Ensemble, output: int | None = None) -> str:
+def score_name(model: Ensemble, output: int | None = None, whose: str = "a class's") -> str:
     """What a score, and so an effect or a contribution, is an amount of."""
     name, labels = model.schema.target.name, model.schema.labels
     if model.link == "logistic":
@@ -92,14 +129,21 @@ def score_name(model: Ensemble, output: int | None = None) -> str:
         amount = "probability" if model.is_one_tree else "votes"
         joint = "that" if model.is_one_tree else "for"
         if output is None:
-            return f"a class's {amount}"
+            return f"{whose} {amount}"
         return f"the {amount} {joint} {name} = {labels[output]}"
     if model.link == "softmax":
-        return "a class's score" if output is None else f"the score for {name} = {labels[output]}"
+        return f"{whose} score" if output is None else f"the score for {name} = {labels[output]}"
     return f"log({name})" if model.link == "exp" else name
 
 
 def signed(number: float) -> str:
     if not number:
         return "0"
-    return f"{number:+,.0f}" if 1e4 <= abs(number) < 1e12 else f"{number:+.4g}"
+    return f"{number:+,.0f}" if 1e3 <= abs(number) < 1e12 else f"{number:+,.4g}"
+
+
+def to_scale(number: float, scale: float, sign: str = "") -> str:
+    """With the decimals that give `scale` four digits, so that numbers line up and add up."""
+    if not 1e-6 <= scale < 1e12 or abs(number) >= 1e15:
+        return f"{number:{sign}z.4g}"
+    return f"{number:{sign}z,.{max(0, 3 - math.floor(math.log10(scale)))}f}"

@@ -13,7 +13,7 @@ import chefboost_like
 from chefboost_like.explain.words import phrase
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP
 from chefboost_like.rules.conditions import Interval, Levels
-from chefboost_like.table.schema import Column
+from chefboost_like.table.schema import UNSEEN, Column
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_conditions_merge():
     assert phrase(size, low.split(ABOVE, 2.5)[0]) == "over 2.5 but at most 9"
     assert phrase(size, low.split(AT_MOST, math.nextafter(5, 0))[0]) == "under 5"
     assert phrase(size, high) == "over 9"
-    assert phrase(gappy, high) == phrase(size, high, odd=True) == "over 9 or (missing)"
+    assert phrase(gappy, high) == phrase(size, high, math.nan) == "over 9 or (missing)"
     assert [phrase(gappy, side) for side in high.split(IS_GAP, 0)] == ["(missing)", "over 9"]
     assert phrase(Column("x", "date"), Interval(0.0, gap=False)) == "after 1970-01-01"
 
@@ -44,9 +44,52 @@ def test_conditions_merge():
     some, others = Levels().split(np.arange(1, 8))
     assert phrase(kind, some) == "a, b, c, d, e or 2 other levels"
     assert phrase(kind, some.split(np.array([2, 3, 9]))[0]) == "b or c"
+    assert phrase(kind, some, 7) == "g, a, b, c, d or 2 other levels"
     assert phrase(kind, others) == "h or i"
-    assert phrase(kind, others, odd=True) == "neither a, b, c, d, e nor 2 other levels"
+    assert phrase(kind, others, UNSEEN) == "neither a, b, c, d, e nor 2 other levels"
     assert phrase(kind, Levels().split(np.array([0, 1]))[1]) == "neither (missing) nor a"
+
+
+def test_bounds_say_no_more_and_no_less_than_the_test():
+    day, march = Column("x", "date"), pd.Timestamp("2024-03-01").timestamp()
+    assert phrase(day, Interval(high=march - 1e-6)) == "before 2024-03-01"
+    assert phrase(day, Interval(march - 1e-6)) == "on or after 2024-03-01"
+    assert phrase(day, Interval(march - 1e-6, march)) == "2024-03-01"
+    assert phrase(day, Interval(march), march + 60) == "after 2024-03-01 00:00:00"
+    assert phrase(Column("x", "number"), Interval(math.nextafter(5, 0), 5.0)) == "5"
+
+
+def test_midnight_is_spelt_out_among_times():
+    rows = "2024-02-29 20:00,0 / 2024-03-01 09:00,8 / 2024-03-01 17:00,9"
+    model = chefboost_like.train(csv_file(f"at,y / {rows}", 9), method="textbook", epochs=1)
+    assert model.strongest_rules(1)["when"][0] == "at is on or before 2024-03-01 00:00:00"
+
+
+def test_a_level_cannot_be_taken_for_part_of_the_sentence():
+    column = Column("x", "category", ("east or west", "not wed", "a, b", "(missing)", "north"))
+    assert phrase(column, Levels().split(range(6))[0]) == (
+        '(missing), "east or west", "not wed", "a, b", "(missing)" or north'
+    )
+
+
+def test_rules_that_pick_the_same_rows_are_one():
+    table = mixed_table(300, levels=3)[["shop", "y"]]
+    model = chefboost_like.train(table, method="tuned", epochs=60, max_depth=2)
+    rules = model.strongest_rules(100)
+    assert sorted(rules["when"]) == [f"shop is shop {n}" for n in range(3)]
+
+
+def test_reasons_say_which_class_they_favour():
+    boost(csv_file("pet,y / cat,no / dog,yes", 20), "--out", "rules", "--epochs", 2, "-q")
+    shown = boost("explain", "rules", "table.csv").stdout
+    assert "contributions to the log-odds that y is yes" in shown
+
+
+def test_a_rows_sum_can_be_checked_by_eye_far_from_zero():
+    table = csv_file("pet,y / cat,5000000002 / dog,5000000008", 20)
+    boost(table, "--out", "rules", "--method", "textbook", "-q")
+    shown = " ".join(boost("explain", "rules", table, "--row", 2).stdout.split())
+    assert "base 5,000,000,005.000 pet dog +3.000 score 5,000,000,008.000" in shown
 
 
 def test_permutation_importance_has_its_known_value():
