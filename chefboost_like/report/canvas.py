@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator
 from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator, EngFormatter, ScalarFormatter
 from rich.cells import cell_len, set_cell_size
 
 from chefboost_like.report.html import clipped
 
-BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#a3adb8"
+BLUE, PALE, ORANGE, GREY = "#2563a8", "#a9c7ea", "#d9730d", "#a3adb8"
 COLOURS = (BLUE, ORANGE, "#2b8a6e", "#9b4f96", "#6b5b3e")
 _WIDTH = 4.6  # inches: legible both on a phone and as half of a desktop's row
 _STYLE: dict[Any, Any] = {
@@ -65,7 +68,6 @@ def listing(names: Iterable[object], x: str, line: float = 0.24) -> Axes:
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     axes.grid(False, axis="y")
-    axes.locator_params("x", nbins=5)
     return axes
 
 
@@ -80,7 +82,32 @@ def legend(axes: Axes, marks: Iterable[Any], names: Iterable[object]) -> None:
     axes.figure.legend(list(marks), labels, loc="outside upper center", ncols=3, handletextpad=0.2)
 
 
+def brief(number: float, _: object = None) -> str:
+    """250k for 250,000."""
+    return (
+        EngFormatter(sep="")(number)
+        if 1e3 <= abs(number) < 1e15
+        else f"{number:g}".replace("-", "−")
+    )
+
+
+def _space_ticks(axis: Axis, most: int) -> None:
+    """Few and short enough not to run together."""
+    if type(locator := axis.get_major_locator()) is AutoLocator:
+        locator.set_params(nbins=most, steps=[1, 2, 5, 10])
+    elif isinstance(locator, AutoDateLocator):
+        locator.minticks, locator.maxticks = 3, dict.fromkeys(locator.maxticks, most + 1)
+    low, high = sorted(axis.get_view_interval())
+    size = max(-low, high)
+    if type(axis.get_major_formatter()) is ScalarFormatter and 1e4 <= size < min(
+        100 * (high - low), 1e15
+    ):
+        axis.set_major_formatter(brief)
+
+
 def chart(title: str, axes: Axes, note: str = "") -> Chart:
+    _space_ticks(axes.xaxis, 6)
+    _space_ticks(axes.yaxis, 8)
     text = io.StringIO()
     assert isinstance(axes.figure, Figure)
     axes.figure.savefig(text, format="svg", metadata=_NO_METADATA)

@@ -56,7 +56,8 @@ def _against_actual(model: Ensemble, actual: Floats, predicted: Floats) -> Chart
     axes = canvas(f"actual {name}", "predicted", 3.6)
     size, alpha = (6, 0.8) if len(rows) < 100 else (3, 0.4)
     axes.plot(actual[rows], predicted[rows], "o", color=BLUE, ms=size, alpha=alpha, mew=0)
-    axes.axline((actual[rows[0]],) * 2, slope=1, color=GREY, linewidth=1, zorder=1)
+    ends = np.quantile([actual[rows], predicted[rows]], [0, 1])  # so that both axes span the same
+    axes.plot(ends, ends, color=GREY, linewidth=1, zorder=1)
     some = f" A sample of {len(rows):,} rows." if len(rows) < len(actual) else ""
     return chart("Predicted against actual", axes, f"A dot on the line is exactly right.{some}")
 

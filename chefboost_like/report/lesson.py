@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.explain.sample import picked, taken
-from chefboost_like.explain.words import cell_text, signed
+from chefboost_like.explain.words import cell_text, to_scale
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
 from chefboost_like.report.canvas import BLUE, GREY, Chart, canvas, chart, legend
@@ -39,7 +39,9 @@ def steps_of(model: Ensemble, data: Dataset) -> list[Step]:
     cells = _cells(model, features, target) if len(data) <= _LISTED_ROWS else {}
     steps = []
     for at, epoch in enumerate(epochs.tolist()):
-        table = cells and cells | _sums(model, added[epoch - 1], predicted[at], residuals[at])
+        table = cells and cells | _sums(
+            model, target, added[epoch - 1], predicted[at], residuals[at]
+        )
         drawn = _residual_chart(model, residuals, epochs, at, len(rows) < len(data))
         lines = [list(line) for line in zip(*table.values(), strict=True)]
         steps.append(Step(epoch, (epoch - 1) * model.outputs, drawn, [k for _, k in table], lines))
@@ -69,16 +71,23 @@ def _cells(model: Ensemble, features: list[Array], target: Floats) -> _Table:
     for at in model.walker.columns[:_LISTED_COLUMNS].tolist():
         column = schema.columns[at]
         table[at, column.name] = [cell_text(column, cell) for cell in features[at]]
-    actual = [str(schema.labels[int(y)]) if schema.labels else plain(y) for y in target]
+    actual = [str(schema.labels[int(y)]) if schema.labels else f"{y:.15g}" for y in target]
     return table | {(-2, schema.target.name): actual}
 
 
-def _sums(model: Ensemble, added: Floats, predicted: Floats, residuals: Floats) -> _Table:
-    table = {(-3, "tree adds"): list(map(signed, added[0]))} if len(added) == 1 else {}
-    table[-3, "its probability" if model.schema.labels else "predicted"] = [*map(plain, predicted)]
-    # What is left of a perfect fit is rounding noise, which would hide that it is perfect.
-    noise = np.abs(residuals) < 1e-13 * np.abs(predicted)
-    return table | {(-3, "residual"): list(map(signed, np.where(noise, 0.0, residuals)))}
+def _sums(
+    model: Ensemble, target: Floats, added: Floats, predicted: Floats, residuals: Floats
+) -> _Table:
+    labels = model.schema.labels
+    scale = 1.0 if labels else np.ptp(target) / 10 or abs(target[0])
+    unit = scale if model.link == "identity" else 1.0
+    table = (
+        {(-3, "tree adds"): [to_scale(x, unit, "+") for x in added[0]]} if len(added) == 1 else {}
+    )
+    table[-3, "its probability" if labels else "predicted"] = [
+        to_scale(x, scale) for x in predicted
+    ]
+    return table | {(-3, "residual"): [to_scale(x, scale, "+") for x in residuals]}
 
 
 def _residual_chart(

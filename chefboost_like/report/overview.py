@@ -1,7 +1,11 @@
 """Charts of the error per epoch and of importance."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from chefboost_like.explain.importance import loss_of
@@ -9,6 +13,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.report.canvas import BLUE, ORANGE, Chart, canvas, chart, legend, listing
 
 _BARS = 20
+_COLOURS = {"training": BLUE, "held-out": ORANGE}
 
 
 def error_charts(model: Ensemble) -> list[Chart]:
@@ -16,23 +21,37 @@ def error_charts(model: Ensemble) -> list[Chart]:
     if not past.training or model.is_one_tree:
         return []
     step = "tree" if model.weights else "epoch"
-    axes, earlier = canvas(step, past.measure), max(0, model.epochs - len(past.training))
-    curves = {"training": past.training} | ({"held-out": past.held_out} if past.held_out else {})
-    lines = [
-        axes.plot(earlier + 1 + np.arange(len(y)), y, "o-" if len(y) < 30 else "-", color=colour)[0]
-        for y, colour in zip(curves.values(), (BLUE, ORANGE), strict=False)
+    title, first = f"Error per {step}", 1 + max(0, model.epochs - len(past.training))
+    curves = partial(_curves, step=step, measure=past.measure, first=first)
+    if not past.held_out:
+        note = (
+            "No rows were held out, so this says nothing about new rows. Train with --cv 5 to see."
+        )
+        return [chart(title, curves({"training": past.training}), note)]
+    note = f"The held-out error was measured on {past.held_out_on}."
+    if len(past.held_out) == len(past.training):
+        return [chart(title, curves({"training": past.training, "held-out": past.held_out}), note)]
+    # On one axis, a trial with larger steps would seem to do better on new rows than on its own.
+    final, trial = curves({"training": past.training}), curves({"held-out": past.held_out})
+    final.axhline(past.held_out[-1], color=ORANGE, linestyle="--", linewidth=1)
+    why = " The trial set the final run's length or learning rate, so their epochs do not match."
+    return [
+        chart(title, final, "The dashed line is the held-out error that the trial run ended on."),
+        chart("Held-out error in the trial run", trial, note + why),
     ]
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    legend(axes, lines, curves)
-    note = (
-        f"The held-out error was measured on {past.held_out_on}, in a trial run before the final "
-        "one. The trial's length and learning rate may differ, so its epochs need not match."
-        if past.held_out
-        else "No rows were held out, so this says nothing about new rows. Train with --cv 5 to see."
-    )
-    if model.weights and past.held_out:
-        note = f"The held-out error was measured on {past.held_out_on}."
-    return [chart(f"Error per {step}", axes, note)]
+
+
+def _curves(errors: Mapping[str, Sequence[float]], step: str, measure: str, first: int) -> Axes:
+    axes = canvas(step, measure)
+    lines = [
+        axes.plot(
+            first + np.arange(len(y)), y, "o-" if len(y) < 30 else "-", color=_COLOURS[name], ms=4
+        )[0]
+        for name, y in errors.items()
+    ]
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    legend(axes, lines, errors)
+    return axes
 
 
 def importance_charts(model: Ensemble, importance: pd.DataFrame) -> list[Chart]:

@@ -14,7 +14,13 @@ from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.sample import Sample
 from chefboost_like.explain.words import score_name
 from chefboost_like.report.canvas import styled
-from chefboost_like.report.columns import COLUMNS, effect_charts, level_table
+from chefboost_like.report.columns import (
+    COLUMNS,
+    effect_charts,
+    level_table,
+    shown_effect,
+    sole_output,
+)
 from chefboost_like.report.fit import fit_of
 from chefboost_like.report.html import render
 from chefboost_like.report.lesson import steps_of
@@ -37,7 +43,7 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
     model, importance = explainer.source, explainer.importance(sample)
     ranked = [explainer.names.index(name) for name in importance.index]
     tested = [at for at in ranked if at in model.walker.columns]
-    effects = {at: explainer.effect(at) for at in tested[:COLUMNS]}
+    effects = {at: shown_effect(explainer, at) for at in tested[:COLUMNS]}
     tables = [table for effect in effects.values() if (table := level_table(explainer, effect))]
     html = partial(
         render,
@@ -45,6 +51,7 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
         model=model,
         target=model.schema.target.name,
         score=score_name(model),
+        charted=score_name(model, sole_output(model)),
         facts=facts(explainer),
         notes=sample.notes if sample else [],
         edited=edited,
@@ -71,7 +78,7 @@ def _charts(
             "steps": steps_of(model, labelled) if labelled and not model.weights else [],
             "fit": fit_of(model, labelled) if labelled else None,
             "effects": effect_charts(explainer, effects, sample),
-            "has_dots": sample is not None and model.outputs == 1,
+            "has_dots": sample is not None and sole_output(model) is not None,
         }
 
 

@@ -18,6 +18,8 @@ def facts(explainer: Explainer) -> dict[str, str]:
     }
     if past.algorithm:
         found["Method"] = title(past.method, past.algorithm)
+    elif past.method == "budget":
+        found["Method"] = "rule budget"
     else:
         found["Learning rate"] = f"{past.learning_rate:g}"
     for name, errors in (("Training", past.training), ("Held-out", past.held_out)):

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from chefboost_like.explain.words import phrase
+from chefboost_like.explain.words import phrase, to_scale
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF, Tree
 from chefboost_like.report.html import clipped, plain
 from chefboost_like.rules.conditions import Condition, Levels, sides
 from chefboost_like.rules.outline import INLINE, long_sets, meaning, outline
+from chefboost_like.rules.render import rule_name
 from chefboost_like.rules.templating import environment
 from chefboost_like.table.schema import Column, Label
 from chefboost_like.table.wording import counted
@@ -23,6 +24,7 @@ def drawing(model: Ensemble, number: int, timed: Collection[int]) -> dict[str, A
     tree = model.trees[number]
     cut = len(tree.nodes) > _NODES
     return {
+        "file": rule_name(model, number),
         "about": " ".join(clipped(line, 300) for line in meaning(model, number))
         + (f" Only the first {_NODES} of its {len(tree.nodes):,} nodes are shown." if cut else ""),
         "code": _code(tree, model.schema.columns, model.leaf_labels),
@@ -50,6 +52,7 @@ def _boxes(
     A chain of tests of one column becomes one box with several branches.
     """
     nodes = tree.nodes[["test", "column", "yes", "no", "value", "rows"]].tolist()
+    spread = float(np.ptp(tree.nodes["value"][tree.leaves]))
     boxes: list[list[Any]] = []
     stack: list[tuple[int, int, int, Condition | None]] = [(0, -1, -1, None)]
     for _ in range(min(len(nodes), _NODES)):
@@ -62,7 +65,7 @@ def _boxes(
                 else _branch(columns[asked], condition, rows, asked in timed)
             )
             if test == LEAF:
-                answer = clipped(labels[int(value)], 40) if labels else plain(value)
+                answer = clipped(labels[int(value)], 40) if labels else _amount(value, spread)
                 boxes.append([parent, branch, answer, counted(rows, "row")])
                 continue
             boxes.append([parent, branch, clipped(columns[column].name, 40)])
@@ -70,6 +73,11 @@ def _boxes(
         passed, failed = sides(tree, at, condition)
         stack += [(no, parent, column, failed), (yes, parent, column, passed)]
     return boxes
+
+
+def _amount(value: float, spread: float) -> str:
+    """Four digits, or more where the first tree's leaves all hold a large starting value."""
+    return to_scale(value, spread) if abs(value) > 100 * spread > 0 else plain(value)
 
 
 def _branch(column: Column, condition: Condition, rows: int, timed: bool) -> str:

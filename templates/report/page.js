@@ -58,7 +58,7 @@ function fitDiagram() {
 
 function drawCode(code) {
   const lines = code.trimEnd().split("\n").map((line) => {
-    const [, statement, remark] = line.match(/^( *(?:return \S+ +)?)(#.*)$/) ?? [, line, ""];
+    const [, statement, remark] = line.match(/^( *| *return .*?  )(#.*)$/) ?? [, line, ""];
     return element("div", "", statement.slice(4), element("span", "remark", remark));
   });
   find("#code").replaceChildren(...lines);
@@ -95,8 +95,9 @@ function startLevels(tables) {
 
 const trees = await unpackedLines("#tree-data");
 const moveToTree = stepper("tree", (index) => {
-  drawTree(JSON.parse(trees[index]));
-  return `rules${index}.py`;
+  const tree = JSON.parse(trees[index]);
+  drawTree(tree);
+  return tree.file;
 });
 
 addEventListener("resize", fitDiagram);
@@ -105,6 +106,7 @@ const steps = [...document.querySelectorAll(".step")];
 if (steps.length) {
   stepper("epoch", (index) => {
     steps.forEach((step, at) => (step.hidden = at !== index));
+    steps[index].querySelector(".sums")?.scrollTo(1e6, 0); // a phone shows the sums first
     moveToTree(Number(steps[index].dataset.tree));
     return steps[index].dataset.title;
   });

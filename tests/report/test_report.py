@@ -17,6 +17,13 @@ from chefboost_like.report import page
 
 MARKUP = ["<img src=x onerror=alert(1)>", "</script><b>", "$\\frac{a$", "_東京 &amp;", "{{ x }}\n"]
 
+OVERLAPS = """return [...document.querySelectorAll("svg")].flatMap((svg) => {
+  const all = [...svg.querySelectorAll("text")]
+    .map((e) => [e.textContent, e.getBoundingClientRect()]);
+  return all.filter(([, a], at) => all.slice(at + 1).some(([, b]) =>
+    a.left < b.right && b.left < a.right && Math.abs(a.top - b.top) < 2)).map(([text]) => text);
+})"""
+
 
 def texts(driver, selector):
     script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent.trim())"
@@ -74,6 +81,40 @@ def test_classification_shows_confusion_calibration_and_levels(browse):
     assert {"Calibration", "Importance by permutation", "day", "shop"} <= set(texts(driver, "h3"))
     one(driver, "#levels input").send_keys("SHOP 17")
     assert texts(driver, "#levels td:first-child") == ["shop 17"]
+
+
+def test_a_single_tree_is_named_and_charted_as_it_is(browse):
+    table = csv_file("pet,y / cat,no / dog,yes", 9)
+    chefboost_like.train(table, algorithm="id3").report(table, "report.html")
+    driver = browse("report.html")
+    assert texts(driver, "#tree-stepper output") == ["rules.py"]
+    assert "effect on the probability that y = yes" in texts(driver, "#effects svg text")
+
+
+def test_charts_of_a_skewed_column_and_of_a_trial_can_be_read(browse):
+    random = np.random.default_rng(0)
+    pay, year = np.exp(random.normal(11, 1.5, 400)).round(), random.integers(2000, 2016, 400)
+    frame = pd.DataFrame({"pay": pay, "year": year, "y": (np.log(pay) + year / 9) * 3e4})
+    model = chefboost_like.train(frame, method="tuned", epochs=12, learning_rate=0.3).ensemble
+    trial = replace(model.history, held_out=(9e4, 5e4), held_out_on="some rows")
+    chefboost_like.Model(replace(model, history=trial)).report(frame, "report.html")
+    driver = browse("report.html", 360)
+    assert {"10k", "100k", "1M", "2005"} <= set(texts(driver, "#effects svg text"))
+    assert "held-out" not in texts(driver, "#overview figure:first-child svg text")
+    assert "held-out" in texts(driver, "#overview figure:nth-child(2) svg text")
+    assert driver.execute_script(OVERLAPS) == []
+
+
+def test_amounts_far_from_zero_keep_the_digits_that_differ(browse):
+    table = csv_file("sky,y / fair,1013.25 / wet,1012.5", 5)
+    chefboost_like.train(table, epochs=1).report(table, "report.html")
+    driver = browse("report.html")
+    assert texts(driver, "#diagram .leaf") == [
+        "1,013.25005 rows",
+        "1,012.50005 rows",
+        "1,012.87500 rows",
+    ]
+    assert texts(driver, ".sums td")[2:5] == ["1013.25", "+1,013.25000", "1,013.25000"]
 
 
 def test_without_data_or_splits(browse):
