@@ -1,6 +1,7 @@
 """Single trees, forests and AdaBoost, against known values and scikit-learn."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,14 @@ from sklearn.tree import DecisionTreeClassifier
 from support import GOLF, ROOT, boost, csv_file, mixed_table, package, python, rule_functions
 
 from chefboost_like import BoostError, load, train
+from chefboost_like.growers.base import Limits
 from chefboost_like.growers.textbook import criteria
+from chefboost_like.growers.textbook.goals import Residuals
+from chefboost_like.growers.textbook.growth import Growth
+from chefboost_like.growers.textbook.tables import Tabulator
+from chefboost_like.options import Options
+from chefboost_like.sources import local_source
+from chefboost_like.table.options import Format
 
 PLAY = ROOT / "datasets" / "play.csv"
 KINDS = {
@@ -147,6 +155,65 @@ def test_many_levels_in_many_nodes():
     frame = pd.DataFrame({"a": a, "b": b, "y": (a * b + a) % 7 < 3})
     model = train(frame, algorithm="id3", categorical=["a", "b"])
     assert model.predict(frame).tolist() == frame["y"].tolist()
+
+
+def test_a_column_with_too_many_branches_gives_way_to_the_next_best():
+    shown = boost(PLAY, "--algorithm", "id3", "--max-leaves", 2, "--trace", "--out", "r").output
+    assert "gain by Outlook: 0.247  (its 3 branches would pass --max-leaves)" in shown
+    assert "gain by Humidity: 0.152  <- split" in shown
+    assert load("r").ensemble.trees[0].columns == [2]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algorithm": "id3"},
+        {"ensemble": "adaboost", "trees": 1},
+        {"ensemble": "forest", "trees": 4},
+        {"method": "textbook", "epochs": 1, "max_leaves": 2000},
+    ],
+)
+def test_thousands_of_levels_do_not_leave_a_tree_empty(settings, caplog):
+    random = np.random.default_rng(0)
+    x = random.random(6000)
+    y = (x > 0.5) ^ (random.random(6000) < 0.2)
+    frame = pd.DataFrame({"zip": random.integers(4000, size=6000), "x": x, "y": y})
+    model = train(frame, categorical="zip", max_depth=1, **settings)
+    assert all(tree.columns == [1] for tree in model.ensemble.trees)
+    assert model.evaluate(frame)["accuracy"] > 0.78
+    assert ("raise --max-leaves" in caplog.text) == ("method" not in settings)
+
+
+def test_the_trace_says_why_the_best_gain_ratio_lost():
+    pure = "rare,a,y / u,p,on / u,p,on / v,q,on / v,r,on / v,s,on"
+    table = csv_file(pure + " / v,t,off / v,u,off / v,v,off / v,w,off / v,x,off / v,y,off", 2)
+    shown = boost(table, "--algorithm", "c4.5", "--trace", "--out", "r").output
+    assert re.search(r"ratio by rare: \S+  \(its gain is below the average\)", shown)
+
+
+def test_each_node_of_a_batch_gets_the_best_of_all_its_splits():
+    data = local_source(mixed_table(400, levels=30), Options(), Format(), None).data
+    ones, limits = np.ones(len(data)), Limits(4, len(data), 0)
+    goal = Residuals(data.target, ones, ones, 0.0)
+    nodes = [Growth(Tabulator(data), goal, limits, lambda: range(5)).grow(np.arange(len(data)))]
+
+    def reduction(y, branches):
+        parts = [y[branches == branch] for branch in np.unique(branches)]
+        return y.std() - sum(len(part) * part.std() for part in parts) / len(y)
+
+    for node in nodes:
+        nodes += node.branches.values()
+        for column, split in node.candidates.items():
+            y, cells = data.target[node.rows], data.features[column][node.rows]
+            ways = [cells]
+            if data.schema.columns[column].kind != "category":
+                ways = [side for at in np.unique(cells) for side in (cells <= at, cells > at)]
+            made = np.zeros(len(y))
+            for code, places in split.divide(cells, np.arange(len(y))).items():
+                made[places] = code
+            best = max(reduction(y, way) for way in ways)
+            assert (split.score, reduction(y, made)) == pytest.approx((best, best), abs=1e-6)
+    assert len(nodes) > 100
 
 
 def test_an_edited_label_is_followed_and_other_leaves_keep_their_shares():

@@ -11,6 +11,7 @@ from chefboost_like.classic.algorithms import ALGORITHMS
 from chefboost_like.classic.recipe import Recipe
 from chefboost_like.growers.textbook.flat import flatten
 from chefboost_like.growers.textbook.growth import Growth, Node, usable_columns
+from chefboost_like.growers.textbook.tables import Tabulator
 from chefboost_like.model.tree import Tree
 from chefboost_like.table.dataset import Dataset
 
@@ -30,15 +31,17 @@ def members(data: Dataset, recipe: Recipe) -> Iterator[Member]:
     random, usable = np.random.default_rng(recipe.seed), usable_columns(data)
     algorithm, count = ALGORITHMS[recipe.algorithm], recipe.epochs or 1
     weight = np.ones(len(data)) if data.weight is None else data.weight
+    tabulator = Tabulator(data)
 
     def columns() -> list[int]:
         if recipe.tries:
             random.shuffle(usable)
-        return usable
+        return usable.copy()
 
     def grow(weight: Floats) -> Member:
         goal = algorithm.goal(data, weight, keeps_shares=recipe.method == "tree")
-        root = Growth(data, goal, recipe.limits, columns, recipe.tries).grow(np.flatnonzero(weight))
+        growth = Growth(tabulator, goal, recipe.limits, columns, recipe.tries)
+        root = growth.grow(np.flatnonzero(weight))
         tree, leaf_of = flatten(root, data)
         return Member(tree, 1.0, leaf_of, root, weight)
 

@@ -1,5 +1,6 @@
 """From the user's options and the table to the plan for a tree, a forest or AdaBoost."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,9 @@ from chefboost_like.boosting.plan import Plan, make_plan
 from chefboost_like.errors import OptionError
 from chefboost_like.options import CLASSIC_LEAVES, CLASSIC_TREES, Options
 from chefboost_like.table.schema import Schema
+from chefboost_like.table.wording import quoted
+
+_log = logging.getLogger(__name__)
 
 
 class Mistakes(Softmax):
@@ -40,6 +44,7 @@ def make_recipe(schema: Schema, rows: int, target: Floats, options: Options) -> 
     )
     if options.ensemble == "adaboost" and not (options.max_depth or options.max_leaves):
         limits = replace(limits, max_depth=1)
+    _warn_of_wide_columns(schema, limits.max_leaves)
     plan = replace(
         plan,
         method=options.ensemble or "tree",
@@ -48,6 +53,15 @@ def make_recipe(schema: Schema, rows: int, target: Floats, options: Options) -> 
         epochs=(options.trees or CLASSIC_TREES) if options.ensemble else 1,
     )
     return Recipe(**vars(plan), algorithm=algorithm, tries=_tries(schema, options))
+
+
+def _warn_of_wide_columns(schema: Schema, leaves: int) -> None:
+    for column in schema.columns:
+        if column.kind == "category" and (width := len(column.levels) + bool(column.gaps)) > leaves:
+            _log.warning(
+                f"A split of all rows by {quoted(column.name)} has {width:,} branches, and a tree "
+                f"may have {leaves:,} leaves. To allow it, raise --max-leaves."
+            )
 
 
 def _algorithm(schema: Schema, options: Options) -> str:

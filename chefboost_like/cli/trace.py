@@ -152,14 +152,24 @@ def _show_node(node: Node, title: str, schema: Schema, algorithm: Algorithm, pad
     say(f"{pad}{title}: {counted(len(node.rows), 'row')}, {spread}{ending}")
     if not node.branches:
         return
-    for index, split in node.candidates.items():
+    for index, split in sorted(node.candidates.items()):
         name = columns[index].name
         name = name if split.test == ONE_OF else _branch_titles(columns[index], split, ())[0]
-        mark = "  <- split" if index == node.column else ""
+        mark = _verdict(node, index)
         say(f"{pad}  {algorithm.criterion_name} by {name}: {figure(split.score)}{mark}")
     titles = _branch_titles(columns[node.column], node.candidates[node.column], node.branches)
     for branch, branch_title in zip(node.branches.values(), titles, strict=True):
         _show_node(branch, branch_title, schema, algorithm, pad + "    ")
+
+
+def _verdict(node: Node, index: int) -> str:
+    """Marks the winner, and says why a column with a better score lost."""
+    split = node.candidates[index]
+    if split.score <= node.candidates[node.column].score + node.summary.tie:
+        return "  <- split" if index == node.column else ""
+    if split.branches > node.room:
+        return f"  (its {split.branches:,} branches would pass --max-leaves)"
+    return "  (its gain is below the average)"
 
 
 def _branch_titles(column: Column, split: Split, codes: Iterable[int]) -> list[str]:

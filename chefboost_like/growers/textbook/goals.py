@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -14,21 +13,33 @@ _TIE = 1e-7  # of the deviation: a square root halves the digits that a sum keep
 _CLASS_TIE = 1e-12
 
 # From some of a batch's rows, the group of each and the count of groups: (sums, groups).
-Tally: TypeAlias = Callable[[slice, Ints, int], Floats]
+Tally: TypeAlias = Callable[[Ints | slice, Ints, int], Floats]
 
 
 class Batch:
     """The rows of several nodes, end to end."""
 
     def __init__(self, parts: Sequence[Ints]) -> None:
-        sizes = [len(part) for part in parts]
+        self.sizes = np.array([len(part) for part in parts])
         self.rows = np.concatenate(parts)
-        self.owners = np.repeat(np.arange(len(parts)), sizes)
-        self.spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+        self.owners = np.repeat(np.arange(len(parts)), self.sizes)
+        self._starts = self.sizes.cumsum() - self.sizes
+
+    def places(self, nodes: Ints) -> Ints | slice:
+        """Where the rows of some nodes are."""
+        if len(nodes) == len(self.sizes):
+            return slice(None)
+        sizes = self.sizes[nodes]
+        shifts = np.repeat(self._starts[nodes] + sizes - sizes.cumsum(), sizes)
+        return shifts + np.arange(len(shifts))
 
     def totals(self, values: Floats) -> Floats:
-        """Each node's sum, taken in pairs, which keeps more digits than a running total."""
-        return np.array([np.add.reduce(values[span]) for span in self.spans])
+        """Each node's sum, taken in pairs, which keeps more digits than a running total.
+
+        Each starts from a zero, so that it is the very number that `sum` gives.
+        """
+        zeros = self._starts + np.arange(len(self.sizes))
+        return np.add.reduceat(np.insert(values, self._starts, 0.0), zeros)
 
 
 class Summary(NamedTuple):
@@ -71,8 +82,8 @@ class Residuals:
         centred = gradient / weight - (total / mass)[batch.owners]
         terms = (weight, weight * centred, weight * centred**2)
 
-        def tally(span: slice, groups: Ints, count: int) -> Floats:
-            return np.array([np.bincount(groups, term[span], count) for term in terms])
+        def tally(places: Ints | slice, groups: Ints, count: int) -> Floats:
+            return np.array([np.bincount(groups, term[places], count) for term in terms])
 
         spread = deviation(tally(slice(None), batch.owners, len(mass)))
         # Under squared error the hessians are the weights, so this is the plain mean.
@@ -80,7 +91,7 @@ class Residuals:
         value = np.where(abs(total) > self.grain * mass, total, 0) / np.maximum(curvature, 1e-150)
         tie = _TIE * spread + self.grain
         fields = value, mass, spread * (spread > self.grain), mass * spread**2, tie
-        return [Summary(*each) for each in np.column_stack(fields).tolist()], tally
+        return list(map(Summary, *(each.tolist() for each in fields))), tally
 
 
 @dataclass(frozen=True)
@@ -98,15 +109,14 @@ class Classes:
     def summarise(self, batch: Batch) -> tuple[list[Summary], Tally]:
         target, weight = self.target[batch.rows], self.weight[batch.rows]
 
-        def tally(span: slice, groups: Ints, count: int) -> Floats:
-            cells = target[span] * count + groups
-            sums = np.bincount(cells, weight[span], self.classes * count)
+        def tally(places: Ints | slice, groups: Ints, count: int) -> Floats:
+            cells = target[places] * count + groups
+            sums = np.bincount(cells, weight[places], self.classes * count)
             return np.asarray(sums, np.float64).reshape(-1, count)
 
-        counts = tally(slice(None), batch.owners, len(batch.spans))
+        counts = tally(slice(None), batch.owners, len(batch.sizes))
         mass, spread = counts.sum(axis=0), self.impurity(counts)
         shares = counts / mass
         fields = shares.argmax(axis=0), mass, spread, mass * spread, np.full(len(mass), _CLASS_TIE)
         kept = (shares if self.keeps_shares else shares[:0]).T.tolist()
-        pairs = zip(np.column_stack(fields).tolist(), kept, strict=True)
-        return [Summary._make([*each, share]) for each, share in pairs], tally
+        return list(map(Summary, *(each.tolist() for each in fields), kept)), tally

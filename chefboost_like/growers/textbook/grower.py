@@ -7,6 +7,7 @@ from chefboost_like.growers.base import Limits, Slate
 from chefboost_like.growers.textbook.flat import flatten, witnesses
 from chefboost_like.growers.textbook.goals import Residuals
 from chefboost_like.growers.textbook.growth import Growth, Node, usable_columns
+from chefboost_like.growers.textbook.tables import Tabulator
 from chefboost_like.model.tree import Tree
 from chefboost_like.table.dataset import Dataset
 
@@ -19,7 +20,7 @@ class TextbookGrower:
     def __init__(self, data: Dataset, slate: Slate, limits: Limits, seed: list[int]) -> None:
         self._data, self._slate, self._limits = data, slate, limits
         self._weight = np.ones(len(data.target)) if data.weight is None else data.weight
-        self._usable = usable_columns(data)
+        self._usable, self._tabulator = usable_columns(data), Tabulator(data)
         self._random = np.random.default_rng(seed)
         self._leaf_of: Ints = np.zeros(len(data.target), np.intp)
 
@@ -31,7 +32,7 @@ class TextbookGrower:
         size = min(size, 1e11 * np.abs(slate.gradients[output] / self._weight).max())
         goal = Residuals(slate.gradients[output], hessian, self._weight, 8 * np.spacing(size))
         columns = self._draw_columns()
-        growth = Growth(data, goal, self._limits, lambda: columns)
+        growth = Growth(self._tabulator, goal, self._limits, lambda: columns)
         self.working = growth.grow(np.flatnonzero(slate.learns))
         tree, self._leaf_of = flatten(self.working, data, output)
         return tree

@@ -1,17 +1,18 @@
 """Grows one tree: try each column at a node, split on the best, and go on into each branch."""
 
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import count, islice
 
 import numpy as np
 
-from chefboost_like.arrays import Ints
+from chefboost_like.arrays import Floats, Ints
 from chefboost_like.growers.base import Limits
 from chefboost_like.growers.textbook.goals import Batch, Goal, Summary, Tally
 from chefboost_like.growers.textbook.splits import Split, split_levels, split_numbers
+from chefboost_like.growers.textbook.tables import Tabulator
 from chefboost_like.table.dataset import Dataset
 
 
@@ -21,7 +22,8 @@ class Node:
     depth: int
     summary: Summary
     candidates: dict[int, Split] = field(default_factory=dict)  # by column
-    column: int = -1  # the winner
+    column: int = -1  # the winner, if there is one
+    room: int = 0  # the most branches that the limit on leaves allowed it
     branches: dict[int, "Node"] = field(default_factory=dict)  # as `Split.divide` gives them
 
 
@@ -29,34 +31,48 @@ class Node:
 class Growth:
     """Nodes are examined in batches, because a NumPy call costs more than a small node's sums."""
 
-    data: Dataset
+    tabulator: Tabulator
     goal: Goal
     limits: Limits
-    columns: Callable[[], Iterable[int]]  # those to try at a node, in order
+    columns: Callable[[], Sequence[int]]  # those to try at a node, in order
     tries: int | None = None  # stop after so many columns that can split the node
 
     def grow(self, rows: Ints) -> Node:
         """Under a limit on leaves, the best splits come first. Otherwise the order is by depth."""
-        (root,), leaves, arrival = self._examine([rows], [0]), 1, count()
-        is_limited = self.limits.max_leaves < len(rows)
-        waiting = [(0.0, next(arrival), root)] if root.candidates else []
+        (root,), room, arrival = self._examine([rows], [0]), self.limits.max_leaves, count()
+        is_limited = room < len(rows)
+        waiting: list[tuple[float, int, Node]] = []
         ready: dict[Node, dict[int, Node]] = {}
-        while waiting and leaves < self.limits.max_leaves:
-            if waiting[0][2] not in ready:
-                ready |= self._branch([node for *_, node in waiting if node not in ready])
-            branches = ready.pop(node := heapq.heappop(waiting)[2])
-            if leaves + len(branches) - 1 > self.limits.max_leaves:
+
+        def offer(node: Node) -> None:
+            node.room, node.column = room, _winner(node.candidates, node.summary.tie, room)
+            if node.column >= 0:
+                worth = node.candidates[node.column].score * node.summary.weight
+                heapq.heappush(waiting, (-worth * is_limited, next(arrival), node))
+
+        def fits(node: Node) -> bool:
+            return node.candidates[node.column].branches <= room
+
+        offer(root)
+        while waiting and room > 1:
+            if not fits(node := heapq.heappop(waiting)[2]):
+                ready.pop(node, None)
+                offer(node)  # by its best column that does fit
                 continue
-            leaves, node.branches = leaves + len(branches) - 1, branches
-            for branch in filter(lambda each: each.candidates, branches.values()):
-                worth = branch.candidates[branch.column].score * branch.summary.weight
-                heapq.heappush(waiting, (-worth * is_limited, next(arrival), branch))
+            if node not in ready:
+                others = (each for *_, each in waiting if each not in ready and fits(each))
+                ready |= self._branch([node, *others])
+            node.branches = ready.pop(node)
+            room -= len(node.branches) - 1
+            for branch in node.branches.values():
+                if branch.candidates:
+                    offer(branch)
         _fold_idle_splits(root)
         return root
 
     def _branch(self, nodes: Sequence[Node]) -> dict[Node, dict[int, Node]]:
         """The branches that each node would have."""
-        cells = self.data.features
+        cells = self.tabulator.data.features
         parts = {n: n.candidates[n.column].divide(cells[n.column][n.rows], n.rows) for n in nodes}
         depths = [node.depth + 1 for node in nodes for _ in parts[node]]
         born = iter(self._examine([rows for n in nodes for rows in parts[n].values()], depths))
@@ -66,52 +82,62 @@ class Growth:
         batch, limits = Batch(parts), self.limits
         summaries, tally = self.goal.summarise(batch)
         nodes = list(map(Node, parts, depths, summaries))
-        try_column = self._trials(batch, summaries, tally)
-        for at, node in enumerate(nodes):
-            too_small = node.depth > 0 and node.summary.weight < limits.min_rows
-            if too_small or not node.summary.spread or node.depth == limits.max_depth:
-                continue
-            found = ((i, split) for i in self.columns() if (split := try_column(i, at)))
-            node.candidates = dict(sorted(islice(found, self.tries)))
-            if node.candidates:
-                node.column = _winner(node.candidates, node.summary.tie)
+        untried = {
+            at: iter(self.columns())
+            for at, node in enumerate(nodes)
+            if node.summary.spread
+            and node.depth < limits.max_depth
+            and (node.summary.weight >= limits.min_rows or not node.depth)
+        }
+        ties = np.array([summary.tie for summary in summaries])
+        while asked := self._next_tries(nodes, untried):
+            for column, some in asked.items():
+                for at, split in self._try(column, batch, np.array(some), tally, ties):
+                    nodes[at].candidates[column] = split
         return nodes
 
-    def _trials(
-        self, batch: Batch, summaries: Sequence[Summary], tally: Tally
-    ) -> Callable[[int, int], Split | None]:
-        """A function from a column and one of the batch's nodes to its best split."""
-        cells, columns = self.data.features, self.data.schema.columns
+    def _next_tries(
+        self, nodes: Sequence[Node], untried: dict[int, Iterator[int]]
+    ) -> dict[int, list[int]]:
+        """For each column, the nodes that are to try it now."""
+        asked, most = defaultdict(list), self.limits.max_leaves
+        for at, columns in untried.items():
+            found = nodes[at].candidates.values()
+            wanted = self.tries and self.tries - sum(split.branches <= most for split in found)
+            for column in islice(columns, wanted):
+                asked[column].append(at)
+        return asked
 
-        @cache
-        def by_level(index: int) -> list[Split | None]:
-            return split_levels(cells[index][batch.rows], batch, tally, self.goal)
-
-        def try_column(index: int, at: int) -> Split | None:
-            if (kind := columns[index].kind) == "category":
-                return by_level(index)[at]
-            span = batch.spans[at]
-            values, groups = np.unique(cells[index][batch.rows[span]], return_inverse=True)
-            sums = tally(span, groups, len(values))
-            return split_numbers(values, sums, self.goal, summaries[at].tie, dates=kind == "date")
-
-        return try_column
+    def _try(
+        self, column: int, batch: Batch, nodes: Ints, tally: Tally, ties: Floats
+    ) -> Iterator[tuple[int, Split]]:
+        """The best split of each of these nodes that the column can split."""
+        kind = self.tabulator.data.schema.columns[column].kind
+        for table in self.tabulator.tables(column, batch, nodes, tally):
+            if kind == "category":
+                splits = split_levels(table, self.goal)
+            else:
+                splits = split_numbers(table, self.goal, ties[table.nodes], dates=kind == "date")
+            yield from zip(table.nodes.tolist(), splits, strict=True)
 
 
 def usable_columns(data: Dataset) -> list[int]:
     return [index for index, column in enumerate(data.schema.columns) if column.kind != "unused"]
 
 
-def _winner(candidates: dict[int, Split], tie: float) -> int:
-    """The first column with the best score, among those of at least average merit.
+def _winner(candidates: dict[int, Split], tie: float, room: int) -> int:
+    """The first column with the best score, among those that fit and have average merit or more.
 
-    That is C4.5's guard against lopsided splits. Elsewhere merit and score are one number.
+    The average is C4.5's guard against lopsided splits. Elsewhere merit and score are one number.
     """
+    candidates = {index: split for index, split in candidates.items() if split.branches <= room}
+    if not candidates:
+        return -1
     merits = [split.merit for split in candidates.values()]
     least = min(sum(merits) / len(merits), max(merits)) - tie
     scores = {index: split.score for index, split in candidates.items() if split.merit >= least}
     enough = max(scores.values()) - tie
-    return next(index for index, score in scores.items() if score >= enough)
+    return min(index for index, score in scores.items() if score >= enough)
 
 
 def _fold_idle_splits(node: Node) -> None:
