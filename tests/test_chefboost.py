@@ -88,6 +88,63 @@ def test_class_measures(df, capsys):
     assert not capsys.readouterr().out
 
 
+@pytest.mark.parametrize("position", [0, 2])
+def test_a_whole_row_has_its_target_where_the_frame_had_it(df, position):
+    df.insert(position, "Play", df.pop("Decision"))
+    chef.save_model(fitted := chef.fit(df, target_label="Play", silent=True))
+    for model in (fitted, chef.load_model()):
+        assert [chef.predict(model, row) for row in df.to_numpy()] == df["Play"].tolist()
+        assert chef.predict(model, SUNNY) == chef.predict(model, pd.Series(SUNNY)) == "No"
+
+
+def test_predict_refuses_what_is_not_one_row(df):
+    model = chef.fit(df, silent=True)
+    for param in (df, df[:1], df.to_numpy()[:4], "Rain"):
+        with pytest.raises(BoostError, match="takes one row"):
+            chef.predict(model, param)
+
+
+def test_evaluate_compares_with_the_column_that_is_named(df):
+    model = chef.fit(df, silent=True)
+    found = chef.evaluate(model, df.assign(Truth="No"), "Truth", silent=True)
+    assert found["Accuracy"] == pytest.approx(100 * 5 / 14)
+    with pytest.raises(BoostError, match="target_label must name one column"):
+        chef.evaluate(model, df, "Truth")
+
+
+@pytest.mark.parametrize(("no", "yes", "new"), [("No", "Yes", "Maybe"), (0, 1, 7)])
+def test_a_label_that_training_never_saw_is_a_mistake(df, no, yes, new):
+    known, other = (
+        df.assign(Decision=df["Decision"].map({"No": label, "Yes": yes}).astype(object))
+        for label in (no, new)
+    )
+    found = chef.fit(known, validation_df=other, silent=True)["evaluation"]["validation"]
+    assert found["Accuracy"] == pytest.approx(100 * 9 / 14)
+    assert found["Labels"].tolist() == [new, yes, no]
+    assert found["Confusion matrix"] == [[0, 0, 0], [0, 9, 0], [5, 0, 0]]
+
+
+def test_a_relative_error_needs_targets_that_differ():
+    golf = pd.read_csv(GOLF)
+    found = chef.evaluate(chef.fit(golf, silent=True), golf[:3].assign(Decision=0.1), silent=True)
+    assert found["MAE"] > 0 and np.isnan(found["RRSE"])
+
+
+def test_every_column_is_used_and_rows_left_out_are_told(capsys):
+    model = chef.fit(pd.DataFrame({"id": range(9), "Decision": [*"aaaabbbb", None]}))
+    assert [chef.predict(model, [at]) for at in (3, 4)] == ["a", "b"]
+    assert "Left out 1 row with no target" in capsys.readouterr().out
+
+
+def test_faults_advise_only_what_these_calls_can_do(df):
+    with pytest.raises(BoostError, match=r"nothing to tell apart\.$"):
+        chef.fit(df.assign(Decision="Yes"))
+    with pytest.raises(BoostError, match="AdaBoost is for classes"):
+        chef.fit(df.assign(Decision=np.arange(14) / 4), {"enableAdaboost": True})
+    with pytest.raises(BoostError, match="Give the model a name"):
+        chef.save_model(chef.fit(df, silent=True), "")
+
+
 def test_gradient_boosting(df):
     config = {"enableGBM": True, "epochs": 7, "learning_rate": 1, "max_depth": 5}
     assert chef.predict(chef.fit(df, config), SUNNY) == "No"

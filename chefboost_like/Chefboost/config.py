@@ -46,6 +46,8 @@ def settings(config: Mapping[str, Any], *, numeric: bool) -> dict[str, Any]:
     if config["enableAdaboost"]:
         return {
             "task": "classification",
+            "max_depth": 1,
+            "max_leaves": sys.maxsize,
             "ensemble": "adaboost",
             "algorithm": "cart" if numeric else algorithm,
             "trees": config["num_of_weak_classifier"],

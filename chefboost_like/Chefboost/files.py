@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from chefboost_like.errors import FolderError
+from chefboost_like.errors import FolderError, TableError
 from chefboost_like.explain.importance import gain_shares
 from chefboost_like.rules.importer import import_file
 from chefboost_like.rules.render import rule_names
@@ -20,43 +21,46 @@ from chefboost_like.rules.writing import WorkInTheWay, drafting
 from chefboost_like.trained import Model, load
 
 FOLDER = Path("outputs", "rules")
+POSITION = "target_position"  # the key for the target's place among the training frame's columns
 _RECORD = "chefboost.json"
+_FLAG_ADVICE = re.compile(r"(?<=\.) [A-Z][a-z ,]* --[a-z ,-]*\.$")
 
 Name: TypeAlias = str | os.PathLike[str]
 
 
-def as_dict(
-    model: Model, folder: Path, config: Mapping[str, Any], evaluation: Mapping[str, Any]
-) -> dict[str, Any]:
+def as_dict(model: Model, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+    """`record` has the entries that the rule files do not tell."""
+    config = record["config"]
     ensemble, alphas = model.ensemble, list[Any]()
     if config["enableAdaboost"]:
         alphas = list(ensemble.weights)
     elif config["enableGBM"]:
         alphas = list(model.labels)
     trees = [import_file((folder / name).absolute()) for name in rule_names(ensemble)]
-    return {
-        "trees": trees,
-        "alphas": alphas,
-        "config": config,
-        "evaluation": evaluation,
-        "model": model,
-    }
+    return {"trees": trees, "alphas": alphas, **_recorded(record), "model": model}
+
+
+def _recorded(model: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: model[key] for key in ("config", "evaluation", POSITION)}
 
 
 @contextmanager
 def own_advice() -> Iterator[None]:
-    """These calls have no option to write elsewhere, or to overwrite."""
+    """These calls have none of the command's options, so no fault may advise one."""
     try:
         yield
     except WorkInTheWay as error:
         raise FolderError(f"{error.fault} Move or delete those files, and try again.") from None
+    except TableError as error:
+        raise TableError(_FLAG_ADVICE.sub("", str(error))) from None
 
 
 def save_model(base_model: Mapping[str, Any], file_name: Name = "model.pkl") -> None:
     """Save the model as a rule folder of that name in outputs/rules, which no later fit touches."""
     ensemble = base_model["model"].ensemble
-    kept = {key: base_model[key] for key in ("config", "evaluation")}
-    record = json.dumps(kept, default=np.ndarray.tolist, indent=1).encode()
+    if (FOLDER / file_name).resolve() == FOLDER.resolve():
+        raise FolderError(f"The next fit replaces what is in {FOLDER}. Give the model a name.")
+    record = json.dumps(_recorded(base_model), default=np.ndarray.tolist, indent=1).encode()
 
     def write(path: Path) -> None:
         path.write_bytes(record)
@@ -80,7 +84,7 @@ def load_model(file_name: Name = "model.pkl") -> dict[str, Any]:
         for measures in record["evaluation"].values():
             if "Labels" in measures:
                 measures["Labels"] = np.array(measures["Labels"], object)
-        return as_dict(model, folder, record["config"], record["evaluation"])
+        return as_dict(model, folder, record)
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise FolderError(
             f"{folder} has no usable {_RECORD}, which save_model writes. "

@@ -1,19 +1,42 @@
 """This package's measures under ChefBoost's names, and in its units."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from chefboost_like.arrays import Ints
 from chefboost_like.measures import measure
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.links import choose
 from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.encode import encode_labelled
+from chefboost_like.table.levels import encode_category
+from chefboost_like.table.schema import UNSEEN, Schema
+from chefboost_like.table.table import Table
+from chefboost_like.table.target import learn_target
+from chefboost_like.table.widen import with_levels
 
 
-def metrics(model: Ensemble, rows: Dataset) -> dict[str, Any]:
-    found = measure(model, rows, model.scores(rows.features, len(rows)))
-    return (_of_classes if model.schema.labels else _of_amounts)(found, rows)
+def metrics(model: Ensemble, table: Table) -> dict[str, Any]:
+    schema = model.schema
+    rows = encode_labelled(table, _with_new_labels(schema, table) if schema.labels else schema)
+    scores = model.scores(rows.features, len(rows))
+    if schema.labels:
+        return _of_classes(choose(model.link, scores), rows)
+    return _of_amounts(measure(model, rows, scores), rows)
+
+
+def _with_new_labels(schema: Schema, table: Table) -> Schema:
+    """A rare class may be in the test rows alone. Its rows count as mistakes."""
+    name = schema.target.name
+    is_new = encode_category(table.cells_of(name), schema.target)[0] == UNSEEN
+    if not is_new.any():
+        return schema
+    column, labels, _ = learn_target(table.where(is_new), name, "classification", [])
+    return replace(schema, target=with_levels(schema.target, column), labels=schema.labels + labels)
 
 
 def _of_amounts(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:
@@ -22,8 +45,8 @@ def _of_amounts(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:
         "MAE": found["mae"],
         "MSE": mse,
         "RMSE": found["rmse"],
-        "RAE": math.sqrt(_ratio(mse, np.square(rows.target).mean())),
-        "RRSE": math.sqrt(_ratio(mse, rows.target.var())),
+        "RAE": _relative(mse, np.square(rows.target).mean()),
+        "RRSE": _relative(mse, rows.target.var() if np.ptp(rows.target) else 0.0),
         "Mean": mean,
     }
     if mean > 0:
@@ -31,12 +54,13 @@ def _of_amounts(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:
     return named
 
 
-def _of_classes(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:
+def _of_classes(predicted: Ints, rows: Dataset) -> dict[str, Any]:
     """Labels come in the order of their first rows, and the matrix has a row per prediction."""
-    counts, total = np.array(found["confusion"]).T, len(rows)
-    present = pd.unique(rows.target.astype(np.intp))
-    order = pd.unique(np.concatenate([present, np.flatnonzero(counts.sum(axis=1))]))
-    counts, labels = counts[np.ix_(order, order)], np.array(found["labels"], object)[order]
+    truth, total = rows.target.astype(np.intp), len(rows)
+    places, order = pd.factorize(np.concatenate([truth, predicted]))
+    counts, present = np.zeros((len(order), len(order)), int), pd.unique(truth)
+    np.add.at(counts, (places[total:], places[:total]), 1)
+    labels = np.array(rows.schema.labels, object)[order]
     right, said, actual = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
     named = {
         "Accuracy": 100 * int(right.sum()) / total,
@@ -55,9 +79,10 @@ def _of_classes(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:
     }
 
 
-def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 0.0
+def _relative(mse: float, baseline: float) -> float:
+    """With no baseline, 0 would claim a perfect fit."""
+    return math.sqrt(mse / baseline) if baseline else math.nan
 
 
 def _percent(part: float, whole: float) -> float:
-    return round(100 * _ratio(part, whole), 4)
+    return round(100 * float(part / whole), 4) if whole else 0.0
