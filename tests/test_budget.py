@@ -83,6 +83,24 @@ def test_a_table_without_noise_gets_just_its_own_rules():
     assert [tree.columns for tree in model.ensemble.trees] == [[1], [0]]  # the strongest first
 
 
+@pytest.mark.parametrize("values", [(0, 1), ("p", "q"), (None, "q"), (np.nan, 2.5)])
+def test_columns_that_matter_only_together_are_found(values):
+    pairs = [(a, b, 10.0 * (a is b)) for a in values for b in values] * 50
+    frame = pd.DataFrame(pairs, columns=[*"aby"])
+    model = fit(frame, 16)
+    assert model.n_rules == 4
+    assert predicted(model, frame) == pytest.approx(frame.y, abs=0.01)
+    assert fit(frame.assign(y=frame.y > 0), 4).evaluate(frame.assign(y=frame.y > 0))["auc"] == 1
+    for limit in ({"max_depth": 1}, {"max_leaves": 2}, {"min_rows": 51}, {"rules": 2}):
+        assert fit(frame, **limit).n_rules == 1
+
+
+def test_a_product_of_two_numbers_is_found():
+    x = np.random.default_rng(0).normal(size=(5000, 4))
+    frame = pd.DataFrame(x, columns=[*"abcd"]).assign(y=x[:, 1] * x[:, 3])
+    assert fit(frame[:4000]).evaluate(frame[4000:])["r2"] > 0.7
+
+
 def test_noise_ends_the_search_early():
     frame = mixed_table(3000).assign(y=np.random.default_rng(1).normal(size=3000))
     model = fit(frame, 5000)

@@ -50,6 +50,20 @@ class Grid:
         cuts["gain"] *= whole / len(rows)
         return cuts
 
+    def halving(self, index: int) -> Record:
+        """The cut that parts all rows most evenly, whatever their targets."""
+        feature, cut = self.features[index], np.zeros(1, CUT)[0]
+        counts = np.bincount(self._by_column[index], minlength=feature["size"])
+        order = np.arange(len(counts))
+        if feature["is_category"]:
+            order = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+            cut["members"][: len(order)] = order
+        shares = counts[order].cumsum() / counts.sum()
+        last = np.abs(shares - 0.5).argmin()
+        cut["stop"], cut["share"], cut["trust"] = last + 1, shares[last], 1.0
+        cut["gaps"] = feature["first"] and counts[0] > 0
+        return cut
+
     def goes_left(self, index: int, cut: Record, rows: Array) -> Flags:
         feature = self.features[index]
         marks = np.zeros(feature["size"], bool)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chefboost_like.arrays import Record
+from chefboost_like.arrays import Array, Record
 from chefboost_like.boosting.losses import Robust
 from chefboost_like.budget.grid import Grid
 from chefboost_like.budget.grove import Grove
@@ -20,6 +20,7 @@ _SHORTLIST = 24  # cuts that are tried against the joint fit in each round
 _RULES_PER_EXTRA = 24  # a round makes one more split for each so many rules that there are
 _MOST_PER_ROUND = 12
 _BAR = 0.3  # a split must beat the noise by this times the logarithm of the places to split
+_PAIR_BAR = 2.0  # the same for a pair of splits: about the most that chance ever gives
 _TOLL_PER_DEPTH = 3.0  # in noises: a weak effect is more likely general than an interaction
 _ROWS_PER_BAR = 10  # a tiny table can prove nothing, so it gets a lower bar
 _STEADY = 0.8  # a ridge that keeps this share of its size has stopped falling
@@ -30,6 +31,13 @@ class Offer(NamedTuple):
     grove: Grove
     split: Split
     price: float
+
+
+class Pair(NamedTuple):
+    strength: float  # the second split's gain beyond its toll, in noises
+    grove: Grove
+    first: Split
+    second: Split
 
 
 class Search:
@@ -47,7 +55,7 @@ class Search:
         return sum(len(grove.splits) for grove in self.groves) + max(epochs, 1) * len(self.groves)
 
     def run(self, budget: int, progress: Callable[[int], None]) -> None:
-        while self.rules() < budget and self._round(budget):
+        while self.rules() < budget and (self._round(budget) or self._open_pair(budget)):
             self._refit()
             progress(self.rules())
         self._settle()
@@ -70,6 +78,42 @@ class Search:
                 grove.add(split, trial)
                 made, least = made + 1, least or promise / 2
         return made
+
+    def _open_pair(self, budget: int) -> bool:
+        """Make two splits that gain only together, as in an exclusive or, if there are any."""
+        limits = self._limits
+        if limits.max_depth < 2 or limits.max_leaves < 3:
+            return False
+        groves = (grove for grove in self.groves if self.rules(more_trees_in=grove) + 2 <= budget)
+        pairs = [pair for grove in groves for pair in self._pairs(grove)]
+        if not pairs:
+            return False
+        strength, grove, first, second = max(pairs, key=lambda pair: pair.strength)
+        if strength < _PAIR_BAR * math.log(len(pairs) * len(self._grid.features) + 1):
+            return False
+        trial = grove.try_out(second)
+        if second.merit(trial.gain) < strength * second.noise / 2 or grove.repeats(trial):
+            return False
+        for split in (first, second):  # each has half the credit
+            grove.add(split, grove.try_out(split)._replace(gain=trial.gain / 2))
+        return True
+
+    def _pairs(self, grove: Grove) -> Iterator[Pair]:
+        """For each likely column, halve the rows by it, and find each half's best cut."""
+        grid, cuts_of, root = self._grid, self._scanner(grove), grove.seedling()
+        is_free = grid.features["direction"] == 0
+        likely = np.argsort(-cuts_of(root.rows)["gain"], kind="stable")
+        for feature in likely[is_free[likely]][:_SHORTLIST].tolist():
+            first = self._split(root, feature, grid.halving(feature))
+            first.noise = grove.noise
+            if min(len(first.yes.rows), len(first.no.rows)) < self._limits.min_rows:
+                continue
+            for half in (first.yes, first.no):
+                cuts = cuts_of(half.rows)
+                cuts["toll"] *= _PAIR_BAR * cuts["noise"]
+                strengths = (cuts["gain"] - cuts["toll"]) / np.maximum(cuts["noise"], 1e-300)
+                if strengths[best := int(strengths.argmax())] > 0:
+                    yield Pair(strengths[best], grove, first, self._split(half, best, cuts[best]))
 
     def _shortlist(self, budget: int) -> tuple[list[Offer], float]:
         """The most promising splits, and how many times the noise a split must gain."""
@@ -94,13 +138,18 @@ class Search:
         return offers, bar * lenience
 
     def _scan(self, grove: Grove, budget: int) -> Iterator[tuple[Grove, Node, Record]]:
+        cuts_of = self._scanner(grove)
+        for leaf in (grove.seedling(), *(leaf for root in grove.roots for leaf in root.leaves())):
+            if self._has_room(grove, leaf, budget):
+                yield grove, leaf, cuts_of(leaf.rows)
+
+    def _scanner(self, grove: Grove) -> Callable[[Array], Array]:
+        """A function from some rows to each feature's best cut of them."""
         gradients = self._objective.gradients[grove.output]
         hessians = self._objective.hessians[grove.output]
         cells = np.column_stack([gradients, hessians, np.square(gradients), np.ones(len(hessians))])
         terms = np.array([(grove.ridge, grove.noise, self._limits.min_rows)], TERMS)[0]
-        for leaf in (grove.seedling(), *(leaf for root in grove.roots for leaf in root.leaves())):
-            if self._has_room(grove, leaf, budget):
-                yield grove, leaf, self._grid.cuts(leaf.rows, cells, terms)
+        return lambda rows: self._grid.cuts(rows, cells, terms)
 
     def _price(self, grove: Grove, leaf: Node) -> float:
         """A tree that begins an epoch costs a rule in every output, which only some will use."""
@@ -128,7 +177,9 @@ class Search:
         steps_left = cut["excess"] * leaf.sign > 0 if leaf.sign else cut["share"] < 0.5
         stepped = left if right.sign is None or (steps_left and left.sign is not None) else right
         yes, no = (right, left) if test.kind == ABOVE else (left, right)
-        parent = leaf if leaf.slot >= 0 else Node(leaf.rows)  # each new tree has its own root
+        parent = (
+            leaf if leaf.depth or leaf.slot >= 0 else Node(leaf.rows)
+        )  # each new tree has its own root
         figures = (float(cut[name]) for name in ("trust", "toll", "noise"))
         return Split(parent, test, yes, no, stepped, *figures)
 
