@@ -101,6 +101,11 @@ def test_a_product_of_two_numbers_is_found():
     assert fit(frame[:4000]).evaluate(frame[4000:])["r2"] > 0.7
 
 
+def test_a_rare_class_gets_its_rule():
+    frame = pd.DataFrame({"x": np.arange(3000), "y": np.arange(3000) >= 2993})
+    assert fit(frame, 8).evaluate(frame)["auc"] > 0.99
+
+
 def test_noise_ends_the_search_early():
     frame = mixed_table(3000).assign(y=np.random.default_rng(1).normal(size=3000))
     model = fit(frame, 5000)

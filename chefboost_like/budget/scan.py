@@ -204,5 +204,7 @@ def _describe(total: Floats, terms: Record, cut: Record) -> None:
         count = flip * total[COUNT] + sign * left[COUNT]
         scatter = flip * total[SQUARE] + sign * left[SQUARE] - gradient * gradient / count
         own = (scatter * count / hessian + _PRIOR_ROWS * terms["noise"]) / (count - 1 + _PRIOR_ROWS)
+        # The ridge damps a small side's gain, so it damps what its wild rows gain by chance too.
+        own -= max(own - terms["noise"], 0.0) * terms["ridge"] / (hessian + terms["ridge"])
         noise += own * (1.0 - hessian / total[HESSIAN])  # the smaller side's mean wavers more
     cut["noise"] = max(noise, terms["noise"] / 2)
