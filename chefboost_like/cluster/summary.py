@@ -14,7 +14,7 @@ from chefboost_like.table.conventions import is_filled
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.learn import EMPTY, IDENTIFIER
 from chefboost_like.table.quantities import encode_quantity
-from chefboost_like.table.schema import Column, Schema
+from chefboost_like.table.schema import DAY, Column, Schema
 from chefboost_like.table.table import Table
 from chefboost_like.table.target import read_weights
 
@@ -106,8 +106,13 @@ def _of_column(table: Table, column: Column, as_written: bool) -> ColumnSummary:
 
 
 def _telling(values: Floats) -> list[float]:
-    """A few values that are as low, as high and as whole as all of them."""
+    """A few values that are as low, as high and as whole, in units and days, as all of them."""
     if not len(values) or np.isnan(low := np.fmin.reduce(values)):
         return []
-    fractions = (part[part > np.floor(part)] for part in (values[:64], values))
-    return [low, np.fmax.reduce(values), *next((part[:1] for part in fractions if len(part)), [])]
+    return [low, np.fmax.reduce(values), *_first_broken(values, 1), *_first_broken(values, DAY)]
+
+
+def _first_broken(values: Floats, unit: float) -> list[float]:
+    """The first value, if any, that is no whole number of units."""
+    broken = (part[part > np.floor(part / unit) * unit] for part in (values[:64], values))
+    return next((part[:1].tolist() for part in broken if len(part)), [])

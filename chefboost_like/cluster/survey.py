@@ -152,6 +152,8 @@ def _complete(column: Column, found: ColumnSummary | None, notes: list[str]) -> 
         column = replace(
             column, marks=marks, large=exact.large, fraction=column.fraction and exact.fraction
         )
+    else:
+        column = replace(column, timed=describe(column.name, "date", np.array(found.telling)).timed)
     return replace(column, gaps=found.gaps)
 
 

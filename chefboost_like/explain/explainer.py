@@ -14,7 +14,7 @@ from chefboost_like.explain.effects import Effect, effect_of
 from chefboost_like.explain.importance import gain_shares, shuffle_costs
 from chefboost_like.explain.leaves import Rule, merged, rules_of
 from chefboost_like.explain.sample import Sample, picked, taken
-from chefboost_like.explain.words import sentence, timed_columns
+from chefboost_like.explain.words import sentence
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.table.schema import Label
 
@@ -38,10 +38,6 @@ class Explainer:
         self.columns = model.schema.columns
         self.names = [column.name for column in self.columns]
         self.used = [at for at, column in enumerate(self.columns) if column.kind != "unused"]
-
-    @cached_property
-    def timed(self) -> set[int]:
-        return timed_columns(self.source)
 
     @cached_property
     def contributions(self) -> Contributor:
@@ -102,5 +98,5 @@ class Explainer:
 
     def _stated(self, rules: Iterable[Rule], row: Mapping[int, float]) -> list[Statement]:
         labels = self.model.schema.labels if self.model.outputs > 1 else (None,)
-        words = partial(sentence, columns=self.columns, timed=self.timed, row=row)
+        words = partial(sentence, columns=self.columns, row=row)
         return [Statement(words(r), r.effect, r.rows, r.trees, labels[r.output]) for r in rules]

@@ -2,40 +2,29 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from chefboost_like.arrays import Ints
 from chefboost_like.explain.leaves import Rule
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import ABOVE, AT_MOST
 from chefboost_like.rules.conditions import Condition, Interval, Levels
 from chefboost_like.rules.outline import briefest, iso_date, short
-from chefboost_like.table.schema import GAP, UNSEEN, Column
+from chefboost_like.table.schema import DAY, GAP, UNSEEN, Column
 
 MISSING, NEW_LEVEL = "(missing)", "(a new level)"
 _LISTED = 5
-_DAY = 86_400
 _CHOICE = re.compile(" n?or ")
 _CONFUSING = re.compile(r", | (?:n?or|and) |^(?:not |neither |\(missing\)$)")  # in a sentence
 _NUMBERS = {"<=": "at most", "<": "under", ">": "over", ">=": "at least"}
 _DATES = {"<=": "on or before", "<": "before", ">": "after", ">=": "on or after"}
 
 
-def timed_columns(model: Ensemble) -> set[int]:
-    """The date columns that some test cuts within a day, so their cells have times."""
-    nodes = model.walker.nodes[np.isin(model.walker.nodes["test"], (AT_MOST, ABOVE))]
-    within = nodes["column"][np.ceil(nodes["threshold"]) % _DAY > 0]
-    return {at for at in set(within.tolist()) if model.schema.columns[at].kind == "date"}
-
-
-def sentence(
-    rule: Rule, columns: Sequence[Column], timed: Collection[int], row: Mapping[int, float]
-) -> str:
+def sentence(rule: Rule, columns: Sequence[Column], row: Mapping[int, float]) -> str:
     """A rule's conditions, worded for the cells of a `row` that meets them if it has any."""
     parts = [
-        f"{columns[at].name} is {phrase(columns[at], condition, row.get(at), timed=at in timed)}"
+        f"{columns[at].name} is {phrase(columns[at], condition, row.get(at))}"
         for at, condition in rule.conditions.items()
     ]
     # A comma shows where a choice of levels ends.
@@ -43,18 +32,13 @@ def sentence(
 
 
 def phrase(
-    column: Column,
-    condition: Condition,
-    cell: float | None = None,
-    *,
-    timed: bool = False,
-    most: int = _LISTED,
+    column: Column, condition: Condition, cell: float | None = None, most: int = _LISTED
 ) -> str:
     """Gaps and levels that training never saw are mentioned only if `cell` is one."""
     if isinstance(condition, Levels):
         return _of_levels(column, condition, cell, most)
     gaps = column.gaps > 0 or (cell is not None and math.isnan(cell))
-    return _of_interval(column, condition, gaps, timed or (cell or 0) % _DAY > 0)
+    return _of_interval(column, condition, gaps, column.timed or (cell or 0) % DAY > 0)
 
 
 def _of_levels(column: Column, condition: Levels, cell: float | None, most: int) -> str:
@@ -107,7 +91,7 @@ def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tupl
     if iso_date(threshold).endswith(".999999"):  # how a tree holds < and >=
         relation, threshold = {"<=": "<", ">": ">="}[relation], math.ceil(threshold)
     # Among times, "on or before" a bare date would seem to take in that whole day.
-    midnight = " 00:00:00" if timed and not threshold % _DAY else ""
+    midnight = " 00:00:00" if timed and not threshold % DAY else ""
     return _DATES[relation], iso_date(threshold) + midnight
 
 

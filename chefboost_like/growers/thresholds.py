@@ -3,9 +3,9 @@
 import numpy as np
 
 from chefboost_like.arrays import Floats
+from chefboost_like.table.schema import DAY
 
 _FLOAT32_SLIP = 2.0**-23
-_DAY = 86_400.0
 _EXACT_DIGITS = 22  # the largest power of ten that a float holds exactly
 
 
@@ -17,7 +17,7 @@ def between(low: Floats, high: Floats, *, dates: bool = False) -> Floats:
     """
     middle = low / 2 + high / 2
     if dates:
-        choices = [np.floor(middle / unit) * unit for unit in (1.0, 60.0, _DAY)]
+        choices = [np.floor(middle / unit) * unit for unit in (1.0, 60.0, DAY)]
         fits = [(low <= choice) & (choice < high) for choice in choices]
     else:
         with np.errstate(all="ignore"):

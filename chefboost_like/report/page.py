@@ -61,7 +61,7 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
     )
     room = _BYTES - len(html(trees=_Pack(), levels=_Pack()).encode())
     levels = _packed(tables, len(tables), room * _LEVELS_PART)
-    drawings = (drawing(model, number, explainer.timed) for number in range(len(model.trees)))
+    drawings = (drawing(model, number) for number in range(len(model.trees)))
     return html(trees=_packed(drawings, len(model.trees), room - len(levels.text)), levels=levels)
 
 

@@ -1,6 +1,5 @@
 """Each tree as its code and as the boxes of a diagram, for the page's script to draw."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ _LINE = 500
 _NODES = 400  # of one tree: more cannot be read on a screen
 
 
-def drawing(model: Ensemble, number: int, timed: Collection[int]) -> dict[str, Any]:
+def drawing(model: Ensemble, number: int) -> dict[str, Any]:
     tree = model.trees[number]
     cut = len(tree.nodes) > _NODES
     return {
@@ -28,7 +27,7 @@ def drawing(model: Ensemble, number: int, timed: Collection[int]) -> dict[str, A
         "about": " ".join(clipped(line, 300) for line in meaning(model, number))
         + (f" Only the first {_NODES} of its {len(tree.nodes):,} nodes are shown." if cut else ""),
         "code": _code(tree, model.schema.columns, model.leaf_labels),
-        "boxes": _boxes(tree, model.schema.columns, model.leaf_labels, timed),
+        "boxes": _boxes(tree, model.schema.columns, model.leaf_labels),
     }
 
 
@@ -44,9 +43,7 @@ def _code(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) ->
     return "\n".join(clipped(line, _LINE) for line in lines)
 
 
-def _boxes(
-    tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...], timed: Collection[int]
-) -> list[list[Any]]:
+def _boxes(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -> list[list[Any]]:
     """[parent box, branch, column] or [parent box, branch, value, rows], in reading order.
 
     A chain of tests of one column becomes one box with several branches.
@@ -59,11 +56,7 @@ def _boxes(
         at, parent, asked, condition = stack.pop()
         test, column, yes, no, value, rows = nodes[at]
         if test == LEAF or column != asked:
-            branch = (
-                ""
-                if condition is None
-                else _branch(columns[asked], condition, rows, asked in timed)
-            )
+            branch = "" if condition is None else _branch(columns[asked], condition, rows)
             if test == LEAF:
                 answer = clipped(labels[int(value)], 40) if labels else _amount(value, spread)
                 boxes.append([parent, branch, answer, counted(rows, "row")])
@@ -80,7 +73,7 @@ def _amount(value: float, spread: float) -> str:
     return to_scale(value, spread) if abs(value) > 100 * spread > 0 else plain(value)
 
 
-def _branch(column: Column, condition: Condition, rows: int, timed: bool) -> str:
+def _branch(column: Column, condition: Condition, rows: int) -> str:
     if not rows and isinstance(condition, Levels) and condition.bits < 0:
         return "anything else"
-    return clipped(phrase(column, condition, timed=timed, most=2), 70)
+    return clipped(phrase(column, condition, most=2), 70)

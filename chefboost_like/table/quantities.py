@@ -10,7 +10,7 @@ from chefboost_like.arrays import Floats
 from chefboost_like.table import bulk, cells
 from chefboost_like.table.conventions import Quantity, Survey, neighbours_show, settle, shown
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.schema import Column
+from chefboost_like.table.schema import DAY, Column
 from chefboost_like.table.table import Cells, Table
 from chefboost_like.table.wording import counted, quoted
 
@@ -50,7 +50,7 @@ def describe(name: str, kind: Quantity, values: Floats, decimal: str = ".") -> C
         gaps = int(np.count_nonzero(np.isnan(values)))
         largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
     if kind == "date":
-        return Column(name, kind, gaps=gaps)
+        return Column(name, kind, gaps=gaps, timed=not is_whole(values / DAY))
     marks = "" if is_whole(values) else decimal
     fraction, large = bool(0 < largest <= 1), bool(largest >= 1000)
     return Column(

@@ -17,6 +17,7 @@ Label: TypeAlias = str | int | float | bool
 # A category's cell is stored as a code: level i of the column has code i + 1.
 GAP = 0
 UNSEEN = -1
+DAY = 86_400  # seconds, the unit of a date
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Column:
     exact_case: bool = False  # AA, Aa and aa are different levels
     decimal: str = "."
     date_order: str = ""  # for dates like 01/02/2024; empty if training had none
+    timed: bool = False  # some training date had a time of day
     marks: str = ""  # which of "." and "," the training cells used
     unit: str = ""  # text that may follow a number
     fraction: bool = False  # training values lay within -1 and 1, so 45% means 0.45

@@ -59,10 +59,17 @@ def test_bounds_say_no_more_and_no_less_than_the_test():
     assert phrase(Column("x", "number"), Interval(math.nextafter(5, 0), 5.0)) == "5"
 
 
-def test_midnight_is_spelt_out_among_times():
-    rows = "2024-02-29 20:00,0 / 2024-03-01 09:00,8 / 2024-03-01 17:00,9"
+@pytest.mark.parametrize(
+    ("rows", "limit"),
+    [
+        ("2024-02-29 20:00,0 / 2024-03-01 09:00,8 / 2024-03-01 17:00,9", "2024-03-01 00:00:00"),
+        ("2024-02-29 20:00,0 / 2024-03-01 09:00,8 / 2024-03-01 17:00,8", "2024-03-01 00:00:00"),
+        ("2024-02-29,0 / 2024-03-01,8 / 2024-03-02,8", "2024-02-29"),
+    ],
+)
+def test_midnight_is_spelt_out_among_times(rows, limit):
     model = chefboost_like.train(csv_file(f"at,y / {rows}", 9), method="textbook", epochs=1)
-    assert model.strongest_rules(1)["when"][0] == "at is on or before 2024-03-01 00:00:00"
+    assert model.strongest_rules(1)["when"][0] == f"at is on or before {limit}"
 
 
 def test_a_level_cannot_be_taken_for_part_of_the_sentence():
