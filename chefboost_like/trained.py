@@ -126,12 +126,12 @@ class Model:
 
     def report(self, data: Any = None, path: str | os.PathLike[str] | None = None) -> str:
         """One web page about the model, also written to `path`."""
-        from chefboost_like.export.source import write
         from chefboost_like.report.page import page
+        from chefboost_like.table.write import write_text
 
         html = page(self.explainer, self._sample(data), self.edited)
         if path is not None:
-            write(html, Path(path))
+            write_text(html, Path(path))
         return html
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
@@ -154,12 +154,13 @@ class Model:
 
         SQL reads from `table` and copies the columns in `keep`. C's names start with `prefix`.
         """
-        from chefboost_like.export.source import source, write
+        from chefboost_like.export.source import source
+        from chefboost_like.table.write import write_text
 
         kept = (keep,) if isinstance(keep, str) else tuple(keep)
         code = source(self.ensemble, Target(to, dialect, table, kept, prefix))
         if path is not None:
-            write(code, Path(path))
+            write_text(code, Path(path))
         return code
 
     def read(self, data: Any, format: Format = DEFAULT_FORMAT) -> Table:

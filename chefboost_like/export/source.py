@@ -6,9 +6,7 @@ have a module here too, whose `layout` works out what its template needs beyond 
 
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 
-from chefboost_like.errors import OptionError
 from chefboost_like.export import plain
 from chefboost_like.export.options import Target
 from chefboost_like.export.program import Program
@@ -16,7 +14,6 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
 from chefboost_like.rules.templating import environment
 from chefboost_like.table.cells import GAP_WORDS
-from chefboost_like.table.write import replacing
 
 
 def source(model: Ensemble, target: Target) -> str:
@@ -42,13 +39,3 @@ def render(program: Program, target: Target, template: str = "export.jinja") -> 
             **layout,
         )
     )
-
-
-def write(code: str, path: Path) -> None:
-    try:
-        with replacing(path) as file:
-            file.write(code.encode())
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise OptionError(f"{path} cannot be written: {error.strerror or error}") from None

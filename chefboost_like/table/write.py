@@ -1,4 +1,4 @@
-"""Write columns to standard output, or to a file that appears whole or not at all."""
+"""Output to standard output, or to a file that appears whole or not at all."""
 
 import gzip
 import os
@@ -42,13 +42,24 @@ def write_batches(batches: Iterable[Mapping[str, Any]], path: Path | None) -> No
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix in (".xls", ".ods"):
         raise TableError(f"{path}: {suffix} files cannot be written. Use .xlsx or .csv.")
+    with _writing(path) as file:
+        if not name.endswith(".gz"):
+            _write(tables, file, suffix)
+            return
+        with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+            _write(tables, packed, suffix)
+
+
+def write_text(text: str, path: Path) -> None:
+    with _writing(path) as file:
+        file.write(text.encode())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with replacing(path) as file:
-            if not name.endswith(".gz"):
-                _write(tables, file, suffix)
-                return
-            with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
-                _write(tables, packed, suffix)
+        with _replacing(path) as file:
+            yield file
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -65,7 +76,7 @@ def _as_arrow(values: Any) -> Any:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
     if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
         with path.open("wb") as file:
             yield file
