@@ -74,6 +74,7 @@ def test_what_the_sample_misses_is_still_learnt(client, monkeypatch):
     frame.insert(0, "user", [f"u{n}" for n in np.random.default_rng(0).integers(2000, size=4000)])
     frame.insert(0, "ticket", [f"t{n}" for n in range(4000)])
     frame.insert(0, "rare", [None] * 7 + ["a", "b", "a"] + [None] * 3990)
+    frame.loc[9, "day"] = pd.Timestamp("2024-06-01 12:00")
     frame.loc[:2000:3, "shop"] = frame["shop"].str.upper()
     model = assert_same(frame, epochs=2, learning_rate=0.5)
     assert [column.kind for column in model.schema.columns[:3]] == [
@@ -82,6 +83,7 @@ def test_what_the_sample_misses_is_still_learnt(client, monkeypatch):
         "category",
     ]
     assert model.schema.task == "regression"
+    assert [column.name for column in model.schema.columns if column.timed] == ["day"]
 
 
 def test_a_table_larger_than_every_sample_on_workers_with_threads():
