@@ -214,6 +214,15 @@ def test_a_comment_is_no_edit_but_is_the_users_work(golf, old, new):
     assert "--force" in boost(GOLF, "--out", "rules", fails=True).stderr
 
 
+def test_an_added_rule_file_gets_a_notice(golf):
+    before = boost("predict", "rules", GOLF)
+    shutil.copy("rules/rules4.py", "rules/rules5.py")
+    Path("rules/rules_of_thumb.py").touch()
+    after = boost("predict", "rules", GOLF)
+    assert after.stdout == before.stdout and not before.stderr
+    assert after.stderr.startswith("Not using 'rules5.py' of rules:")
+
+
 def test_counts_and_gains_survive(golf):
     before = load("rules").ensemble.trees[0].nodes
     edit("46.25", "50")

@@ -1,6 +1,7 @@
 """Reads a rule folder back. None of its code is run."""
 
 import logging
+import re
 from pathlib import Path
 
 from chefboost_like.errors import FolderError
@@ -11,11 +12,13 @@ from chefboost_like.rules.swap import live_copy
 from chefboost_like.table.wording import listed
 
 _log = logging.getLogger(__name__)
+_RULE_NAME = re.compile(r"rules\d*\.py")
 
 
 def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
     """The model that the rule files describe, and the names of those that were edited."""
     saved, sources = _snapshot(folder)
+    _notice_strays(folder, saved)
     changed = {n: text for n, text in sources.items() if manifest.digest(text) != saved.digests[n]}
     if not changed:
         return saved.model, ()
@@ -25,6 +28,14 @@ def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
     if edited:
         _log.warning("Using the edited rules in %s of %s.", listed(edited), folder)
     return model, edited
+
+
+def _notice_strays(folder: Path, saved: manifest.Manifest) -> None:
+    """A file added beside the rule files, under a name like theirs, looks as if it counted."""
+    names = (path.name for path in folder.glob("rules*.py"))
+    if strays := sorted(set(filter(_RULE_NAME.fullmatch, names)) - saved.digests.keys()):
+        message = "Not using %s of %s: a model has only the rule files that training wrote. %s"
+        _log.warning(message, listed(strays), folder, "Move the rules into one of those.")
 
 
 def _snapshot(folder: Path) -> tuple[manifest.Manifest, dict[str, bytes]]:
