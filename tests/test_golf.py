@@ -82,3 +82,10 @@ def test_trace_shows_the_working_and_saves_each_relabelled_table():
         assert saved["Decision"].tolist() == pytest.approx(residuals.tolist(), abs=1e-7)
     boost(GOLF)
     assert not list(FOLDER.glob("data*.csv"))
+
+
+@pytest.mark.parametrize("row", [["Sunny", "Hot", "High"], ["Sunny", "Hot", "High", "Weak", 25]])
+def test_a_lone_file_names_the_values_that_a_row_needs(row):
+    first, *_ = rule_functions(ROOT / "generated_rules" / "golf")
+    with pytest.raises(ValueError, match=r"one value for each of \['Outlook', .*'Wind'\], not"):
+        first(row)

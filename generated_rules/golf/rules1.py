@@ -29,6 +29,8 @@ class Row:
     """Reads cells from a mapping by name, or from a list in the order of COLUMNS."""
 
     def __init__(self, obj):
+        if not hasattr(obj, "keys") and len(obj) != len(COLUMNS):
+            raise ValueError(f"a row needs one value for each of {list(COLUMNS)}, not {obj!r}")
         self.cells = obj if hasattr(obj, "keys") else dict(zip(COLUMNS, obj, strict=True))
 
     def __getitem__(self, name):
