@@ -11,7 +11,7 @@ from typing import Any
 from chefboost_like.boosting.loop import ImportBack
 from chefboost_like.boosting.plan import Plan, make_plan
 from chefboost_like.boosting.training import Publisher, boost
-from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.boosting.watcher import NoteLogger, Watcher
 from chefboost_like.boosting.weights import weighted
 from chefboost_like.classic.recipe import Recipe, make_recipe
 from chefboost_like.classic.training import fit_classic
@@ -52,7 +52,7 @@ def train(
         raise OptionError("--cv and --validation both choose the held-out rows. Give one of them.")
     if options.classic:
         options.refuse_in_classic(init=init is not None, cluster=cluster or is_dask(data))
-    watcher = watcher or Watcher()
+    watcher = watcher or NoteLogger()
     earlier = None if init is None else (init if isinstance(init, Model) else load(init)).ensemble
     options = _continuing(options, earlier) if earlier else options
     saved = earlier.schema if earlier else None

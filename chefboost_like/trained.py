@@ -16,12 +16,12 @@ from chefboost_like.measures import measure
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import choose, respond
 from chefboost_like.rules.reading import read_folder
-from chefboost_like.table.encode import encode, encode_labelled
+from chefboost_like.table.encode import Encoded, encode, encode_labelled
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.partitions import by_partition
 from chefboost_like.table.schema import Label, Schema
 from chefboost_like.table.source import Table, as_table, is_dask
-from chefboost_like.table.wording import counted
+from chefboost_like.table.wording import counted, log_notes
 
 if TYPE_CHECKING:
     from chefboost_like.explain.explainer import Explainer
@@ -91,16 +91,17 @@ class Model:
 
     def scores(self, data: Any, *, strict: bool = False) -> Floats:
         """The sums of the rule files: (rows, 1), or (rows, labels) for votes or 3+ classes."""
-        encoded = encode(self.read(data), self.schema, strict=strict)
+        encoded = self._encoded(data, strict)
         return self.ensemble.scores(encoded.features, encoded.rows, self.threads).T
 
     def unseen(self, data: Any) -> dict[str, int]:
         """For each column that has any, the count of rows with a level not seen in training."""
-        return encode(self.read(data), self.schema).unseen
+        return self._encoded(data).unseen
 
     def evaluate(self, data: Any, *, weight: str | None = None) -> dict[str, Any]:
         """The error measures on rows that include the target."""
         rows = encode_labelled(self.read(data), self.schema, weight=weight)
+        log_notes(rows.notes)
         scores = self.ensemble.scores(rows.features, len(rows), self.threads)
         return measure(self.ensemble, rows, scores)
 
@@ -109,7 +110,7 @@ class Model:
 
         With a score per class, `contributions(data)[label]` is that frame for one class.
         """
-        encoded = encode(self.read(data), self.schema)
+        encoded = self._encoded(data)
         frame = self.explainer.contribution_frame(encoded.features, encoded.rows, self.threads)
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
 
@@ -174,6 +175,11 @@ class Model:
         kinds = set(map(type, self.labels))
         labels = np.array(self.labels, None if kinds in ({int}, {float}, {bool}) else object)
         return labels[choose(self.ensemble.link, scores)]
+
+    def _encoded(self, data: Any, strict: bool = False) -> Encoded:
+        table = self.read(data)
+        log_notes(table.notes)
+        return encode(table, self.schema, strict=strict)
 
     def _sample(self, data: Any) -> "Sample | None":
         from chefboost_like.explain.sample import read_sample

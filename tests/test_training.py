@@ -187,3 +187,16 @@ def test_a_dict_row_scores_the_same_beside_rows_with_other_spellings_of_its_keys
     model, row = train(GOLF), pd.read_csv(GOLF).iloc[0].to_dict()
     shouted = {name.upper(): cell for name, cell in row.items()}
     assert model.predict([row, shouted]).tolist() == model.predict([shouted]).tolist() * 2
+
+
+def test_python_callers_hear_what_reading_left_out(caplog):
+    caplog.set_level("WARNING", "chefboost_like")
+    rows = " / ".join(f"T{n},{'ab'[n % 2]},{n % 2 + 2}" for n in range(20))
+    path = csv_file(f"ticket,kind,y / {rows} / T20,a, / Total,,50")
+    model = train(path, validation=csv_file("kind,y / c,2", name="held.csv"))
+    for words in ("'ticket' is not used", "row of totals", "1 row with no", "1 row of held.csv"):
+        assert caplog.text.count(words) == 1
+    for call in (model.predict, model.evaluate, model.contributions):
+        caplog.clear()
+        call(path)
+        assert caplog.text.count("row of totals") == 1

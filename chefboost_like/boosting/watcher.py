@@ -9,6 +9,7 @@ from chefboost_like.boosting.plan import Plan
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.wording import log_notes
 
 # Takes a file's name, and a function that writes it to a given path.
 Attach: TypeAlias = Callable[[str, Callable[[Path], None]], None]
@@ -37,3 +38,13 @@ class Watcher:
 
     def epoch(self, booster: Booster) -> None:
         """An epoch of the final model is over."""
+
+
+class NoteLogger(Watcher):
+    """Logs what reading the table left out or merged, for a caller that shows nothing itself."""
+
+    def read(self, title: str, rows: int, data: Dataset) -> None:
+        self._notes = data.notes  # the validation rows add theirs before the plan is made
+
+    def planned(self, plan: Plan) -> None:
+        log_notes(self._notes)

@@ -1,6 +1,7 @@
 """Small pieces of messages."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
@@ -16,3 +17,9 @@ def quoted(value: object) -> str:
 def listed(values: Sequence[object], most: int = 8) -> str:
     shown = ", ".join(map(quoted, values[:most]))
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def log_notes(notes: Iterable[str]) -> None:
+    """What reading a table left out or merged, for a Python caller."""
+    for note in notes:
+        logging.getLogger(__name__).warning("%s", note)
