@@ -1,6 +1,6 @@
 """Test loss with default settings, as a ratio to each peer's.
 
-    python benchmarks/accuracy.py [main|more|unseen|noise]... [--rerun-peers]
+    python benchmarks/accuracy.py [main|more|unseen|crossed|noise]... [--rerun-peers]
 
 The peers' losses are read from peers.json. Missing ones are measured and saved there.
 """
@@ -14,10 +14,11 @@ from statistics import geometric_mean, mean
 import click
 import numpy as np
 import pandas as pd
-from data import HERE, SUITES, Bench, suite
+from data import HERE, SUITES, Bench, crossed, suite
 from learners import PEERS, ours_model, predictor
 
 PEER_LOSSES = HERE / "peers.json"
+SECTIONS = [*SUITES, "crossed", "noise"]
 EARLY = 10  # the trees that count as the early rules
 
 
@@ -51,7 +52,7 @@ def compare(name: str, rerun: bool) -> None:
     print(f"\n| {name} | rows | our loss | {' | '.join(PEERS)} | best peer | epochs | MB |")
     print("|---" * (len(PEERS) + 6) + "|")
     ratios = []
-    for table in suite(name):
+    for table in crossed() if name == "crossed" else suite(name):
         peers, (loss, models) = peer_losses(table, rerun), run_ours(table)
         ratios.append([loss / other for other in (*peers.values(), min(peers.values()))])
         longest = max(models, key=lambda model: model.epochs_)
@@ -79,10 +80,10 @@ def add_noise() -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice([*SUITES, "noise"]))
+@click.argument("names", nargs=-1, type=click.Choice(SECTIONS))
 @click.option("--rerun-peers", is_flag=True)
 def main(names: tuple[str, ...], rerun_peers: bool) -> None:
-    for name in names or [*SUITES, "noise"]:
+    for name in names or SECTIONS:
         if name == "noise":
             add_noise()
         else:

@@ -67,6 +67,15 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in files if path.is_file()}
 
 
+def crossed_table(rows=4000, seed=0):
+    """`y` is 1 or -1 by `shop` and `item` together, plus a wave in `size` and noise of 0.1."""
+    random = np.random.default_rng(seed)
+    shop, item, noise = random.integers([[12], [20], [300]], size=(3, rows))
+    frame = pd.DataFrame({"noise": noise, "shop": shop, "item": item}).map("no. {}".format)
+    size, y = random.normal(size=rows), np.where((shop + item) % 2, 1, -1)
+    return frame.assign(size=size, y=y + 5 * np.sin(size) + random.normal(0, 0.1, rows))
+
+
 def mixed_table(rows=600, seed=0, levels=40, classes=0):
     """Categories, numbers and dates, with gaps, that all bear on the target `y`."""
     random = np.random.default_rng(seed)

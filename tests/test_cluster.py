@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from support import GOLF, boost, contents, mixed_table, python
+from support import GOLF, boost, contents, crossed_table, mixed_table, python
 
 from chefboost_like import BoostClassifier, BoostError, BoostRegressor, train
 from chefboost_like.boosting.watcher import Watcher
@@ -65,6 +65,11 @@ def test_validation_rows_and_continued_training(client, classes):
     held_out = mixed_table(300, seed=1, levels=60, classes=classes)
     first = assert_same(mixed_table(classes=classes), epochs=3, validation=held_out)
     assert_same(mixed_table(seed=2, levels=60, classes=classes), epochs=2, init=first)
+
+
+def test_crossed_columns_are_found_as_on_one_machine(client):
+    model = assert_same(crossed_table(), epochs=4, learning_rate=1, feature_fraction=1)
+    assert {1, 2} <= {column for tree in model.ensemble.trees for column in tree.columns}
 
 
 def test_what_the_sample_misses_is_still_learnt(client, monkeypatch):

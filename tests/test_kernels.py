@@ -13,7 +13,7 @@ from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.growers.base import Limits, Slate
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.thresholds import between
-from chefboost_like.growers.tuned import cells, layout
+from chefboost_like.growers.tuned import cells, crossing, layout
 from chefboost_like.growers.tuned.binning import bin_table
 from chefboost_like.growers.tuned.branching import spread_to_codes
 from chefboost_like.growers.tuned.grower import TunedGrower
@@ -144,6 +144,25 @@ def test_levels_are_ordered_by_effect_unless_they_differ_by_chance(random):
     assert (np.diff(levels[2, :count][np.argsort(effects[:count])]) >= 0).all()
     by_bucket = np.bincount(levels[2, :count], hessian[present])
     assert (sums & layout.LOW_HALF).tolist() == by_bucket.cumsum().tolist()
+
+
+def test_levels_are_centred_only_if_they_explain_enough(random):
+    codes, centre = random.integers(9, size=500).astype(np.uint32), checked(crossing.centre)
+    for effect, least, is_taken in ((0, 3.0, False), (0, 0.0, True), (1, 3.0, True)):
+        values = random.normal(size=500) + effect * (codes - 4.0)
+        means, found = np.bincount(codes, values) / np.bincount(codes), values.copy()
+        centre(codes, values, least, np.ones((10, 2)), found)
+        assert found == pytest.approx(values - is_taken * means[codes])
+
+
+def test_foresight_uses_only_the_earlier_rows_of_a_pair(random):
+    first, second = random.integers([[4], [3]], size=(2, 200)).astype(np.uint32)
+    values = random.normal(size=200) + first * second
+    earlier = [values[:n][(first[:n] == first[n]) & (second[:n] == second[n])] for n in range(200)]
+    terms = values * [each.sum() / (len(each) + 1) for each in earlier]
+    expected = terms.sum() / (values**2).sum(), terms.sum() / np.linalg.norm(terms)
+    found = checked(crossing.foresight)(first, second, 3, values, np.ones((12, 2)))
+    assert found == pytest.approx(expected)
 
 
 def passes(tree, at, cell):

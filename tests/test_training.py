@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import GOLF, boost, contents, csv_file, mixed_table, package
+from support import GOLF, boost, contents, crossed_table, csv_file, mixed_table, package
 
 from chefboost_like import BoostError, load, train
 
@@ -134,6 +134,20 @@ def test_a_column_of_noise_stays_out_of_the_early_rules(levels):
     model = train(frame, categorical="noise")
     assert not any(0 in tree.columns for tree in model.ensemble.trees[:20])
     assert model.evaluate(test)["mse"] < 1.02 * plain
+
+
+@pytest.mark.parametrize("options", [{}, {"epochs": 200, "learning_rate": 0.1}])
+def test_two_categories_that_matter_only_together_are_learnt(options):
+    model = train(crossed_table().sort_values("y"), **options)
+    assert model.evaluate(crossed_table(seed=1))["mse"] < 0.1  # it is 1 without the two
+    assert not any(0 in tree.columns for tree in model.ensemble.trees[:20])
+
+
+def test_two_categories_that_decide_a_class_together_are_learnt():
+    frame, test = (crossed_table(seed=seed) for seed in (0, 1))
+    for table in (frame, test):
+        table["y"] = table["y"] > 5 * np.sin(table["size"])
+    assert train(frame, epochs=60).evaluate(test)["accuracy"] > 0.99
 
 
 def test_a_column_with_more_levels_than_two_bytes_hold():

@@ -89,10 +89,12 @@ class LocalWorkshop:
 
     @cached_property
     def _binned(self) -> "Binned":
-        from chefboost_like.growers.tuned.binning import bin_table
+        from chefboost_like.growers.tuned.binning import SAMPLE, bin_table
+        from chefboost_like.growers.tuned.crossing import with_crossings
 
         data = self._data
-        return bin_table(data.schema.columns, data.features, len(data), self.rows, self._threads)
+        binned = bin_table(data.schema.columns, data.features, len(data), self.rows, self._threads)
+        return with_crossings(binned, data, Places.whole(self.rows).sample(SAMPLE))
 
     def _learns(self, fold: Fold | None) -> Flags | None:
         if fold is None:

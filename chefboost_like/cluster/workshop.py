@@ -23,6 +23,7 @@ from chefboost_like.cluster.survey import Survey
 from chefboost_like.errors import TableError
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.tuned.binning import Scheme, lowest_code
+from chefboost_like.growers.tuned.crossing import with_crossings
 from chefboost_like.growers.tuned.layout import BUDGET
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
@@ -69,7 +70,8 @@ class ClusterWorkshop:
         parts = self._client.compute(
             [self._pieces.task(n, make_part, shared, rows, at) for (n, rows), at in pieces]
         )
-        self._earlier, self._empty = earlier, scheme.binned(*scheme.code(self.sample.features, 0))
+        self._earlier, empty = earlier, scheme.binned(*scheme.code(self.sample.features, 0))
+        self._empty = with_crossings(empty, self.sample, np.arange(len(self.sample)))
         self._training = self._validating = Stations(self._client, scheme, parts, sizes, self.rows)
         if validation:
             if factors is not None and validation.weight is None:

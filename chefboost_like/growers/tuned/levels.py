@@ -90,6 +90,8 @@ def _true_spread(cells: Array, feature: Record, node: Node) -> float:
         by_chance += share
         squares += share * share
         slope += hessian * share
+    if feature["is_crossed"] and not node.depth:  # the split is for what it uncovers below
+        return seen / slope
     deviation = math.sqrt(2.0 * squares)
     if not node.depth and node.variance > 0.0:
         surprise = (seen / node.variance - by_chance) / deviation
