@@ -68,8 +68,8 @@ def test_validation_rows_and_continued_training(client, classes):
 
 
 def test_crossed_columns_are_found_as_on_one_machine(client):
-    model = assert_same(crossed_table(), epochs=4, learning_rate=1, feature_fraction=1)
-    assert {1, 2} <= {column for tree in model.ensemble.trees for column in tree.columns}
+    model = assert_same(crossed_table(), epochs=8, learning_rate=0.7, max_leaves=16)
+    assert model.evaluate(crossed_table(seed=1))["mse"] < 0.5  # it is 1 without the crossing
 
 
 def test_what_the_sample_misses_is_still_learnt(client, monkeypatch):

@@ -134,7 +134,7 @@ def test_levels_are_ordered_by_effect_unless_they_differ_by_chance(random):
             np.zeros(48, np.int64),
         )
         count, buckets, _ = order(
-            (gradient << 32) + hessian, feature[0], node, levels, effects, sums
+            (gradient << 32) + hessian, feature[0], node, np.zeros(256), levels, effects, sums
         )
         assert (buckets > 0, feature["trust"][0]) == (bool(spread), spread)
     present = np.flatnonzero(hessian)

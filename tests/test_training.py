@@ -150,6 +150,19 @@ def test_two_categories_that_decide_a_class_together_are_learnt():
     assert train(frame, epochs=60).evaluate(test)["accuracy"] > 0.99
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "times"), [((2, 2), 8), ((2, 2), 2000), ((3, 3), 20), ((2, 10), 20), ((4, 4, 4), 12)]
+)
+def test_an_exactly_balanced_table_where_no_first_split_gains_is_learnt(shape, times, as_text):
+    codes = np.tile(np.indices(shape).reshape(len(shape), -1), times)
+    frame = pd.DataFrame(codes.T).add_prefix("x")
+    frame = frame.map("level {}".format) if as_text else frame
+    frame["y"] = codes.sum(axis=0) % shape[0] * 10
+    model = train(frame, epochs=100)
+    assert model.history.method == "tuned" and model.evaluate(frame)["r2"] > 0.95
+
+
 def test_a_column_with_more_levels_than_two_bytes_hold():
     codes = np.arange(210_000) % 70_000
     frame = pd.DataFrame({"code": pd.Categorical(codes), "y": codes % 2 * 10.0 + 2})

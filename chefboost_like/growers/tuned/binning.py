@@ -171,7 +171,7 @@ def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
                     bins.first,
                     0,
                     bins.trust,
-                    False,
+                    0,
                 )
             )
             if bins.edges is not None:

@@ -6,7 +6,7 @@ from chefboost_like.arrays import Array
 from chefboost_like.compiled.jit import inline_step, step
 from chefboost_like.growers.tuned.layout import Sapling, Search
 from chefboost_like.growers.tuned.levels import sort_levels
-from chefboost_like.growers.tuned.splitting import describe
+from chefboost_like.growers.tuned.splitting import describe, first_draw
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, ONE_OF
 
 
@@ -25,8 +25,9 @@ def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) ->
 
     if feature["is_category"]:
         bins, levels = search.histograms[state["slot"], offset : offset + size], search.levels[0]
+        noise = search.noise[first_draw(rules["seed"], at, feature["column"]) :]
         count, _, neutral = sort_levels(
-            bins, feature, figures, levels, search.effects[0], search.buckets[0]
+            bins, feature, figures, noise, levels, search.effects[0], search.buckets[0]
         )
         # Levels that the node never saw go to `no`, so `no` is the side of an average level.
         left_is_yes = neutral > cut

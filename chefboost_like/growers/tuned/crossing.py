@@ -1,10 +1,11 @@
-"""Finds the categories whose effect depends on another category's level.
+"""Finds the columns whose effect depends on the levels of one or two others.
 
-A tree learns such an effect only below a split on one of the two columns, and that first split
+A tree learns such an effect only below a split on one of those columns, and that first split
 gains no more than chance would. So the search must be told which columns to split on regardless.
 """
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -14,41 +15,62 @@ from chefboost_like.compiled.jit import inline_step, kernel, step
 from chefboost_like.growers.tuned.binning import Binned
 from chefboost_like.table.dataset import Dataset
 
-_ROWS, _CELLS = 20_000, 4_000_000  # the most that are looked at
-_PAIRED = 24  # the most categories that are tried in pairs
-_SLOTS = 1 << 16  # pairs of levels beyond so many share their running means
-_COARSE_BINS = 32  # of a number
+_PAIRED, _IN_THREES = 24, 6  # the most columns that are tried in pairs, and in threes
+_ROWS_PER_SLOT, _FEWEST_ROWS, _MOST_ROWS = 20, 3000, 20_000  # that a test looks at
+_MOST_CELLS = 4_000_000
+_SLOTS = 1 << 16  # combinations of levels beyond so many share their running means
+_FEW_BINS, _COARSE_BINS = 12, 32  # a number is tried if it has few, and else is cut coarsely
 _SWEEPS = 3  # over the columns, to take out what each explains alone
 _CLEAR = 2.0  # times what chance would explain, from which a column's effect is taken out
-_SURE = 6.0  # deviations, which noise passes about once in a billion tests
-_WORTH = 0.05  # of what is left to explain; a weaker crossing does not repay such blind splits
+_SURE = 5.0  # deviations, which noise passes less than once in a million tests
+_WORTH = 0.08  # of what is left to explain; a weaker crossing does not repay such blind splits
 
 
 def with_crossings(binned: Binned, data: Dataset, sample: Ints) -> Binned:
-    """The features, with those marked that the rows in `sample` show to be crossed."""
+    """The features, with the `partners` that the rows in `sample` show each to have."""
     features = binned.features.copy()
-    columns = features["column"].tolist()
-    sizes = np.array([len(data.schema.columns[at].texts) for at in columns], np.int64)
-    # The search hardly doubts a column of two levels, and doubts those of most levels most.
-    paired = min(int((sizes > 3).sum()), _PAIRED)  # a gap has a code too
+    # Validation rows can add bins and so move features, but they change none of these.
+    columns, is_number = features["column"].tolist(), features["is_category"] == 0
+    levels = [len(data.schema.columns[at].texts) for at in columns]
+    bins = np.minimum(features["size"] - features["first"], _COARSE_BINS)
+    sizes = np.where(is_number, bins + 1, levels).astype(np.int64)
+    # The search doubts the categories of most levels most.
+    order = np.lexsort((columns, np.where(is_number, sizes, -sizes)))
+    paired = min(int((~is_number | (bins <= _FEW_BINS)).sum()), _PAIRED)
     if paired < 2:
         return binned
-    order = np.lexsort((columns, -sizes))
+    sizes = sizes[order]
+    wanted = max(_ROWS_PER_SLOT * np.sort(sizes[:paired])[-3:].prod(dtype=float), _FEWEST_ROWS)
     # In the table's own order, a drift in the target would make any running mean a good guess.
     rows = sample[np.random.default_rng(0).permutation(len(sample))]
-    rows = rows[: min(_ROWS, _CELLS // len(features))]
-    codes = np.empty((len(features), len(rows)), np.uint32)
-    for feature, found in zip(features[order], codes, strict=True):
+    rows = rows[: int(min(wanted, _MOST_ROWS, _MOST_CELLS / len(features)))]
+    codes = np.empty((len(features) + 1, len(rows)), np.uint32)
+    for feature, found in zip(features[order], codes[:-1], strict=True):
         _write_codes(feature, binned.edges, data.features[feature["column"]][rows], found)
     residuals = np.empty((2, len(rows)))
     residuals[0] = data.target[rows] - data.target[rows].mean()
     residuals[0] /= np.abs(residuals[0]).max() or 1.0
-    sizes = np.where(features["is_category"], sizes, _COARSE_BINS + 2)[order]
-    slots, is_crossed = np.empty((max(_SLOTS, sizes[0]), 2)), np.zeros(paired, np.bool_)
-    find_crossings(codes, sizes, residuals, slots, is_crossed)
-    crossed = order[:paired][is_crossed]
-    features["is_crossed"][crossed] = features["trust"][crossed] = 1
+    slots, partners = np.empty((max(_SLOTS, sizes[0]), 2)), np.zeros(paired, np.int64)
+    doubted = int((np.array(levels) > 3).sum())  # a gap has a code too
+    trials = _trials(sizes[:paired].tolist(), doubted, len(rows))
+    find_crossings(codes, sizes, trials, residuals, slots, partners)
+    features["partners"][order[:paired]] = partners
+    features["trust"][features["partners"] > 0] = 1.0
     return replace(binned, features=features)
+
+
+def _trials(sizes: list[int], doubted: int, rows: int) -> Ints:
+    """Two given columns, or one twice, and the range of columns to try within their levels.
+
+    A number or a category of two levels cannot overfit much. Where blind splits on such columns
+    would do, they are not asked of the `doubted` ones, which come first.
+    """
+    few = sizes[:_IN_THREES]
+    trials = [(at, at, len(sizes)) for at in range(len(sizes))]
+    for one, other in combinations(range(len(few)), 2):
+        if few[one] * few[other] * min(few) < rows:
+            trials.append((one, other, len(few)))
+    return np.array([(a, b, doubted * (a >= doubted), stop) for a, b, stop in trials], np.int64)
 
 
 def _write_codes(feature: Record, edges: Floats, cells: Array, codes: Array) -> None:
@@ -56,30 +78,35 @@ def _write_codes(feature: Record, edges: Floats, cells: Array, codes: Array) -> 
         codes[:] = cells
         return
     edges = edges[feature["offset"] + feature["first"] : feature["offset"] + feature["size"] - 1]
-    find_bins(frozen(cells), padded(edges[:: len(edges) // _COARSE_BINS + 1]), 1, codes)
+    find_bins(frozen(cells), padded(edges[:: len(edges) // (_COARSE_BINS - 1) + 1]), 1, codes)
 
 
 @kernel
 def find_crossings(
-    codes: Array, sizes: Ints, residuals: Floats, slots: Array, is_crossed: Array
+    codes: Array, sizes: Ints, trials: Ints, residuals: Floats, slots: Array, partners: Ints
 ) -> None:
-    """Mark those of the first columns that matter within the levels of another of them.
+    """For each column that matters within the levels of some given ones, write their count.
 
-    `residuals` has the centred target, and room for as much again. `slots` is room for pairs of
-    a sum and a count.
+    `codes` has a row for each column and `residuals` one for the centred target, and each has a
+    spare row after those. `slots` is room for pairs of a sum and a count.
     """
-    left, within = residuals[0], residuals[1]
-    for turn in range(_SWEEPS * len(codes)):
-        column = turn % len(codes)
+    left, within, given = residuals[0], residuals[1], codes[len(sizes)]
+    for turn in range(_SWEEPS * len(sizes)):
+        column = turn % len(sizes)
         centre(codes[column], left, _CLEAR, slots[: sizes[column]], left)
-    for given in range(len(is_crossed)):
-        # Whatever this column explains must go, or a column of noise would get the credit.
-        centre(codes[given], left, 0.0, slots[: sizes[given]], within)
-        for column in range(len(is_crossed)):
-            if column != given and not is_crossed[column]:
-                size, room = sizes[given], slots[: min(sizes[given] * sizes[column], _SLOTS)]
-                share, surprise = foresight(codes[column], codes[given], size, within, room)
-                is_crossed[column] = share > _WORTH and surprise > _SURE
+    for one, other, start, stop in trials:
+        stride, size = (0, sizes[one]) if one == other else (sizes[one], sizes[one] * sizes[other])
+        for row in range(len(given)):
+            given[row] = codes[one, row] + stride * codes[other, row]
+        # Whatever the given columns explain must go, or a column of noise would get the credit.
+        centre(given, left, 0.0, slots[:size], within)
+        for column in range(start, stop):
+            if column != one and column != other and not partners[column]:
+                room = slots[: min(size * sizes[column], _SLOTS)]
+                some = codes[column, : max(_ROWS_PER_SLOT * len(room), _FEWEST_ROWS)]
+                share, surprise = foresight(some, given, size, within, room)
+                if share > _WORTH and surprise > _SURE:
+                    partners[column] = 1 if one == other else 2
 
 
 @step

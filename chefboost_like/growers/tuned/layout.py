@@ -36,7 +36,7 @@ FEATURE = np.dtype(
         ("first", np.int64),  # number: its first bin, 1 if bin 0 holds gaps; category: bin 0's code
         ("direction", np.int64),  # 1 or -1 if the model must rise or fall with it
         ("trust", np.float64),  # from 0 to 1: how surely a category's levels have shown an effect
-        ("is_crossed", np.int64),  # whether its effect depends on another category's level
+        ("partners", np.int64),  # how many other columns its effect depends on; 0 if none does
     ]
 )
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Record
 from chefboost_like.compiled.jit import summing_step
-from chefboost_like.growers.tuned.layout import LOW_HALF
-from chefboost_like.growers.tuned.splitting import Node
+from chefboost_like.growers.tuned.layout import BYTE, LOW_HALF
+from chefboost_like.growers.tuned.splitting import Node, blur
 
 _BUCKETS = 48  # the most that levels are sorted into; bucketing takes linear time
 _PRIOR_ROWS = 2.0  # damps levels of few rows in the estimate of the spread
@@ -26,7 +26,13 @@ _CHANCE_AT_ROOT, _CHANCE_BELOW = 0.9, 0.7
 
 @summing_step
 def sort_levels(
-    bins: Array, feature: Record, node: Node, levels: Array, effects: Floats, sums: Array
+    bins: Array,
+    feature: Record,
+    node: Node,
+    noise: Array,
+    levels: Array,
+    effects: Floats,
+    sums: Array,
 ) -> tuple[int, int, int]:
     """Fill `sums` with running sums by bucket, and `levels` with each one's bin, cell and bucket.
 
@@ -51,6 +57,10 @@ def sort_levels(
     for i in range(count):
         hessian = float(np.int32(cells[i]))
         effects[i] = (np.int32(cells[i] >> 32) - hessian * node.mean) / (hessian + damping)
+    made_up = blur(feature, node)
+    for i in range(count if made_up else 0):
+        hessian = float(np.int32(cells[i]))
+        effects[i] += made_up * noise[i % BYTE] * math.sqrt(hessian) / (hessian + damping)
     for i in range(count):
         low, high = min(low, effects[i]), max(high, effects[i])
     if not high > low:
@@ -90,8 +100,8 @@ def _true_spread(cells: Array, feature: Record, node: Node) -> float:
         by_chance += share
         squares += share * share
         slope += hessian * share
-    if feature["is_crossed"] and not node.depth:  # the split is for what it uncovers below
-        return seen / slope
+    if node.depth < feature["partners"]:  # the split is for what it uncovers below
+        return max(seen, by_chance * node.variance) / slope
     deviation = math.sqrt(2.0 * squares)
     if not node.depth and node.variance > 0.0:
         surprise = (seen / node.variance - by_chance) / deviation

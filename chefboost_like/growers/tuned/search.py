@@ -2,14 +2,12 @@
 
 import math
 
-import numpy as np
-
 from chefboost_like.arrays import Array, Record
 from chefboost_like.compiled.jit import inline_step, step
 from chefboost_like.growers.tuned.histogram import fold, move, settle
-from chefboost_like.growers.tuned.layout import LOW_HALF, NOISE_DRAWS, Search
+from chefboost_like.growers.tuned.layout import LOW_HALF, Search
 from chefboost_like.growers.tuned.levels import sort_levels
-from chefboost_like.growers.tuned.splitting import Node, best_cut, describe
+from chefboost_like.growers.tuned.splitting import Node, best_cut, blur, describe, first_draw
 
 _TOLL = 0.5  # times the heat, per doubling of a feature's cuts: more cuts are more lucky draws
 
@@ -59,10 +57,11 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
     """Keep the feature's best split if it beats the node's best so far."""
     feature, rules, best = search.features[index], search.rules[0], search.splits[task, at]
     gap, mean, worth = 0, node.mean, 1.0
+    noise = search.noise[first_draw(rules["seed"], at, feature["column"]) :]
     if feature["is_category"]:
         sums = search.buckets[task]
         count, size, _ = sort_levels(
-            bins, feature, node, search.levels[task], search.effects[task], sums
+            bins, feature, node, noise, search.levels[task], search.effects[task], sums
         )
         if not size:
             return
@@ -71,9 +70,11 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
     else:
         sums = bins[feature["first"] :]
         gap = bins[0] if feature["first"] else 0
+        mean += (
+            blur(feature, node) / math.sqrt(node.hessian) * (-1 if feature["direction"] < 0 else 1)
+        )
     heat = rules["noise"] * rules["variance"]
     toll = _TOLL * heat * search.doublings[len(sums)]
-    noise = search.noise[_scramble(rules["seed"], at, feature["column"]) & (NOISE_DRAWS - 1) :]
     for gap_left in range(2 if gap else 1):
         without = 0 if gap_left else gap
         direction = feature["direction"]
@@ -92,12 +93,3 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
 def beats(score: float, column: int, best: Record) -> bool:
     """Ties go to the earlier column, so the winner does not depend on who searched what."""
     return score > best["score"] or (score == best["score"] and column < best["column"])
-
-
-@inline_step
-def _scramble(seed: int, node: int, column: int) -> int:
-    """Random bits that depend on nothing else (the SplitMix64 finaliser)."""
-    bits = np.uint64(seed + (node << 20) + column) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64(bits >> np.uint64(33)))

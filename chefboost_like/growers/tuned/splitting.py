@@ -4,6 +4,7 @@ Gains are in the units of squared gradient over hessian. So is a variance of the
 of pure noise gains about that much.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ import numpy as np
 from chefboost_like.arrays import Array, Record
 from chefboost_like.compiled.intrinsics import float_bits
 from chefboost_like.compiled.jit import inline_step, step
-from chefboost_like.growers.tuned.layout import BYTE, LOW_HALF
+from chefboost_like.growers.tuned.layout import BYTE, LOW_HALF, NOISE_DRAWS
 
 _TINY = 1e-9  # of a node's sum of squares: a gain below this is rounding error
+_BLUR = 0.1  # standard errors
 
 
 class Node(NamedTuple):
@@ -47,6 +49,24 @@ def describe(state: Record, rules: Record) -> Node:
         rules["wobble"],
         state["depth"],
     )
+
+
+@inline_step
+def blur(feature: Record, node: Node) -> float:
+    """A made-up gradient per root of hessian, where a split is for what it uncovers below.
+
+    Without it a table that is exactly balanced, such as XOR, would offer no first split.
+    """
+    return _BLUR * math.sqrt(node.variance) if node.depth < feature["partners"] else 0.0
+
+
+@inline_step
+def first_draw(seed: int, node: int, column: int) -> int:
+    """A place in the noise that depends on nothing else (by the SplitMix64 finaliser)."""
+    bits = np.uint64(seed + (node << 20) + column) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(bits >> np.uint64(33))) & (NOISE_DRAWS - 1)
 
 
 @inline_step
