@@ -2,14 +2,17 @@
 
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 from support import ROOT, contents, mixed_table, python
 
 from chefboost_like import train
 from chefboost_like.compiled.threads import usable_threads
+from chefboost_like.growers.tuned import jobs
 
 PRELUDE = f"import sys; sys.path.append({str(ROOT / 'tests')!r})\nfrom support import *\n"
 
@@ -24,6 +27,17 @@ def test_the_rules_are_the_same_bytes_at_any_thread_count(monkeypatch, rows, cla
     for threads in (1, 2, 7):
         train(frame, threads=threads, max_leaves=6, **options).save(str(threads))
     assert contents("1") == contents("2") == contents("7")
+
+
+def test_a_helper_waits_for_a_job_as_long_as_a_tree_is_under_way():
+    await_job, board = numba.njit(nogil=True)(jobs.await_job.py_func), np.zeros(16, np.int64)
+    assert await_job(board, 0) == 0
+    board[jobs.UNDER_WAY] = 1
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(await_job, board, 0)
+        wait([waiting], 0.2)
+        board[jobs.NUMBER] = 7
+    assert waiting.result() == 7
 
 
 def test_threads_never_outnumber_the_cores():

@@ -3,6 +3,7 @@
 import numpy as np
 
 from chefboost_like.arrays import Array
+from chefboost_like.compiled.intrinsics import atomic_store
 from chefboost_like.compiled.jit import inline_step, kernel, step
 from chefboost_like.growers.tuned import jobs
 from chefboost_like.growers.tuned.branching import branch, spread_to_codes
@@ -33,6 +34,8 @@ def work(
     Other threads help until no job comes.
     """
     tasks, number = len(board) // LINE - 1, 0
+    if not thread:
+        atomic_store(board, jobs.UNDER_WAY, 1)
     while job != jobs.DONE:
         number = jobs.await_job(board, number) if thread else jobs.post(board, job, node, other)
         if not number:
@@ -69,6 +72,8 @@ def work(
             job, node, other = _next_job(job, node, other, codes.groups, rows, search, tree)
             if mode != jobs.WHOLE_TREE and job != jobs.SEARCH:
                 break
+    if not thread:
+        atomic_store(board, jobs.UNDER_WAY, 0)
     return job, node, other
 
 

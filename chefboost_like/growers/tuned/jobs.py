@@ -24,7 +24,7 @@ NO_ROWS = 2  # where the search is: the job's results are given, and it stops at
 
 # The board's first line holds the latest job. Task t has line t + 1, which holds the numbers of
 # the last job in which it was claimed and of the last in which it was finished.
-NUMBER, JOB, NODE, OTHER, ALONE = range(5)
+NUMBER, JOB, NODE, OTHER, ALONE, UNDER_WAY = range(6)
 _CLAIMED, _FINISHED = range(2)
 _SPINS = 2000  # looks at the board before a waiting thread offers its core to others
 
@@ -59,10 +59,14 @@ def await_tasks(board: Array, number: int) -> None:
 
 @step
 def await_job(board: Array, last: int) -> int:
-    """The number of a job after `last`, or 0 if none comes soon or no help is wanted."""
-    for spins in range(2 * _SPINS):
-        if atomic_load(board, ALONE):
-            break
+    """The number of a job after `last`, or 0 if none comes soon or no help is wanted.
+
+    While a tree is under way the wait has no limit, since a helper that left would not be woken
+    before the next tree.
+    """
+    spins = 0
+    while not atomic_load(board, ALONE) and (spins < 2 * _SPINS or atomic_load(board, UNDER_WAY)):
+        spins += 1
         number = atomic_load(board, NUMBER)
         if number != last:
             return number
