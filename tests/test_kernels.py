@@ -22,7 +22,8 @@ from chefboost_like.growers.tuned.levels import sort_levels
 from chefboost_like.growers.tuned.partition import partition
 from chefboost_like.growers.tuned.splitting import Node
 from chefboost_like.model.masks import Masks
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, TreeBuilder
+from chefboost_like.model.walker import Walker
 from chefboost_like.table.encode import encode
 from chefboost_like.table.learn import learn
 from chefboost_like.table.options import Roles
@@ -238,6 +239,19 @@ def test_both_scorers_equal_a_plain_walk(monkeypatch, classes, options, kept_byt
     masks = Masks(model.walker, model.schema.columns, model.outputs)
     assert masks.scores(features, rows, 2).tolist() == expected.tolist()
     assert model.walker.scores(features, rows, model.outputs).tolist() == expected.tolist()
+
+
+def test_a_chain_of_set_tests_is_walked_as_its_tests_are(random):
+    builder = TreeBuilder()
+    for column in (0, 0, 0, 0, 0, 1, 0, 0):
+        builder.split(ONE_OF, column, members=random.permutation(12)[:3].tolist())
+        builder.leaf(0.0)
+    builder.leaf(0.0)
+    tree, features = builder.build(), list(random.integers(-1, 14, size=(2, 500)))
+    expected = [leaf_of(tree, features, row) for row in range(500)]
+    walker = Walker([tree, tree])
+    found = walker.leaves(features, np.arange(500)) - walker.roots[:, None]
+    assert found.tolist() == [expected, expected]
 
 
 def test_folds_share_out_each_class_evenly(random):

@@ -1,6 +1,7 @@
 """Routes rows through trees in plain NumPy, which needs no compilation."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,6 @@ class Walker:
         for name in ("start", "stop"):
             nodes[name] += member_shift
         self.columns = np.unique(nodes["column"][nodes["test"] != LEAF])
-        self._keys: Ints | None = None
 
     def leaves(self, features: Sequence[Array], rows: Ints) -> Ints:
         """The position in `nodes` of the leaf that each tree gives each row: (trees, rows)."""
@@ -41,7 +41,7 @@ class Walker:
         while len(moving := moving[nodes["test"][places[moving]] != LEAF]):
             at = places[moving]
             cell = cells[np.searchsorted(self.columns, nodes["column"][at]), moving % len(rows)]
-            places[moving] = np.where(self._passes(at, cell), nodes["yes"][at], nodes["no"][at])
+            places[moving] = self._next(at, cell)
         return places.reshape(len(self.roots), len(rows))
 
     def batches(self, features: Sequence[Array], rows: int) -> Iterator[tuple[Ints, Ints]]:
@@ -60,23 +60,37 @@ class Walker:
                 scores[output, some] = values[self.outputs == output].cumsum(axis=0)[-1]
         return scores
 
-    def _passes(self, at: Ints, cell: Floats) -> Array:
-        test, threshold = self.nodes["test"][at], self.nodes["threshold"][at]
+    def _next(self, at: Ints, cell: Floats) -> Array:
+        nodes = self.nodes
+        test, threshold = nodes["test"][at], nodes["threshold"][at]
         passes = (test == AT_MOST) & (cell <= threshold)
         passes |= (test == ABOVE) & (cell > threshold)
         passes |= (test == IS_GAP) & np.isnan(cell)
+        following = np.where(passes, nodes["yes"][at], nodes["no"][at])
         if len(sets := np.flatnonzero(test == ONE_OF)):
-            keys = self._member_keys()
-            wanted = (at[sets] << 32) + cell[sets].astype(np.int64)
-            passes[sets] = keys[np.searchsorted(keys, wanted)] == wanted
-        return passes
+            lasts, keys, targets = self._chains
+            last = lasts[at[sets]]
+            wanted = (last << 32) + cell[sets].astype(np.int64)
+            found = np.searchsorted(keys, wanted)
+            following[sets] = np.where(keys[found] == wanted, targets[found], nodes["no"][last])
+        return following
 
-    def _member_keys(self) -> Ints:
-        """Each node's position and each of its members as one number, ascending."""
-        if self._keys is None:
-            counts = self.nodes["stop"] - self.nodes["start"]
-            owners = np.repeat(np.arange(len(counts)), counts)
-            shifts = np.repeat(self.nodes["start"] - (np.cumsum(counts) - counts), counts)
-            keys = (owners << 32) + self.members[np.arange(len(owners)) + shifts]
-            self._keys = np.append(keys, np.iinfo(np.int64).max)
-        return self._keys
+    @cached_property
+    def _chains(self) -> tuple[Ints, Ints, Array]:
+        """Set tests of one column that follow each other along `no`, to be taken in one step.
+
+        Gives the last node of each node's chain; then, in ascending order, each such node and a
+        member of its chain as one number; and for each of those, where that member goes.
+        """
+        nodes, places = self.nodes, np.arange(len(self.nodes))
+        asked = np.where(nodes["test"] == ONE_OF, nodes["column"], -1)
+        lasts = np.where((asked >= 0) & (asked == asked[nodes["no"]]), nodes["no"], places)
+        while (lasts != (further := lasts[lasts])).any():
+            lasts = further
+        counts = nodes["stop"] - nodes["start"]
+        owners = np.repeat(places, counts)
+        shifts = np.repeat(nodes["start"] - (np.cumsum(counts) - counts), counts)
+        keys = (lasts[owners] << 32) + self.members[np.arange(len(owners)) + shifts]
+        order = np.argsort(keys, kind="stable")  # of two tests of one level, the earlier counts
+        beyond = np.iinfo(np.int64).max
+        return lasts, np.append(keys[order], beyond), np.append(nodes["yes"][owners[order]], 0)
