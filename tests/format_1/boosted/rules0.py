@@ -11,23 +11,22 @@ from math import isnan, nan  # noqa: F401
 
 def findDecision(obj, clean=False):
     row = obj if clean else Row(obj)
-    if row["size"] <= 0.917:
-        if row["day"] <= date("2024-10-02"):
-            return -0.80793  # 47 rows
+    if row["shop"] in {"shop 3", "shop 4"}:
+        if row["day"] <= date("2024-04-25"):
+            return -0.94293  # 17 rows
         # a later day, or a gap:
-        if row["size"] > -0.12:
-            return 0.80141  # 6 rows
-        return -0.3652  # 13 rows: size <= -0.12, or a gap
-    # size > 0.917, or a gap:
-    if row["kind"] in {None, '3" nail', "żółć"}:
-        return 0.91298  # 35 rows
-    # any other kind:
-    if row["day"] <= date("2024-07-19"):
-        return -0.73282  # 5 rows
-    # a later day, or a gap:
-    if row["size"] > 1.1:
-        return -0.39474  # 2 rows
-    return 0.93112  # 12 rows: size <= 1.1, or a gap
+        if row["size"] <= 2:
+            return -0.29456  # 23 rows
+        return 0.73898  # 4 rows: size > 2, or a gap
+    # any other shop, or a gap:
+    if row["size"] <= -1.1:
+        return -0.58162  # 7 rows
+    # size > -1.1, or a gap:
+    if row["day"] <= date("2024-05-29"):
+        if row["size"] <= 1:
+            return -0.38945  # 21 rows
+        return 0.85134  # 7 rows: size > 1, or a gap
+    return 0.63696  # 41 rows: a later day, or a gap
 
 
 class Row:

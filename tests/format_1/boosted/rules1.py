@@ -11,20 +11,21 @@ from math import isnan, nan  # noqa: F401
 
 def findDecision(obj, clean=False):
     row = obj if clean else Row(obj)
-    if row["size"] <= 0.36:
-        if row["kind"] is None:
-            return 0.4874  # 1 row
-        return -0.4653  # 51 rows: any other kind
-    if row["size"] > 0.63:
-        if row["kind"] == "cook's":
-            return -0.3843  # 9 rows
-        # any other kind, or a gap:
-        if row["size"] <= 0.917:
-            return -0.2156  # 7 rows
-        return 0.6208  # 10 rows: size > 0.917, or a gap
-    if row["size"] > 0.4:
-        return 1.1871  # 2 rows
-    return 0.5124  # 40 rows: size <= 0.4, or a gap
+    if isnan(row["size"]):
+        return 0.66825  # 13 rows
+    if row["size"] <= -0.88:
+        return -0.49612  # 16 rows
+    # size > -0.88:
+    if row["kind"] in {"cook's", "żółć"}:
+        if row["size"] <= -0.2:
+            return 0.24311  # 23 rows
+        if row["size"] > 1.2:
+            return -0.85485  # 7 rows
+        return -0.27137  # 34 rows: size <= 1.2, or a gap
+    # any other kind, or a gap:
+    if row["size"] <= -0.1:
+        return -0.53485  # 8 rows
+    return 0.69475  # 19 rows: size > -0.1, or a gap
 
 
 class Row:
