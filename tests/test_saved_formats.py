@@ -1,6 +1,6 @@
 """Folders of each format version must open in every later release, so never renew these files.
 
-They lack the three package files, which only an import of the folder runs.
+They lack the package files, which only an import of the folder runs.
 """
 
 import json
@@ -53,7 +53,7 @@ def test_a_saved_folder_can_still_be_edited(folder):
     rule = f'Row(obj)\n    if row["size"] > 0.75:\n        return {answer}\n'
     path.write_text(text.replace("Row(obj)\n", rule), "utf-8")
     assert assert_model_is_its_files(folder).edited == (path.name,)
-    # The folder's own shapley.py makes this call.
+    # The folder's own __init__.py makes this call.
     saved = json.loads((folder / "model.json").read_text("utf-8"))
     assert "0.75]" in json.dumps(
         edited_json(saved, {path.name: path.read_bytes()}, folder)["trees"]

@@ -14,7 +14,7 @@ from chefboost_like.options import flag
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
-_MODEL_FILE = re.compile(r"model\.json|(__init__|cells|shapley|rules\d*)\.py")
+_MODEL_FILE = re.compile(r"model\.json|(__init__|cells|changes|shapley|rules\d*)\.py")
 
 
 def options_of(group: type) -> Callable[[F], F]:

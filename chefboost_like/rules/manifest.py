@@ -12,8 +12,8 @@ from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import Link
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree, TreeBuilder
+from chefboost_like.rules.changes import digest as digest
 from chefboost_like.rules.render import rule_names
-from chefboost_like.rules.shapley import digest as digest
 from chefboost_like.table.schema import Schema
 
 NAME = "model.json"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
-from chefboost_like.rules import shapley
+from chefboost_like.rules import changes, shapley
 from chefboost_like.rules.languages.python import literal
 from chefboost_like.rules.outline import long_sets, meaning, outline
 from chefboost_like.rules.templating import environment
 from chefboost_like.table import cells
 
-PACKAGE_FILES = ("__init__.py", "cells.py", "shapley.py")
+PACKAGE_FILES = ("__init__.py", "cells.py", "changes.py", "shapley.py")
 
 
 def rule_name(model: Ensemble, number: int) -> str:
@@ -60,7 +60,7 @@ class Renderer:
             one_tree=model.is_one_tree,
             total=self._total,
         )
-        copied = (Path(cells.__file__), Path(shapley.__file__))
+        copied = (Path(cells.__file__), Path(changes.__file__), Path(shapley.__file__))
         return {"__init__.py": package} | {path.name: path.read_text("utf-8") for path in copied}
 
     @cached_property

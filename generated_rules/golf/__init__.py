@@ -6,6 +6,7 @@ standard library is needed.
 """
 
 import json
+import warnings
 import zlib
 from functools import cache
 from importlib.machinery import SourceFileLoader
@@ -61,11 +62,27 @@ def predict(row):
     return score(row)
 
 
+def _with_new_tests(saved, changed, name):
+    """Only the library can turn any rules into a tree, and count the rows of its leaves."""
+    advice = (
+        f"A rule in {FOLDER / name} has changed in more than its value, so "
+        "reasons, and a single tree's probabilities, need chefboost_like. For a folder that needs "
+        "only the standard library, run chefboost_like.load(folder).save(new_folder)."
+    )
+    try:
+        from chefboost_like.rules.edits.folder import edited_json
+    except ImportError:
+        raise RuntimeError(f"{advice} Or install chefboost_like here.") from None
+    edited = edited_json(saved, changed, FOLDER)
+    warnings.warn(advice, stacklevel=1)
+    return edited
+
+
 @cache
 def _explainer():
     files = {Path(file.__file__).name: (_SOURCES[file.__name__], vars(file)) for file in _files}
-    shapley = _load("shapley")
-    return shapley.Reasons(shapley.with_edits(json.loads(_SAVED), files))
+    saved = _load("changes").with_edits(json.loads(_SAVED), files, _with_new_tests)
+    return _load("shapley").Reasons(saved)
 
 
 def reasons(row):
