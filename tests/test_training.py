@@ -120,6 +120,13 @@ def test_continuing_keeps_the_trees_and_learns_new_levels(classes):
     assert load("rules").epochs == model.epochs
 
 
+def test_continuing_keeps_other_spellings_when_new_levels_differ_only_in_case():
+    first = train(csv_file("g,y / Sunny,2 / Rain,5", 9), epochs=1)
+    model = train(csv_file("g,y / SUNNY,3 / AA,5 / Aa,7 / aa,9", 5), init=first, out="rules")
+    rows = [["Sunny"], ["SUNNY"], ["AA"], ["Aa"], ["aa"]]
+    assert model.predict(rows, strict=True) == pytest.approx([3, 3, 5, 7, 9])
+
+
 def test_continuing_refuses_another_loss():
     with pytest.raises(BoostError, match="--loss cannot change"):
         train(GOLF, init=train(GOLF), loss="poisson")

@@ -12,6 +12,7 @@ from chefboost_like.measures import measure
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import choose
 from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.encode import encode_labelled
 from chefboost_like.table.levels import encode_category
 from chefboost_like.table.schema import UNSEEN, Schema
@@ -36,7 +37,8 @@ def _with_new_labels(schema: Schema, table: Table) -> Schema:
     if not is_new.any():
         return schema
     column, labels, _ = learn_target(table.where(is_new), name, "classification", [])
-    return replace(schema, target=with_levels(schema.target, column), labels=schema.labels + labels)
+    target = with_levels(schema.target, column, Distinct.of(table.cells_of(name)).values)
+    return replace(schema, target=target, labels=schema.labels + labels)
 
 
 def _of_amounts(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def survey_more(client: Client, pieces: Pieces, schema: Schema, weight: str | No
     for at, column in enumerate(columns):
         seen = whole.columns[column.name].rows_by_value if column.kind == "category" else {}
         if new := {text: n for text, n in seen.items() if column.code_of(text) == UNSEEN}:
-            columns[at] = with_levels(column, _category(column.name, Counter(new), []))
+            columns[at] = with_levels(column, _category(column.name, Counter(new), []), seen)
     return Survey(replace(schema, columns=tuple(columns)), rows, _left_out(whole))
 
 

@@ -14,6 +14,7 @@ from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.compiled.jit import inline_step, kernel, step
 from chefboost_like.growers.tuned.binning import Binned
 from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.schema import GAP
 
 _PAIRED, _IN_THREES = 24, 6  # the most columns that are tried in pairs, and in threes
 _ROWS_PER_SLOT, _FEWEST_ROWS, _MOST_ROWS = 20, 3000, 20_000  # that a test looks at
@@ -75,7 +76,7 @@ def _trials(sizes: list[int], doubted: int, rows: int) -> Ints:
 
 def _write_codes(feature: Record, edges: Floats, cells: Array, codes: Array) -> None:
     if feature["is_category"]:
-        codes[:] = cells
+        codes[:] = np.maximum(cells, GAP)  # the kernel checks no index
         return
     edges = edges[feature["offset"] + feature["first"] : feature["offset"] + feature["size"] - 1]
     find_bins(frozen(cells), padded(edges[:: len(edges) // (_COARSE_BINS - 1) + 1]), 1, codes)
