@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.boosting.watcher import NoteKeeper
 from chefboost_like.Chefboost.config import completed, settings
 from chefboost_like.Chefboost.files import FOLDER, POSITION, as_dict, own_advice
 from chefboost_like.Chefboost.metrics import metrics
@@ -15,7 +15,6 @@ from chefboost_like.classic.algorithms import title
 from chefboost_like.errors import TableError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.run import train
-from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.wording import counted, listed
 
@@ -36,7 +35,7 @@ def fit(
     """
     _check_target(df, target_label)
     numeric, kinds = _holds_numbers(df[target_label].dtype), df.dtypes.drop(target_label)
-    config, notes = completed(config, numeric=numeric), _Notes()
+    config, keeper = completed(config, numeric=numeric), NoteKeeper()
     if config["enableAdaboost"] and numeric and (df[target_label].dropna() % 1).any():
         raise TableError(
             f"AdaBoost is for classes, but {target_label!r} holds fractions. Use enableGBM."
@@ -47,11 +46,11 @@ def fit(
         "numeric": [name for name, kind in kinds.items() if _holds_numbers(kind)],
     }
     with own_advice():
-        trained = train(df, target_label, out=FOLDER, watcher=notes, **options)
+        trained = train(df, target_label, out=FOLDER, watcher=keeper, **options)
     position = list(df.columns).index(target_label)
     model = as_dict(trained, FOLDER, {"config": config, "evaluation": {}, POSITION: position})
     if not silent:
-        print(*notes.lines, _summary(trained.ensemble), sep="\n")
+        print(*keeper.notes, _summary(trained.ensemble), sep="\n")
     for task, rows in (("train", df), ("validation", validation_df)):
         if rows is not None:
             model["evaluation"][task] = evaluate(model, rows, target_label, task, silent)
@@ -97,13 +96,6 @@ def evaluate(
         for key, value in found.items():
             print(f"  {key}: {value.tolist() if isinstance(value, np.ndarray) else value}")
     return found
-
-
-class _Notes(Watcher):
-    """What reading the table left out or merged."""
-
-    def read(self, title: str, rows: int, data: Dataset) -> None:
-        self.lines = data.notes
 
 
 def _summary(model: Ensemble) -> str:

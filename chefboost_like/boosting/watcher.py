@@ -40,11 +40,15 @@ class Watcher:
         """An epoch of the final model is over."""
 
 
-class NoteLogger(Watcher):
-    """Logs what reading the table left out or merged, for a caller that shows nothing itself."""
+class NoteKeeper(Watcher):
+    """Keeps the notes on what reading the table left out or merged."""
 
     def read(self, title: str, rows: int, data: Dataset) -> None:
-        self._notes = data.notes  # the validation rows add theirs before the plan is made
+        self.notes = data.notes  # the validation rows add theirs before the plan is made
+
+
+class NoteLogger(NoteKeeper):
+    """Logs the notes, for a caller that shows nothing itself."""
 
     def planned(self, plan: Plan) -> None:
-        log_notes(self._notes)
+        log_notes(self.notes)

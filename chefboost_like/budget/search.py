@@ -177,9 +177,8 @@ class Search:
         steps_left = cut["excess"] * leaf.sign > 0 if leaf.sign else cut["share"] < 0.5
         stepped = left if right.sign is None or (steps_left and left.sign is not None) else right
         yes, no = (right, left) if test.kind == ABOVE else (left, right)
-        parent = (
-            leaf if leaf.depth or leaf.slot >= 0 else Node(leaf.rows)
-        )  # each new tree has its own root
+        # Each new tree has its own root.
+        parent = leaf if leaf.depth or leaf.slot >= 0 else Node(leaf.rows)
         figures = (float(cut[name]) for name in ("trust", "toll", "noise"))
         return Split(parent, test, yes, no, stepped, *figures)
 

@@ -1,6 +1,5 @@
 """Command-line options, made from the dataclasses that define them."""
 
-import re
 from collections.abc import Callable
 from dataclasses import Field, fields
 from pathlib import Path
@@ -14,7 +13,6 @@ from chefboost_like.options import flag
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
-_MODEL_FILE = re.compile(r"model\.json|(__init__|cells|changes|shapley|rules\d*)\.py")
 
 
 def options_of(group: type) -> Callable[[F], F]:
@@ -57,9 +55,15 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 def check_output(output: Path, rules: Path, data: str | None = None) -> None:
     """Refuse to write over what a command reads."""
+    from chefboost_like.rules import manifest
+    from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME
+
     if not output.is_file():
         return
     if data and Path(data).is_file() and output.samefile(data):
         raise OptionError(f"{output} is the input, which the output would replace. Name another.")
-    if output.resolve().parent == rules.resolve() and _MODEL_FILE.fullmatch(output.name):
+    is_model_file = output.name in (manifest.NAME, *PACKAGE_FILES) or RULE_NAME.fullmatch(
+        output.name
+    )
+    if output.resolve().parent == rules.resolve() and is_model_file:
         raise OptionError(f"{output} is part of the model. Name another file for the output.")

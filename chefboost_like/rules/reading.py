@@ -1,18 +1,16 @@
 """Reads a rule folder back. None of its code is run."""
 
 import logging
-import re
 from pathlib import Path
 
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import manifest
-from chefboost_like.rules.render import PACKAGE_FILES, rule_names
+from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME, rule_names
 from chefboost_like.rules.swap import live_copy
 from chefboost_like.table.wording import listed
 
 _log = logging.getLogger(__name__)
-_RULE_NAME = re.compile(r"rules\d*\.py")
 
 
 def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
@@ -33,7 +31,7 @@ def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
 def _notice_strays(folder: Path, saved: manifest.Manifest) -> None:
     """A file added beside the rule files, under a name like theirs, looks as if it counted."""
     names = (path.name for path in folder.glob("rules*.py"))
-    if strays := sorted(set(filter(_RULE_NAME.fullmatch, names)) - saved.digests.keys()):
+    if strays := sorted(set(filter(RULE_NAME.fullmatch, names)) - saved.digests.keys()):
         message = "Not using %s of %s: a model has only the rule files that training wrote. %s"
         _log.warning(message, listed(strays), folder, "Move the rules into one of those.")
 

@@ -1,5 +1,6 @@
 """The text of each file in a rule folder."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from chefboost_like.rules.templating import environment
 from chefboost_like.table import cells
 
 PACKAGE_FILES = ("__init__.py", "cells.py", "changes.py", "shapley.py")
+RULE_NAME = re.compile(r"rules\d*\.py")
 
 
 def rule_name(model: Ensemble, number: int) -> str:
