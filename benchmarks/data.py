@@ -26,12 +26,12 @@ class Bench:
     def categories(self) -> list[str]:
         return list(self.x.select_dtypes("category"))
 
-    def take(self, rows: np.ndarray) -> "Bench":
+    def take(self, rows: np.ndarray) -> Bench:
         return Bench(
             self.name, self.x.iloc[rows].reset_index(drop=True), self.y[rows], self.classes
         )
 
-    def splits(self) -> Iterator[tuple["Bench", "Bench"]]:
+    def splits(self) -> Iterator[tuple[Bench, Bench]]:
         """Three quarters to train on and the rest to test, for each seed."""
         rows = len(self.y)
         for seed in range(5 if rows < 6000 else 2 if rows < 30_000 else 1):

@@ -72,6 +72,11 @@ def cluster_source(
 
 
 def _roles(options: Options, table: Table) -> Roles:
-    lists = (options.categorical, options.numeric, options.ignore)
-    names = [column_names(given, table.names) for given in lists]
-    return Roles(options.target, cast(Any, options.task), options.weight, *names)
+    return Roles(
+        target=options.target,
+        task=cast(Any, options.task),
+        weight=options.weight,
+        categorical=column_names(options.categorical, table.names),
+        numeric=column_names(options.numeric, table.names),
+        ignore=column_names(options.ignore, table.names),
+    )

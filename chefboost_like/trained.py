@@ -64,7 +64,7 @@ class Model:
         return self.ensemble.n_rules
 
     @cached_property
-    def explainer(self) -> "Explainer":
+    def explainer(self) -> Explainer:
         """The source of every explanation, which needs trees that add up to the scores."""
         from chefboost_like.explain.explainer import Explainer
 
@@ -181,7 +181,7 @@ class Model:
         log_notes(table.notes)
         return encode(table, self.schema, strict=strict)
 
-    def _sample(self, data: Any) -> "Sample | None":
+    def _sample(self, data: Any) -> Sample | None:
         from chefboost_like.explain.sample import read_sample
 
         return None if data is None else read_sample(self.read(data), self.schema)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ POSITION = "target_position"  # the key for the target's place among the trainin
 _RECORD = "chefboost.json"
 _FLAG_ADVICE = re.compile(r"(?<=\.) [A-Z][a-z ,]* --[a-z ,-]*\.$")
 
-Name: TypeAlias = str | os.PathLike[str]
+type Name = str | os.PathLike[str]
 
 
 def as_dict(model: Model, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:

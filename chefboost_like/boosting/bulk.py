@@ -13,7 +13,7 @@ class Bulk:
     per_level: float
 
     @classmethod
-    def of(cls, schema: Schema) -> "Bulk":
+    def of(cls, schema: Schema) -> Bulk:
         names = _bytes(*(column.name for column in schema.columns))
         levels = [level for column in schema.columns for level in column.levels]
         spelt = [(c.name, *pair) for c in schema.columns for pair in c.spellings.items()]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from chefboost_like.growers.monotone import monotone_values
 from chefboost_like.model.tree import Tree
 
 # Given a tree, some rows and their leaves: the tree with the values that its rule file returns.
-ImportBack: TypeAlias = Callable[[Tree, Ints, Ints], Tree]
+type ImportBack = Callable[[Tree, Ints, Ints], Tree]
 
 
 class Booster:

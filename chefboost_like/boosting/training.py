@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TypeAlias
 
 from chefboost_like.boosting.folds import VALIDATION, choose_folds, describe
 from chefboost_like.boosting.loop import ImportBack
@@ -16,7 +15,7 @@ from chefboost_like.options import Options
 from chefboost_like.table.schema import Schema
 
 # Given a model with no new trees yet, and how many it will have in all: the way through files.
-Publisher: TypeAlias = Callable[[Ensemble, int], ImportBack]
+type Publisher = Callable[[Ensemble, int], ImportBack]
 
 _CANNOT_OVERFIT = 100_000  # rows from which a given number of epochs needs no trial
 

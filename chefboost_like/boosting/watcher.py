@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import Plan
@@ -12,7 +11,7 @@ from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.wording import log_notes
 
 # Takes a file's name, and a function that writes it to a given path.
-Attach: TypeAlias = Callable[[str, Callable[[Path], None]], None]
+type Attach = Callable[[str, Callable[[Path], None]], None]
 
 
 class Watcher:

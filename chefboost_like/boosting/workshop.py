@@ -74,7 +74,7 @@ class LocalWorkshop:
             yield Booster(plan, sheet, grower, continues=self._earlier is not None)
 
     @cached_property
-    def _with_validation(self) -> "LocalWorkshop":
+    def _with_validation(self) -> LocalWorkshop:
         """The validation rows follow the training rows, and shape neither bins nor samples."""
         assert self._validation
         shop = LocalWorkshop(end_to_end([self._data, self._validation]), self._plan, self._earlier)
@@ -88,7 +88,7 @@ class LocalWorkshop:
         return self._earlier.scores(self._data.features, len(self._data), self._threads)
 
     @cached_property
-    def _binned(self) -> "Binned":
+    def _binned(self) -> Binned:
         from chefboost_like.growers.tuned.binning import SAMPLE, bin_table
         from chefboost_like.growers.tuned.crossing import with_crossings
 

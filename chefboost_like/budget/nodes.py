@@ -23,9 +23,9 @@ class Node:
     sign: int | None = 0  # that steps below it must have: 0 for either, None if none is allowed
     number: int = 0  # among all nodes that its grove has made
     slot: int = -1  # its tree's position in the grove; -1 for a tree that is not begun
-    split: "Split | None" = None
+    split: Split | None = None
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """This node and those below it, in reading order."""
         stack = [self]
         while stack:
@@ -33,7 +33,7 @@ class Node:
             if node.split:
                 stack += [node.split.no, node.split.yes]
 
-    def leaves(self) -> list["Node"]:
+    def leaves(self) -> list[Node]:
         return [node for node in self.walk() if not node.split]
 
 

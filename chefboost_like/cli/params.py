@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from dataclasses import Field, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from chefboost_like.errors import OptionError
 from chefboost_like.options import flag
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 PATH = click.Path(path_type=Path, readable=False)
 
 
-def options_of(group: type) -> Callable[[F], F]:
+def options_of[F: Callable[..., Any]](group: type) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(fields(group)):
             command = _as_click(option)(command)
@@ -24,7 +22,7 @@ def options_of(group: type) -> Callable[[F], F]:
     return decorate
 
 
-def _as_click(option: Field[Any]) -> Callable[[F], F]:
+def _as_click[F: Callable[..., Any]](option: Field[Any]) -> Callable[[F], F]:
     rule, kind = option.metadata, option.metadata["type"]
     many = kind in (tuple, dict)
     if rule.get("choices"):

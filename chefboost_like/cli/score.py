@@ -54,7 +54,7 @@ def predict(
 
 
 def _predicted(
-    model: "Model", table: "Table", keep: tuple[str, ...], strict: bool, unseen: Counter[str]
+    model: Model, table: Table, keep: tuple[str, ...], strict: bool, unseen: Counter[str]
 ) -> dict[str, Any]:
     """The output's columns for one batch of rows."""
     from chefboost_like.table.encode import encode

@@ -86,7 +86,7 @@ def workers_of(client: Client) -> dict[str, int]:
     while True:
         try:
             workers = client.nthreads() if client.status == "running" else None
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             workers = None
         if workers is None:
             raise lost("its scheduler is gone")

@@ -54,7 +54,7 @@ class Part:
         return sum(array.nbytes for array in vars(self).values())
 
     @classmethod
-    def joined(cls, parts: Sequence["Part"], spans: Sequence[slice]) -> "Part":
+    def joined(cls, parts: Sequence[Part], spans: Sequence[slice]) -> Part:
         cut = list(zip(parts, spans, strict=True))
         arrays = ([getattr(part, f.name)[..., span] for part, span in cut] for f in fields(cls))
         return cls(*(np.concatenate(same, axis=-1) for same in arrays))

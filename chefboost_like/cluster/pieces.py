@@ -31,7 +31,7 @@ class Pieces:
     names: tuple[str, ...] = ()  # once known, every piece must have these columns
 
     @classmethod
-    def of(cls, data: Any, format: Format) -> "Pieces":
+    def of(cls, data: Any, format: Format) -> Pieces:
         if is_dask(data):
             return cls("the Dask DataFrame", data.to_delayed(), format)
         if not isinstance(data, str | os.PathLike) or data == "-":

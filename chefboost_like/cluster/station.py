@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from chefboost_like.growers.tuned.binning import Binned, Scheme
 from chefboost_like.growers.tuned.grower import TunedGrower
 
 # A booster's number; "open", "close", or a method of its shift or sheet; and the arguments.
-Order: TypeAlias = tuple[int, str, tuple[Any, ...]]
+type Order = tuple[int, str, tuple[Any, ...]]
 
 
 class Station:

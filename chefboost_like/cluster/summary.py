@@ -30,7 +30,7 @@ class ColumnSummary:
     hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # of an identifier
     examples: list[str] = field(default_factory=list)  # of a column that seemed empty
 
-    def add(self, other: "ColumnSummary") -> None:
+    def add(self, other: ColumnSummary) -> None:
         self.gaps += other.gaps
         self.rows_by_value.update(other.rows_by_value)
         self.telling = _telling(np.array(self.telling + other.telling))
@@ -51,7 +51,7 @@ class Summary:
     left_out: int = 0
     columns: dict[str, ColumnSummary] = field(default_factory=dict)
 
-    def add(self, other: "Summary") -> None:
+    def add(self, other: Summary) -> None:
         self.rows += other.rows
         self.left_out += other.left_out
         for name, column in other.columns.items():

@@ -9,14 +9,12 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counts (`_nrt`).
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -64,7 +62,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and cache it wherever Numba can write."""
     # Numba's cache notices edits to this function's file only. The cache file is named after
     # the function, so a digest in the name makes it notice edits to callees too.
@@ -92,17 +90,17 @@ def _shape_of(value: Any) -> Any:
     return type(value)
 
 
-def step(function: F) -> F:
+def step[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It is cached as part of them."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def inline_step(function: F) -> F:
+def inline_step[F: Callable[..., Any]](function: F) -> F:
     """A step that is merged into its caller, since passing its arrays would cost more than it."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
-def summing_step(function: F) -> F:
+def summing_step[F: Callable[..., Any]](function: F) -> F:
     """A step whose float sums may be reordered, so that they use vector instructions."""
     options = {**_OPTIONS, "fastmath": {"reassoc", "nsz"}}
     return cast(F, numba.njit(no_cpython_wrapper=True, **options)(function))

@@ -3,10 +3,6 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def usable_threads(wanted: int | None) -> int:
@@ -16,7 +12,7 @@ def usable_threads(wanted: int | None) -> int:
     return min(wanted or cores, cores)
 
 
-def spread(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+def spread[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
     """Map over threads that end with the call, so that a later fork inherits none."""
     if threads == 1:
         return [function(item) for item in items]

@@ -18,7 +18,7 @@ class Places:
     total: int
 
     @classmethod
-    def whole(cls, rows: int) -> "Places":
+    def whole(cls, rows: int) -> Places:
         return cls(0, rows, rows)
 
     def sample(self, size: int) -> Ints:

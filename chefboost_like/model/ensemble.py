@@ -74,7 +74,7 @@ class Ensemble:
     def is_one_tree(self) -> bool:
         return self.history.method == "tree"
 
-    def additive(self) -> "Ensemble":
+    def additive(self) -> Ensemble:
         """The same scores from trees that simply add up. A vote becomes a tree for each label."""
         if not self.weights:
             return self
@@ -120,7 +120,7 @@ class Ensemble:
         return len(self.walker.nodes) <= _NODES_FOR_MASKS * len(self.trees)
 
     @cached_property
-    def _masks(self) -> "Masks":
+    def _masks(self) -> Masks:
         from chefboost_like.model.masks import Masks
 
         return Masks(self.walker, self.schema.columns, self.outputs)

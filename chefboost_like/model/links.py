@@ -1,12 +1,12 @@
 """How summed scores become predictions."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
 
-Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax", "shares"]
+type Link = Literal["identity", "exp", "logistic", "softmax", "shares"]
 
 LARGEST_EXPONENT = 700.0  # exp overflows just past 709
 

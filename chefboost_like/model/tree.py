@@ -53,12 +53,12 @@ class Tree:
     def members_of(self, node: int) -> Ints:
         return self.members[self.nodes["start"][node] : self.nodes["stop"][node]]
 
-    def with_values(self, values: Floats) -> "Tree":
+    def with_values(self, values: Floats) -> Tree:
         nodes = self.nodes.copy()
         nodes["value"] = values
         return replace(self, nodes=nodes)
 
-    def with_shares(self, of_leaves: Sequence[Sequence[float]]) -> "Tree":
+    def with_shares(self, of_leaves: Sequence[Sequence[float]]) -> Tree:
         shares = np.zeros((len(self.nodes), len(of_leaves[0])))
         shares[self.leaves] = of_leaves
         return replace(self, shares=shares)
@@ -70,7 +70,7 @@ class Tree:
             return self.shares
         return (values == np.arange(classes)).astype(float) if classes else values
 
-    def pruned(self) -> "Tree":
+    def pruned(self) -> Tree:
         """The same answers, without the tests whose every outcome has one value."""
         nodes, builder = self.nodes.tolist(), TreeBuilder()
         only: dict[int, float | None] = {}

@@ -80,7 +80,7 @@ def _effect_chart(explainer: Explainer, effect: Effect, dots: Dots | None, least
         axes.update_datalim([(0, -least), (0, least)], updatex=False)
         if column.gaps:
             whose = [f" for {clipped(label, 30)}" for label in labels] or [""]
-            amounts = map(operator.add, map(signed, values[:, 0]), whose)
+            amounts = map(operator.add, map(signed, values[:, 0]), whose, strict=False)
             note += f" If it is missing: {', '.join(amounts)}."
     axes.autoscale_view()
     if labels:

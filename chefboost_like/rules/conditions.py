@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +20,11 @@ class Levels(NamedTuple):
     def possible(self) -> bool:
         return bool(self.bits)
 
-    def __and__(self, other: "Condition") -> "Levels":
+    def __and__(self, other: Condition) -> Levels:
         assert isinstance(other, Levels)
         return Levels(self.bits & other.bits)
 
-    def split(self, codes: Collection[int]) -> tuple["Levels", "Levels"]:
+    def split(self, codes: Collection[int]) -> tuple[Levels, Levels]:
         members = np.asarray(codes, np.intp)
         flags = np.zeros(members.max(initial=0) + 1 - UNSEEN, np.bool_)
         flags[members - UNSEEN] = True
@@ -49,12 +49,12 @@ class Interval(NamedTuple):
     def possible(self) -> bool:
         return self.low < self.high or self.gap
 
-    def __and__(self, other: "Condition") -> "Interval":
+    def __and__(self, other: Condition) -> Interval:
         assert isinstance(other, Interval)
         low, high = max(self.low, other.low), min(self.high, other.high)
         return Interval(*((low, high) if low < high else (math.inf,) * 2), self.gap and other.gap)
 
-    def split(self, test: int, threshold: float) -> tuple["Interval", "Interval"]:
+    def split(self, test: int, threshold: float) -> tuple[Interval, Interval]:
         low, high, gap = self
         if test == IS_GAP:
             return Interval(math.inf, math.inf, gap), Interval(low, high, False)
@@ -63,7 +63,7 @@ class Interval(NamedTuple):
         return Interval(*yes, False), Interval(*no, gap)
 
 
-Condition: TypeAlias = Levels | Interval
+type Condition = Levels | Interval
 
 
 def as_trained(column: Column) -> Condition:

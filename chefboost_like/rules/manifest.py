@@ -112,7 +112,7 @@ def _model_from_json(data: Mapping[str, Any]) -> Ensemble:
     classes = len(schema.labels)
     fitting = {"logistic": classes == 2, "softmax": classes > 2, "shares": classes > 1}
     _require(
-        link in get_args(Link) and fitting.get(link, not classes),
+        link in get_args(Link.__value__) and fitting.get(link, not classes),
         "its link does not fit its target",
     )
     outputs = classes if link == "softmax" else 1
@@ -136,7 +136,9 @@ def _check_votes(model: Ensemble) -> None:
     _require(all(0 < weight < math.inf for weight in model.weights), "a weight is impossible")
     for tree in model.trees if classes else ():
         votes, values = tree.votes(classes)[tree.leaves], tree.nodes["value"][tree.leaves]
-        _require(votes.shape[1] == classes and votes.min() >= 0, "a leaf has impossible shares")
+        _require(
+            votes.shape[1] == classes and bool(votes.min() >= 0), "a leaf has impossible shares"
+        )
         _require(bool((votes.argmax(axis=1) == values).all()), "a leaf has no label")
 
 

@@ -92,7 +92,7 @@ def _bytecode_of(sources: Collection[str]) -> Callable[[str, list[str]], list[st
 def _link(source: str | Path, target: str | Path) -> None:
     try:
         os.link(source, target, follow_symlinks=False)
-    except (OSError, NotImplementedError):  # the file system has no hard links
+    except OSError, NotImplementedError:  # the file system has no hard links
         shutil.copy2(source, target, follow_symlinks=False)
 
 

@@ -50,7 +50,7 @@ def varied_text(cells: Cells) -> Any:
         if 4 * len(pd.unique(sample)) < len(sample):
             return None
         text = pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):
+    except pa.ArrowException, TypeError, OverflowError:
         return None
     if text.type not in (pa.string(), pa.large_string()):
         return None

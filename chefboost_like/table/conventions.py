@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from chefboost_like.arrays import Floats
 from chefboost_like.table import cells
@@ -12,7 +12,7 @@ from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.schema import Column
 from chefboost_like.table.table import Table
 
-Quantity: TypeAlias = Literal["number", "date"]
+type Quantity = Literal["number", "date"]
 
 _NEIGHBOUR_ROWS = 200
 _PROBLEMS = {
@@ -34,7 +34,7 @@ class Survey:
     @classmethod
     def of(
         cls, kind: Quantity, distinct: Distinct, unit: str = "", fraction: bool = False
-    ) -> "Survey":
+    ) -> Survey:
         gap = readings_of(kind, None)
         found = [
             readings_of(kind, value, unit, fraction) if held else gap

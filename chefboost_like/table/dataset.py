@@ -26,7 +26,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.target)
 
-    def take(self, rows: Ints) -> "Dataset":
+    def take(self, rows: Ints) -> Dataset:
         features = [values[rows] if len(values) else values for values in self.features]
         weight = None if self.weight is None else self.weight[rows]
         return Dataset(self.schema, features, self.target[rows], weight)

@@ -31,7 +31,7 @@ _ASIDE = ("# ", "```")  # a remark, or the fence around text copied from Markdow
 _BLOCK_BYTES = 1 << 22
 _BATCH_ROWS = 20_000
 
-Record = tuple[int, int, list[str]]  # first line, last line, fields
+type Record = tuple[int, int, list[str]]  # first line, last line, fields
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class Distinct:
     uniques: Any  # a pandas category may list values that no row holds
 
     @classmethod
-    def of(cls, cells: Any) -> "Distinct":
+    def of(cls, cells: Any) -> Distinct:
         if isinstance(cells, pd.Categorical):
             return cls(cells.codes, cells.categories)
         if isinstance(cells, pd.arrays.ArrowExtensionArray) and cells.dtype.kind in "OU":
@@ -39,14 +39,14 @@ class Distinct:
         return found._with_types_apart(cells) if cells.dtype == object else found
 
     @classmethod
-    def counted(cls, rows: Mapping[Any, int]) -> "Distinct":
+    def counted(cls, rows: Mapping[Any, int]) -> Distinct:
         """One row for each value, standing in for so many rows."""
         found = cls(np.arange(len(rows)), np.fromiter(rows, object, len(rows)))
         vars(found)["counts"] = np.fromiter(rows.values(), np.int64, len(rows))
         return found
 
     @classmethod
-    def _of_arrow(cls, cells: Any) -> "Distinct":
+    def _of_arrow(cls, cells: Any) -> Distinct:
         """Arrow's own codes are half as wide as those that pandas would make of them."""
         import pyarrow as pa
 
@@ -58,7 +58,7 @@ class Distinct:
         codes = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
         return cls(codes, encoded[-1].dictionary)
 
-    def _with_types_apart(self, cells: Any) -> "Distinct":
+    def _with_types_apart(self, cells: Any) -> Distinct:
         """True equals 1 in Python, but the two are written differently."""
         if not any(type(value) is not str and value in (0, 1) for value in self.values):
             return self

@@ -21,13 +21,14 @@ from chefboost_like.table.wording import quoted
 
 IDENTIFIER = "an identifier, with a different value in nearly every row"
 EMPTY, IGNORED = "it is empty", "ignored as asked"
-_UNUSED_ROLES = {"ignore": IGNORED, "weight": "the rows' weight"}
+WEIGHT, GROUP = "the rows' weight", "its rows are held out together"
+_UNUSED_ROLES = {"ignore": IGNORED, "weight": WEIGHT, "group": GROUP}
 _ADVICE = (
     "Mend the cell, or name the column with --numeric to read such cells as gaps, with "
     "--categorical to read it as levels, or with --ignore."
 )
 
-Feature = tuple[Column, Array]
+type Feature = tuple[Column, Array]
 
 
 def learn(table: Table, roles: Roles, format: Format = DEFAULT_FORMAT) -> Dataset:
@@ -79,6 +80,8 @@ def _check_shape(table: Table) -> None:
 
 def roles_by_name(table: Table, roles: Roles, target: str, weight: str | None) -> dict[str, str]:
     role_of = {} if weight is None else {weight: "weight"}
+    if roles.group is not None and role_of.setdefault(table.find(roles.group), "group") != "group":
+        raise OptionError(f"column {quoted(weight)} is given to both --weight and --group")
     for role in ("ignore", "categorical", "numeric"):
         for name in map(table.find, getattr(roles, role)):
             first = role_of.setdefault(name, role)

@@ -53,6 +53,7 @@ class Roles:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    group: str | None = None
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:

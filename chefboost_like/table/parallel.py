@@ -2,17 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from chefboost_like.table.table import Table
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _LONG = 50_000  # rows
 
 
-def map_columns(
+def map_columns[Item, Result](
     table: Table, work: Callable[[Item], Result], columns: Sequence[Item]
 ) -> list[Result]:
     """The results in order. If several columns fail, the first one's error is raised."""

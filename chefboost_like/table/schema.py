@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from chefboost_like.table import cells
 from chefboost_like.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
 from chefboost_like.table.wording import counted, quoted
 
-Kind: TypeAlias = Literal["number", "date", "category", "unused"]
-Task: TypeAlias = Literal["regression", "classification"]
-Label: TypeAlias = str | int | float | bool
+type Kind = Literal["number", "date", "category", "unused"]
+type Task = Literal["regression", "classification"]
+type Label = str | int | float | bool
 
 # A category's cell is stored as a code: level i of the column has code i + 1.
 GAP = 0
@@ -31,6 +31,7 @@ class Column:
     note: str = ""  # why the column is unused
     gaps: int = 0  # among the training rows
     exact_case: bool = False  # AA, Aa and aa are different levels
+    ordered: bool = False  # the levels are listed from the lowest to the highest
     decimal: str = "."
     date_order: str = ""  # for dates like 01/02/2024; empty if training had none
     timed: bool = False  # some training date had a time of day
@@ -86,7 +87,7 @@ class Column:
         return {"name": self.name, "kind": self.kind} | data
 
     @classmethod
-    def from_json(cls, data: Any) -> "Column":
+    def from_json(cls, data: Any) -> Column:
         _require(isinstance(data, dict) and {"name", "kind"} <= set(data), "a column has no name")
         where = f"column {quoted(data['name'])}"
         for key, value in data.items():
@@ -101,7 +102,7 @@ class Column:
         clean = all(type(text) is str and cells.canonical(text) == text for text in texts)
         _require(clean, f"{where} has a level that is not trimmed text")
         levels = set(self.levels)
-        _require(self.kind in get_args(Kind), f"{where} has an unknown kind")
+        _require(self.kind in get_args(Kind.__value__), f"{where} has an unknown kind")
         _require(len(levels) == len(self.levels) <= MAX_LEVELS, f"{where} repeats a level")
         _require(self.kind == "category" or not levels, f"{where} cannot have levels")
         _require(levels.issuperset(self.spellings.values()), f"{where} spells an unknown level")
@@ -135,7 +136,7 @@ class Schema:
         }
 
     @classmethod
-    def from_json(cls, data: Any) -> "Schema":
+    def from_json(cls, data: Any) -> Schema:
         """The schema that `to_json` wrote. Raises ValueError if it is damaged."""
         shape = {"columns": list, "target": dict, "labels": list}
         _require(isinstance(data, dict), "the schema is not an object")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from chefboost_like.table.limits import MAX_COLUMNS
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.wording import counted, listed, quoted
 
-Cells: TypeAlias = Any  # a one-dimensional NumPy array or pandas extension array
+type Cells = Any  # a one-dimensional NumPy array or pandas extension array
 PART_SHIFT = 40
 
 
@@ -96,7 +96,7 @@ class Table:
         cells = self.cells_of(name)
         return pd.Series(cells, name=self.find(name), dtype=cells.dtype, copy=False)
 
-    def with_column(self, name: str, values: Any) -> "Table":
+    def with_column(self, name: str, values: Any) -> Table:
         """This table and one more column, whose values are taken by position."""
         cells = as_cells(values)
         if cells.ndim != 1 or len(cells) != self.rows:
@@ -106,7 +106,7 @@ class Table:
             )
         return replace(self, names=(*self.names, name), cells=(*self.cells, cells))
 
-    def where(self, keep: Flags) -> "Table":
+    def where(self, keep: Flags) -> Table:
         """The chosen rows, which keep their places."""
         at = np.flatnonzero(keep)
         numbers = at + 1 if self.numbers is None else self.numbers[at]

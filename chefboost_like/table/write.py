@@ -70,7 +70,7 @@ def _as_arrow(values: Any) -> Any:
     cells = as_cells(values)
     try:
         array = pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # cells of several types
+    except pa.ArrowException, OverflowError:  # cells of several types
         array = pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
     return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
 

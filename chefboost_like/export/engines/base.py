@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from chefboost_like.errors import BoostError
 from chefboost_like.table.schema import Column, Label
 
 # For one row: an amount; or a label's index and each label's probability; or why it was refused.
-Answer: TypeAlias = Sequence[float] | str
+type Answer = Sequence[float] | str
 
 
 class Unavailable(BoostError):

@@ -46,7 +46,7 @@ def run_javascript(code: str, batch: Batch) -> list[Answer]:
 def run_c(code: str, batch: Batch) -> list[Answer]:
     compiler = c_compiler()
     batch.refuse_nul()
-    texts = (map(_c_text, batch.columns, row) for row in batch.rows)
+    texts = (map(_c_text, batch.columns, row, strict=True) for row in batch.rows)
     cells = "".join(f"{text}\0" for row in texts for text in row).encode()
     with _folder_with(code, "c") as folder:
         shutil.copy(TEMPLATES / "c" / "driver.c", folder)

@@ -7,13 +7,12 @@ A branch may be empty.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from chefboost_like.arrays import Floats
 
-Criterion: TypeAlias = Callable[[Floats], Floats]
+type Criterion = Callable[[Floats], Floats]
 
 
 def deviation(sums: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _TIE = 1e-7  # of the deviation: a square root halves the digits that a sum keep
 _CLASS_TIE = 1e-12
 
 # From some of a batch's rows, the group of each and the count of groups: (sums, groups).
-Tally: TypeAlias = Callable[[Ints | slice, Ints, int], Floats]
+type Tally = Callable[[Ints | slice, Ints, int], Floats]
 
 
 class Batch:
@@ -91,7 +91,7 @@ class Residuals:
         value = np.where(abs(total) > self.grain * mass, total, 0) / np.maximum(curvature, 1e-150)
         tie = _TIE * spread + self.grain
         fields = value, mass, spread * (spread > self.grain), mass * spread**2, tie
-        return list(map(Summary, *(each.tolist() for each in fields))), tally
+        return list(map(Summary, *(each.tolist() for each in fields), strict=True)), tally
 
 
 @dataclass(frozen=True)
@@ -119,4 +119,4 @@ class Classes:
         shares = counts / mass
         fields = shares.argmax(axis=0), mass, spread, mass * spread, np.full(len(mass), _CLASS_TIE)
         kept = (shares if self.keeps_shares else shares[:0]).T.tolist()
-        return list(map(Summary, *(each.tolist() for each in fields), kept)), tally
+        return list(map(Summary, *(each.tolist() for each in fields), kept, strict=True)), tally

@@ -24,7 +24,7 @@ class Node:
     candidates: dict[int, Split] = field(default_factory=dict)  # by column
     column: int = -1  # the winner, if there is one
     room: int = 0  # the most branches that the limit on leaves allowed it
-    branches: dict[int, "Node"] = field(default_factory=dict)  # as `Split.divide` gives them
+    branches: dict[int, Node] = field(default_factory=dict)  # as `Split.divide` gives them
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Growth:
     def _examine(self, parts: Sequence[Ints], depths: Sequence[int]) -> list[Node]:
         batch, limits = Batch(parts), self.limits
         summaries, tally = self.goal.summarise(batch)
-        nodes = list(map(Node, parts, depths, summaries))
+        nodes = list(map(Node, parts, depths, summaries, strict=True))
         untried = {
             at: iter(self.columns())
             for at, node in enumerate(nodes)

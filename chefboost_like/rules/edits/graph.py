@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from chefboost_like.model.tree import ONE_OF, Tree, TreeBuilder
 from chefboost_like.rules.conditions import Condition, divide
@@ -17,8 +17,8 @@ class Ask:
     test: int
     column: int
     operand: Any  # a threshold, or distinct codes
-    yes: "Place"
-    no: "Place"
+    yes: Place
+    no: Place
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Answer:
     within: tuple[str, ...]  # the tests of the `if` blocks around it
 
 
-Place: TypeAlias = Ask | Fall | Answer
+type Place = Ask | Fall | Answer
 
 
 class Unfolded(NamedTuple):

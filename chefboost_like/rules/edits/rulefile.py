@@ -26,7 +26,7 @@ class RuleFile:
     helpers: list[ast.stmt]
 
     @classmethod
-    def of(cls, module: ast.Module) -> "RuleFile":
+    def of(cls, module: ast.Module) -> RuleFile:
         function, constants, helpers = None, {}, []
         for node in code_of(module):
             if isinstance(node, ast.FunctionDef) and node.name == _FUNCTION and not function:
@@ -47,7 +47,7 @@ class RuleFile:
         """The function's statements after the one that reads the row."""
         return self._body[1:]
 
-    def check_against(self, written: "RuleFile") -> None:
+    def check_against(self, written: RuleFile) -> None:
         """Refuse a change to anything but the rules and their constants."""
         check_imports(self.module, written.module)
         if line := first_difference([self._opening], [written._opening]):

@@ -63,6 +63,6 @@ def as_number(node: ast.expr, value: Any) -> float:
 def _moment(node: ast.expr, text: Any) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise Refusal(node, f'{shown(node)} is not a date such as "2024-12-31".') from None
     return moment.replace(tzinfo=moment.tzinfo or UTC)
