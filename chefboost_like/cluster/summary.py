@@ -107,9 +107,10 @@ def _of_column(table: Table, column: Column, as_written: bool) -> ColumnSummary:
 
 def _telling(values: Floats) -> list[float]:
     """A few values that are as low, as high and as whole, in units and days, as all of them."""
-    if not len(values) or np.isnan(low := np.fmin.reduce(values)):
+    values = values[np.isfinite(values)]
+    if not len(values):
         return []
-    return [low, np.fmax.reduce(values), *_first_broken(values, 1), *_first_broken(values, DAY)]
+    return [values.min(), values.max(), *_first_broken(values, 1), *_first_broken(values, DAY)]
 
 
 def _first_broken(values: Floats, unit: float) -> list[float]:

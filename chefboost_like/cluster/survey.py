@@ -149,9 +149,7 @@ def _complete(column: Column, found: ColumnSummary | None, notes: list[str]) -> 
     elif column.kind == "number":
         exact = describe(column.name, "number", np.array(found.telling), column.decimal)
         marks = exact.marks + column.marks.replace(column.decimal, "")
-        column = replace(
-            column, marks=marks, large=exact.large, fraction=column.fraction and exact.fraction
-        )
+        column = replace(column, marks=marks, largest=exact.largest)
     else:
         column = replace(column, timed=describe(column.name, "date", np.array(found.telling)).timed)
     return replace(column, gaps=found.gaps)

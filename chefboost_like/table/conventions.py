@@ -32,12 +32,12 @@ class Survey:
     readings: list[Readings]
 
     @classmethod
-    def of(
-        cls, kind: Quantity, distinct: Distinct, unit: str = "", fraction: bool = False
-    ) -> Survey:
-        gap = readings_of(kind, None)
+    def of(cls, column: Column, distinct: Distinct) -> Survey:
+        """The values as this column would read them."""
+        kind: Quantity = "date" if column.kind == "date" else "number"
+        settings = column.to_json()
         found = [
-            readings_of(kind, value, unit, fraction) if held else gap
+            cells.quantity_readings(settings, value if held else None)
             for value, held in zip(distinct.values, distinct.held, strict=True)
         ]
         return cls(kind, distinct, found)
@@ -55,16 +55,19 @@ class Survey:
     def ambiguous(self) -> list[bool]:
         return list(map(cells.is_ambiguous, self.readings))
 
+    def units(self) -> list[str]:
+        """The unit that each value is written in."""
+        pairs = zip(self.distinct.values, self.filled, strict=True)
+        return [cells.unit_of(value) if filled else "" for value, filled in pairs]
+
     def values(self, convention: str) -> Floats:
         """Each row's float, with NaN for gaps and stray text."""
         chosen = [cells.choose(found, convention) for found in self.readings]
         return self.distinct.spread(chosen, None, float)
 
 
-def readings_of(kind: Quantity, value: Any, unit: str = "", fraction: bool = False) -> Readings:
-    if kind == "date":
-        return cells.date_readings(value)
-    return cells.number_readings(value, unit, fraction)
+def readings_of(kind: Quantity, value: Any) -> Readings:
+    return cells.quantity_readings({"kind": kind}, value)
 
 
 def is_filled(readings: Readings) -> bool:

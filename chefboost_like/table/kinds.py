@@ -12,6 +12,7 @@ from chefboost_like.table.cells import canonical, number_readings
 from chefboost_like.table.conventions import Quantity, Survey, is_filled, readings_of
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.quantities import is_whole
+from chefboost_like.table.schema import Column
 from chefboost_like.table.table import Cells, Table
 
 _SAMPLE = 200
@@ -27,8 +28,8 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
-def survey_text(distinct: Distinct, forced: bool) -> tuple[Survey, str] | None:
-    """The column read as numbers or as dates, whichever fits more of it, and its unit."""
+def survey_text(distinct: Distinct, forced: bool) -> Survey | None:
+    """The column read as numbers or as dates, whichever fits more of it."""
     sample = distinct.sample(_SAMPLE)
     if not forced and all(isinstance(value, bool | np.bool_) for value in sample):
         return None
@@ -39,7 +40,7 @@ def survey_text(distinct: Distinct, forced: bool) -> tuple[Survey, str] | None:
     if not (numbers or dates or unit or forced):
         return None
     kind: Quantity = "date" if dates > numbers else "number"
-    return Survey.of(kind, distinct, unit), unit
+    return Survey.of(Column("", kind, unit=unit), distinct)
 
 
 def _has_digit(value: Any) -> bool:

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from chefboost_like.arrays import Array, Floats
+from chefboost_like.arrays import Array
 from chefboost_like.errors import OptionError, TableError
 from chefboost_like.table import bulk, kinds, quantities
-from chefboost_like.table.conventions import Quantity
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.levels import learn_category
@@ -129,7 +128,7 @@ def _read_column(table: Table, name: str, role: str, alone: bool, notes: list[st
         return learn_category(table, name, Distinct.of(cells), notes)
     if found := quantities.stored(cells):
         if role or not kinds.is_too_long(cells, found[1]):
-            return _finite(table, name, *found, bool(role), notes)
+            return quantities.describe(name, *found), found[1]
     elif (text := bulk.varied_text(cells)) is not None:
         read = quantities.plain(table, text)
         if read and (role or read[0] == "date" or not kinds.text_holds_codes(text, read[1])):
@@ -137,28 +136,16 @@ def _read_column(table: Table, name: str, role: str, alone: bool, notes: list[st
     return _read_text(table, name, Distinct.of(cells), bool(role), alone, notes)
 
 
-def _finite(
-    table: Table, name: str, kind: Quantity, values: Floats, forced: bool, notes: list[str]
-) -> Feature:
-    finite = quantities.without_infinity(table, name, values, forced, _ADVICE)
-    column = quantities.describe(name, kind, finite)
-    if finite is values:
-        return column, values
-    count = np.count_nonzero(np.isinf(values))
-    notes.append(f"Read the infinite values in column {quoted(name)} as gaps: {count:,} in all.")
-    return replace(column, lenient=True), finite
-
-
 def _read_text(
     table: Table, name: str, distinct: Distinct, forced: bool, alone: bool, notes: list[str]
 ) -> Feature:
-    survey, unit = kinds.survey_text(distinct, forced) or (None, "")
+    survey = kinds.survey_text(distinct, forced)
     if survey and forced and not any(survey.filled) and any(survey.strays):
         problem = "is not a number, and nor is any other cell. Take the column off --numeric."
         raise table.fault(name, distinct.first_row(survey.strays), problem)
     if survey and (forced or not kinds.holds_codes(survey)):
         if forced or not any(survey.strays):
-            return quantities.learn_quantity(table, name, survey, notes, unit)
+            return quantities.learn_quantity(table, name, survey, notes)
         slip = kinds.is_mostly_quantities(survey) and not kinds.is_short_code_list(survey)
         if slip and not kinds.has_identifier_name(name):
             raise kinds.stray_text(table, name, survey, _ADVICE)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from chefboost_like.arrays import Ints
 from chefboost_like.errors import TableError
-from chefboost_like.table.cells import PLAIN_SIGNS, canonical
+from chefboost_like.table.cells import canonical, tidied
 from chefboost_like.table.distinct import Distinct, look_up
 from chefboost_like.table.limits import MAX_CELL_LENGTH, MAX_LEVELS
 from chefboost_like.table.schema import GAP, Column
@@ -58,18 +58,11 @@ def _composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def _tidied(text: str) -> str:
-    """The text without slips of typing: odd spaces, full-width letters, a last full stop."""
-    text = text if text.isascii() else _composed(text).translate(PLAIN_SIGNS)
-    text = text[:-1] if text[-1:] == "." and text[-3:-1].isalpha() else text
-    return " ".join(text.split())
-
-
 def _merge(
     seen: Collection[str], texts: Sequence[str | None], distinct: Distinct
 ) -> tuple[dict[str, str], bool]:
     """Each text's level, and whether case tells levels apart."""
-    keys = {text: _tidied(text).lower() for text in seen}
+    keys = {text: tidied(text).lower() for text in seen}
     if len(set(keys.values())) == len(keys):
         return {text: _composed(text) for text in seen}, _are_genotypes(seen, False)
     rows = dict.fromkeys(seen, 0)
@@ -79,7 +72,7 @@ def _merge(
     groups = _grouped(keys)
     exact_case = _case_is_meaning(groups, rows)
     if exact_case:
-        groups = _grouped({text: _tidied(text) for text in seen})
+        groups = _grouped({text: tidied(text) for text in seen})
     level_of = {}
     for group in groups:
         level_of.update(dict.fromkeys(group, _commonest(group, rows)))
@@ -101,13 +94,13 @@ def _commonest(group: Sequence[str], rows: dict[str, int]) -> str:
 
     def rank(text: str) -> tuple[Any, ...]:
         shouted = text.isupper() and len(text) > 2
-        return -total[text], text != _tidied(text), shouted, text.islower(), text.isupper(), text
+        return -total[text], text != tidied(text), shouted, text.islower(), text.isupper(), text
 
     return min(total, key=rank)
 
 
 def _case_is_meaning(groups: Sequence[Sequence[str]], rows: dict[str, int]) -> bool:
-    clashes = [group for group in groups if len(set(map(_tidied, group))) > 1]
+    clashes = [group for group in groups if len(set(map(tidied, group))) > 1]
     if _are_genotypes(rows, bool(clashes)):
         return True
     letters = {text.lower() for text in rows if len(text) == 1 and text.isalpha()}

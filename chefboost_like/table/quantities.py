@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chefboost_like.arrays import Floats
+from chefboost_like.arrays import Flags, Floats
 from chefboost_like.table import bulk, cells
 from chefboost_like.table.conventions import Quantity, Survey, neighbours_show, settle, shown
 from chefboost_like.table.distinct import Distinct
@@ -14,7 +14,6 @@ from chefboost_like.table.schema import DAY, Column
 from chefboost_like.table.table import Cells, Table
 from chefboost_like.table.wording import counted, quoted
 
-_CURRENCY = re.compile(cells.CURRENCY)
 _DOTTED = re.compile(r"\s*\d\d?\.")
 
 
@@ -44,39 +43,23 @@ def plain(table: Table, text: Any, decimals: str = ".,") -> tuple[Quantity, Floa
 
 def describe(name: str, kind: Quantity, values: Floats, decimal: str = ".") -> Column:
     """The column for values that have been read."""
-    largest = max(values.max(), -values.min()) if len(values) else 0.0
     gaps = 0
-    if largest != largest:
+    largest = max(values.max(initial=0.0), -values.min(initial=0.0))
+    if not np.isfinite(largest):
         gaps = int(np.count_nonzero(np.isnan(values)))
-        largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
+        largest = np.abs(values).max(initial=0.0, where=np.isfinite(values))
     if kind == "date":
         return Column(name, kind, gaps=gaps, timed=not is_whole(values / DAY))
     marks = "" if is_whole(values) else decimal
-    fraction, large = bool(0 < largest <= 1), bool(largest >= 1000)
-    return Column(
-        name, kind, gaps=gaps, decimal=decimal, marks=marks, fraction=fraction, large=large
-    )
+    return Column(name, kind, gaps=gaps, decimal=decimal, marks=marks, largest=float(largest))
 
 
 def is_whole(values: Floats) -> bool:
     return not any((part > np.floor(part)).any() for part in (values[:64], values))
 
 
-def first_infinite(values: Floats) -> int | None:
-    infinite = np.isinf(values)
-    return int(infinite.argmax()) if infinite.any() else None
-
-
-def without_infinity(table: Table, name: str, values: Floats, lenient: bool, advice: str) -> Floats:
-    if (row := first_infinite(values)) is None:
-        return values
-    if not lenient:
-        raise table.fault(name, row, f"is infinite. {advice}")
-    return np.where(np.isinf(values), np.nan, values)
-
-
 def learn_quantity(
-    table: Table, name: str, survey: Survey, notes: list[str], unit: str = ""
+    table: Table, name: str, survey: Survey, notes: list[str]
 ) -> tuple[Column, Floats]:
     """Read surveyed text, and record how it was written. Stray text becomes gaps."""
     convention = settle(table, name, survey)
@@ -89,8 +72,10 @@ def learn_quantity(
         order = convention if needed else ""
         column = replace(describe(name, "date", values), date_order=order, marks=dotted)
     else:
-        _check_one_currency(table, name, survey, texts)
-        column, values = _learn_numbers(name, survey, texts, convention or ".", unit, values)
+        column = describe(name, "number", values, convention or ".")
+        group = "," if column.decimal == "." else "."
+        marks = column.marks + (group if group in "".join(texts) else "")
+        column = replace(column, marks=marks, unit=_one_unit(table, name, survey, values))
     if any(survey.strays):
         row, count = survey.distinct.first_row(survey.strays), survey.distinct.counts[survey.strays]
         notes.append(
@@ -100,45 +85,63 @@ def learn_quantity(
     return replace(column, lenient=any(survey.strays)), values
 
 
-def _learn_numbers(
-    name: str, survey: Survey, texts: list[str], decimal: str, unit: str, values: Floats
-) -> tuple[Column, Floats]:
-    written = "".join(texts)
-    column = describe(name, "number", values, decimal)
-    if "%" in written or "％" in written:
-        distinct = survey.distinct
-        bare = distinct.spread([not re.search("[%％]", str(v)) for v in distinct.values], False)
-        fraction = describe(name, "number", values[bare]).fraction
-        column = replace(column, fraction=fraction)
-        if fraction:
-            values = Survey.of("number", distinct, unit, True).values(decimal)
-    group = "," if decimal == "." else "."
-    marks = column.marks + (group if group in written else "")
-    return replace(column, marks=marks, unit=unit), values
-
-
-def _check_one_currency(table: Table, name: str, survey: Survey, texts: list[str]) -> None:
-    signs = list(dict.fromkeys(_CURRENCY.findall("\n".join(texts))))
-    symbols = [sign for sign in signs if len(sign) == 1]
-    for alike in (symbols, [sign for sign in signs if len(sign) == 3 and sign.isalpha()]):
-        if len(alike) > 1:
-            row = survey.distinct.first_row([alike[1] in str(v) for v in survey.distinct.values])
-            problem = f"is in another currency than the {alike[0]} above it. Convert the amounts."
+def _one_unit(table: Table, name: str, survey: Survey, values: Floats) -> str:
+    """The unit of a training column. Cells that name none are taken to be in it."""
+    units = survey.units()
+    written = [unit for unit in dict.fromkeys(units) if unit]
+    if not written:
+        return ""
+    for other in written[1:]:
+        if not cells.same_unit(other, written[0]):
+            row = survey.distinct.first_row([unit == other for unit in units])
+            problem = f"is in {other}, but others are in {written[0]}. Use one unit or currency."
             raise table.fault(name, row, problem)
+    if written == ["%"]:
+        signed = survey.distinct.spread([bool(unit) for unit in units], False, bool)
+        percents = replace(describe(name, "number", values[signed]), unit="%")
+        doubtful = ~signed & _beyond(values, max(percents.bare_limit, 1))
+        if doubtful.any():
+            problem = "has no % sign, unlike other cells. Add it, or write 45% as 0.45."
+            raise table.fault(name, int(doubtful.argmax()), problem)
+    return min(written)
+
+
+def _beyond(values: Floats, limit: float) -> Flags:
+    return (np.abs(values) > limit) & np.isfinite(values)
 
 
 def encode_quantity(table: Table, name: str, column: Column) -> Floats:
     """A column's floats under a model's column."""
-    kind: Quantity = "date" if column.kind == "date" else "number"
     raw = table.cells_of(name)
     found = stored(raw)
     if found is None and (text := bulk.varied_text(raw)) is not None:
         read = plain(table, text, column.decimal)
         found = read and read[:2]
-    if found and found[0] == kind:
-        return without_infinity(table, name, found[1], column.lenient, "Mend or empty the cell.")
-    survey = Survey.of(kind, Distinct.of(raw), column.unit, column.fraction)
+    if found and found[0] == column.kind and _is_readable(found[1], column):
+        return found[1]
+    survey = Survey.of(column, Distinct.of(raw))
     if any(survey.strays) and not column.lenient:
-        problem = f"is not a {kind}, as it must be for this model. Mend or empty the cell."
-        raise table.fault(name, survey.distinct.first_row(survey.strays), problem)
-    return survey.values(settle(table, name, survey, column))
+        row = survey.distinct.first_row(survey.strays)
+        raise table.fault(name, row, cells.stray_fault(column.to_json(), raw[row]))
+    convention = settle(table, name, survey, column)
+    if column.kind == "number":
+        _check_units(table, name, survey, convention, column)
+    return survey.values(convention)
+
+
+def _is_readable(values: Floats, column: Column) -> bool:
+    """Whether bare numbers can be taken as they are, with no look at each cell."""
+    if column.finite and np.isinf(values).any():
+        return False
+    return column.unit != "%" or not _beyond(values, column.bare_limit).any()
+
+
+def _check_units(table: Table, name: str, survey: Survey, convention: str, column: Column) -> None:
+    settings = column.to_json()
+    faults = [
+        cells.unit_fault(settings, unit, cells.choose(found, convention) or 0.0)
+        for unit, found in zip(survey.units(), survey.readings, strict=True)
+    ]
+    if any(faults):
+        row = survey.distinct.first_row([bool(fault) for fault in faults])
+        raise table.fault(name, row, faults[survey.distinct.codes[row]])

@@ -17,6 +17,7 @@ type Label = str | int | float | bool
 # A category's cell is stored as a code: level i of the column has code i + 1.
 GAP = 0
 UNSEEN = -1
+_TRUTHS = ("false", "true")
 DAY = 86_400  # seconds, the unit of a date
 
 
@@ -36,9 +37,11 @@ class Column:
     date_order: str = ""  # for dates like 01/02/2024; empty if training had none
     timed: bool = False  # some training date had a time of day
     marks: str = ""  # which of "." and "," the training cells used
-    unit: str = ""  # text that may follow a number
-    fraction: bool = False  # training values lay within -1 and 1, so 45% means 0.45
-    large: bool = False  # training values reached 1000, so 1,234 may be a count of thousands
+    unit: str = ""  # the currency, % or other unit of the training cells
+    largest: float = 0.0  # the size of the largest finite training value
+    percent_points: bool = False  # 45% is 45, and not 0.45
+    finite: bool = False  # infinity is stray text, and not a number
+    first_year: int = cells.FIRST_YEAR  # of the hundred that a two-digit year can mean
     lenient: bool = False  # stray text is a gap
 
     @property
@@ -48,8 +51,23 @@ class Column:
 
     @cached_property
     def spelling_table(self) -> Mapping[str, str]:
-        """The level for each ASCII-lowercased text, for cells that are no exact level."""
-        return {} if self.exact_case else cells.spelling_table(self.levels, self.spellings)
+        """The level for each `cells.level_key`, for cells that are no exact level or spelling."""
+        return cells.spelling_table(self.levels, self.spellings, self.exact_case)
+
+    @property
+    def bare_limit(self) -> float:
+        """The largest size that a finite number with no unit may have."""
+        return cells.bare_limit({"unit": self.unit, "largest": self.largest})
+
+    @cached_property
+    def order(self) -> tuple[int, ...]:
+        """The level codes from the lowest to the highest, or none if the levels have no order."""
+        codes = range(1, len(self.levels) + 1)
+        if self.ordered:
+            return tuple(codes)
+        if not all(cells.level_key(level) in _TRUTHS for level in self.levels):
+            return ()
+        return tuple(sorted(codes, key=lambda code: cells.level_key(self.levels[code - 1])))
 
     @cached_property
     def code_of(self) -> Callable[[Any], int]:
@@ -109,6 +127,8 @@ class Column:
         _require(levels.isdisjoint(self.spellings), f"{where} has a level among its spellings")
         _require(self.decimal in cells.DECIMALS, f"{where} has a bad decimal mark")
         _require(self.date_order in ("", *cells.ORDERS), f"{where} has a bad date order")
+        _require(0 <= self.largest < math.inf, f"{where} has a bad largest value")
+        _require(1 <= self.first_year <= 9900, f"{where} has a bad first year")
         _require(self.gaps >= 0, f"{where} has a bad count of gaps")
 
 
@@ -157,6 +177,30 @@ class Schema:
         _require(target.kind == ("category" if labels else "number"), "the target has a bad kind")
         codes = [target.code_of(label) for label in labels]
         _require(codes == list(range(1, len(target.levels) + 1)), "labels and target disagree")
+
+
+def upgraded_from_format_1(schema_json: Any) -> Any:
+    """A format-1 schema in today's fields, so that its model reads cells as it was trained to.
+
+    Whatever is damaged is passed on for `Schema.from_json` to refuse.
+    """
+    if not isinstance(schema_json, dict) or not isinstance(schema_json.get("columns"), list):
+        return schema_json
+    columns = [_upgraded_column(column) for column in schema_json["columns"]]
+    return schema_json | {"columns": columns, "target": _upgraded_column(schema_json.get("target"))}
+
+
+def _upgraded_column(data: Any) -> Any:
+    if not isinstance(data, dict) or data.get("kind") != "number":
+        return data
+    column = {key: value for key, value in data.items() if key not in ("fraction", "large")}
+    if data.get("large"):
+        column["largest"] = 1000.0
+    if not data.get("fraction"):
+        column["percent_points"] = True
+    if data.get("lenient"):
+        column["finite"] = True
+    return column
 
 
 def _is_label(value: Any) -> bool:

@@ -31,6 +31,7 @@ def learn_target(
     if numbers is None:
         return _learn_classes(table, name, notes)
     column, values = numbers
+    _check_finite(table, name, values)
     missing = np.isnan(values)
     if task == "regression" or (task == "auto" and not _only_zero_and_one(values)):
         return replace(column, gaps=0), (), values
@@ -38,6 +39,12 @@ def learn_target(
         column, labels, values[~missing] = _learn_classes(table.where(~missing), name, notes)
         return column, labels, values
     return _learn_classes(table, name, notes)
+
+
+def _check_finite(table: Table, name: str, values: Floats) -> None:
+    infinite = np.isinf(values)
+    if infinite.any():
+        raise table.fault(name, int(infinite.argmax()), f"is infinite. {_MEND}")
 
 
 def _only_zero_and_one(values: Floats) -> bool:
@@ -52,17 +59,16 @@ def _as_numbers(table: Table, name: str, task: str) -> tuple[Column, Floats] | N
     if isinstance(cells, pd.Categorical) and task != "regression":
         return None
     if (values := bulk.stored_numbers(cells)) is not None:
-        values = quantities.without_infinity(table, name, values, False, _MEND)
         return quantities.describe(name, "number", values), values.copy()
     text = bulk.varied_text(cells)
     read = None if text is None else quantities.plain(table, text)
     if read and read[0] == "number":
         return quantities.describe(name, "number", read[1], read[2]), read[1].copy()
-    survey, unit = kinds.survey_text(Distinct.of(cells), True) or (None, "")
+    survey = kinds.survey_text(Distinct.of(cells), True)
     assert survey is not None
     if not _is_numeric(table, name, task, survey):
         return None
-    return quantities.learn_quantity(table, name, survey, [], unit)
+    return quantities.learn_quantity(table, name, survey, [])
 
 
 def _is_numeric(table: Table, name: str, task: str, survey: Survey) -> bool:
@@ -143,7 +149,9 @@ def check_classes(name: str, labels: tuple[Label, ...]) -> None:
 def encode_target(table: Table, name: str, schema: Schema) -> Floats:
     """Each row's value or class under a model's target, with NaN where it has none."""
     if not schema.labels:
-        return quantities.encode_quantity(table, name, schema.target)
+        values = quantities.encode_quantity(table, name, schema.target)
+        _check_finite(table, name, values)
+        return values
     codes, _ = encode_category(table.cells_of(name), schema.target)
     unknown = codes == UNSEEN
     if unknown.any() and all(is_filled(number_readings(label)) for label in schema.labels):
@@ -160,7 +168,7 @@ def read_weights(table: Table, name: str, needed: Flags) -> Floats:
     """The rows' weights. Only the needed rows must have one."""
     values = bulk.stored_numbers(table.cells_of(name))
     if values is None:
-        survey = Survey.of("number", Distinct.of(table.cells_of(name)))
+        survey = Survey.of(Column(name, "number"), Distinct.of(table.cells_of(name)))
         _, values = quantities.learn_quantity(table, name, survey, [])
     bad = needed & ~((values >= 0) & (values < np.inf))
     if bad.any():

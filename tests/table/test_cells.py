@@ -22,7 +22,7 @@ seeded = settings(derandomize=True, max_examples=150, deadline=None, database=No
 COLUMNS = [
     {"name": "Sky", "kind": "category", "levels": ["7", "Café au lait", "Sunny"]},
     {"name": "id", "kind": "unused"},
-    {"name": "t max", "kind": "number", "large": True},
+    {"name": "t max", "kind": "number", "largest": 2000.0},
 ]
 
 
@@ -56,7 +56,12 @@ def test_only_the_standard_library_is_imported():
         "−5": -5,
         "12,5 €": 12.5,
         "EUR 3": 3,
-        "45 %": 45,
+        "45 %": 0.45,
+        "4.5e1%": 0.45,
+        "-Inf": -math.inf,
+        "+infinity": math.inf,
+        "∞": math.inf,
+        "1e999": math.inf,
         "1,5E+03": 1500,
         "１２": 12,
         ".5": 0.5,
@@ -66,7 +71,7 @@ def test_numbers(text, number):
     assert set(cells.number_readings(text).values()) == {number}
 
 
-@pytest.mark.parametrize("text", ["1,2,3", "1.2.3", "1_000", "12 34", "--5", "inf", "1e999", "5²"])
+@pytest.mark.parametrize("text", ["1,2,3", "1.2.3", "1_000", "12 34", "--5", "info", "5²"])
 def test_not_numbers(text):
     assert not cells.number_readings(text)
 
@@ -124,7 +129,7 @@ def test_every_way_to_read_a_number_agrees(text, decimal):
     expected = cells.number_readings(text).get(decimal)
     in_bulk = bulk.plain_numbers(pa.chunked_array([[text]]), decimal)
     assert in_bulk is None or repr(float(in_bulk[0])) == repr(expected)
-    column = {"name": "x", "kind": "number", "decimal": decimal, "marks": ".,", "large": True}
+    column = {"name": "x", "kind": "number", "decimal": decimal, "marks": ".,", "largest": 2000.0}
     alone = cells.quantity_reader(column | {"lenient": True})(text)
     chosen = cells.choose(cells.number_readings(text), decimal)
     assert repr(alone) == repr(math.nan if chosen is None else chosen)
@@ -191,7 +196,6 @@ def test_levels_of_a_row():
         ({"Sky": "Sunny"}, "no column 't max'"),
         (["Sunny"], "needs 3 values"),
         (["Sunny", 1, "warm"], "'t max': 'warm' is not a number"),
-        (["Sunny", 1, math.inf], "'t max': inf"),
         ({"Sky": "Sunny", "t max": "1", None: ["5"]}, "more fields"),
     ],
 )

@@ -26,7 +26,7 @@ DAY = 86_400
         (["1,234", "2,5"], [1.234, 2.5]),
         (["1.234", "2,5"], [1234, 2.5]),
         (["1.234", "2.345"], [1.234, 2.345]),
-        (["45%", "7%"], [45, 7]),
+        (["45%", "7%"], [0.45, 0.07]),
         (["45%", "0.5"], [0.45, 0.5]),
         ([f"{n} kg" for n in range(12)], list(range(12))),
         (["02/01/1970", "13/01/1970", "n/a"], [DAY, 12 * DAY, None]),
@@ -73,7 +73,6 @@ def test_codes_keep_their_text(tables, cells):
         (["1", "2", "3"] * 50 + ["three"], "line 152: 'three'"),
         ([*range(100)] + ["unknown"] * 300, "line 102: 'unknown'"),
         (["2024-01-05", "2024-02-30", "2024-03-01"], "line 3.*not a date"),
-        (["1", "inf", "2"], "line 3.*infinite"),
         (["$5", "€6"], "line 3.*currency"),
     ],
 )
@@ -86,7 +85,7 @@ def test_options_settle_doubts(tables):
     assert tables.column(["1,234"], decimal=",")[1] == [1.234]
     assert tables.column(["1,234"], decimal=".")[1] == [1234]
     assert tables.column(["01/02/1970"], date_order="mdy")[1] == [DAY]
-    assert tables.column(["1", "oops", "inf"], numeric=["X"])[1] == [1, None, None]
+    assert tables.column(["1", "oops", "inf"], numeric=["X"])[1] == [1, None, np.inf]
     assert tables.column(["1", "7.0", "oops"], categorical="x")[1] == ["1", "7", "oops"]
 
 
