@@ -103,7 +103,7 @@ def test_the_values_subtracted_are_the_ones_that_the_file_returns(alter_template
     boost(GOLF, "--trace", "--out", "rules", "--method", method, "--epochs", 2)
     golf = pd.read_csv(GOLF)
     returned = np.array([rule_functions("rules")[0](row) for _, row in golf.iterrows()])
-    relabelled = pd.read_csv("rules/data1.csv", float_precision="round_trip")["Decision"]
+    relabelled = pd.read_csv("rules/data1.csv")["Decision"]
     assert relabelled.tolist() == (golf["Decision"] - returned).tolist()
     assert load("rules").predict(GOLF).tolist() != honest.tolist()
 

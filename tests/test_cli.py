@@ -89,7 +89,7 @@ def test_quiet_version_and_help():
 def test_predict_writes_a_line_per_row_with_kept_columns():
     boost(GOLF, "--out", "rules")
     boost("predict", "rules", "-", "--keep", "wind", "-o", "out.csv", input=GOLF.read_bytes())
-    written = pd.read_csv("out.csv", float_precision="round_trip")
+    written = pd.read_csv("out.csv")
     assert list(written) == ["Wind", "prediction"]
     assert written["prediction"].tolist() == load("rules").predict(GOLF).tolist()
 
