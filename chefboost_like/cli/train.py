@@ -40,14 +40,14 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
     """
     from chefboost_like.cli.narrator import Narrator
     from chefboost_like.cli.trace import Tracer
+    from chefboost_like.compiled.threads import limit_reading_threads
     from chefboost_like.run import train as run
 
     if trace and settings["cluster"]:
         raise OptionError("--trace needs the whole table here, so it cannot go with --cluster.")
     if quiet:
         hush()
-    if settings["threads"]:
-        _limit_reading_threads(settings["threads"])
+    limit_reading_threads(settings["threads"])
     if out == "":
         raise OptionError("--out is empty. Name a folder, or . for this one.")
     folder = Path(out or Path("generated_rules", _stem(data)))
@@ -56,13 +56,6 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
     with closing((Tracer if trace else Narrator)(quiet)) as narrator:
         model = run(data, out=folder, watcher=narrator, **settings)
     narrator.conclude(model.ensemble, folder)
-
-
-def _limit_reading_threads(threads: int) -> None:
-    """Arrow has one pool for a process, so only the command may size it."""
-    import pyarrow as pa
-
-    pa.set_cpu_count(min(max(threads, 1), pa.cpu_count()))
 
 
 def _check_outlives(source: Path, folder: Path) -> None:

@@ -1,34 +1,21 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled.
 
 Every kernel is serial and releases the GIL. Numba's own thread pools are not used: one kills a
 forked child and the other aborts under several Python threads.
 """
 
 import logging
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
 
-# Kernels allocate nothing, so they need no reference counts (`_nrt`).
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+from chefboost_like.compiled.cache import NO_REFERENCE_COUNTS, enable_caching
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **NO_REFERENCE_COUNTS}
 _BOUND: dict[Any, Callable[..., Any]] = {}
-
-
-def _source_digest() -> int:
-    package = Path(__file__).parent.parent
-    files = [*package.glob("compiled/*.py"), *package.glob("growers/tuned/*.py")]
-    files.append(package / "model" / "tree.py")
-    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(files)))
-
-
-_DIGEST = _source_digest()
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -51,25 +38,10 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Loads a kernel without first readying the compiler, which takes a quarter of a second.
-
-    Loaded code needs the compiler's tables only for Numba's allocator, which kernels do not use.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and cache it wherever Numba can write."""
-    # Numba's cache notices edits to this function's file only. The cache file is named after
-    # the function, so a digest in the name makes it notice edits to callees too.
-    function.__qualname__ += f"_{_DIGEST:08x}"
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no writable folder: compile in each process
-        compiled._cache = _Cache(function)
+    enable_caching(compiled)
     return cast(F, compiled)
 
 
