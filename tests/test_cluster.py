@@ -1,21 +1,29 @@
 """Training on a real local cluster gives the very bytes of one machine."""
 
+import asyncio
 import logging
 import os
 import signal
+import socket
+import ssl
 import sys
+import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Worker
 from support import GOLF, boost, contents, crossed_table, mixed_table, python
 
 from chefboost_like import BoostClassifier, BoostError, BoostRegressor, train
 from chefboost_like.boosting.watcher import Watcher
+from chefboost_like.cluster.connection import connected
 
 QUIET = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
 QUIET["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
@@ -165,7 +173,8 @@ def test_a_killed_worker_changes_nothing(client, caplog):
 
 
 @pytest.mark.parametrize("scheduler_too", [False, True])
-def test_a_lost_cluster_is_reported_and_the_earlier_folder_kept(scheduler_too):
+def test_a_lost_cluster_is_reported_and_the_earlier_folder_kept(scheduler_too, monkeypatch):
+    monkeypatch.setattr("chefboost_like.cluster.connection._TIMEOUTS_TO_START", 2)
     train(GOLF, out="rules")
     before, frame = contents("rules"), dd.from_pandas(mixed_table(), npartitions=2)
     impatient = dask.config.set({"distributed.comm.timeouts.connect": "1s"})
@@ -177,6 +186,112 @@ def test_a_lost_cluster_is_reported_and_the_earlier_folder_kept(scheduler_too):
                 frame, epochs=9999, learning_rate=0.1, out="rules", watcher=watcher, cluster=address
             )
     assert contents("rules") == before
+
+
+def empty_cluster(**options):
+    return LocalCluster(
+        n_workers=0, threads_per_worker=1, processes=False, protocol="tcp", **QUIET, **options
+    )
+
+
+class SlowWorker(Worker):
+    async def start_unsafe(self):
+        await asyncio.sleep(3)
+        return await super().start_unsafe()
+
+
+@pytest.mark.parametrize("by_address", [False, True])
+def test_an_adaptive_cluster_starts_a_slow_worker_and_trains(by_address):
+    frame = mixed_table()
+    train(frame, out="one", epochs=2)
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
+    with impatient, empty_cluster(worker_class=SlowWorker) as adaptive, Client(adaptive):
+        adaptive.adapt(minimum=0, maximum=1, interval="100ms", wait_count=10)
+        address = adaptive.scheduler_address if by_address else None
+        train(dd.from_pandas(frame, npartitions=2), out="many", epochs=2, cluster=address)
+        deadline = time.monotonic() + 60
+        while adaptive.plan and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert not adaptive.plan  # the run holds no worker once it is over
+    assert contents("many") == contents("one")
+
+
+@pytest.mark.parametrize("change", ["adapt", "grow", "shrink", "replace"])
+def test_a_cluster_may_change_size_during_a_run(change, caplog):
+    frame = mixed_table(3000)
+    options = {"epochs": 6, "learning_rate": 0.5}
+    train(frame, out="one", **options)
+    with empty_cluster() as changing, Client(changing) as client:
+        changing.scale(2)
+        client.wait_for_workers(2)
+
+        def resize():
+            if change != "adapt":
+                changing.scale({"grow": 3, "shrink": 1, "replace": 0}[change])
+                time.sleep(0.5)
+            if change in ("adapt", "replace"):
+                changing.adapt(minimum=0, maximum=2, interval="50ms")
+                time.sleep(0.5)
+
+        train(dd.from_pandas(frame, npartitions=4), out="many", watcher=Saboteur(resize), **options)
+    assert contents("many") == contents("one")
+    assert ("A worker was lost" in caplog.text) == (change in ("shrink", "replace"))
+
+
+def test_a_cluster_that_asks_for_no_worker_is_reported():
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "1s"})
+    frame = dd.from_pandas(mixed_table(), npartitions=2)
+    with (
+        impatient,
+        empty_cluster() as empty,
+        Client(empty),
+        pytest.raises(BoostError, match=r"no worker for \d seconds"),
+    ):
+        train(frame)
+
+
+def listening_on(processes):
+    sockets = (each for pid in processes for each in psutil.Process(pid).net_connections())
+    return {each.laddr for each in sockets if each.status == psutil.CONN_LISTEN}
+
+
+def http_status(port, page):
+    with closing(HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
+        connection.request("GET", page)
+        return connection.getresponse().status
+
+
+def test_the_local_cluster_is_closed_to_other_users():
+    before = listening_on([os.getpid()])
+    with connected("local", 1) as client:
+        scheduler = client.cluster.scheduler
+        (worker,) = scheduler.workers.values()
+        addresses = [scheduler.address, worker.address, worker.nanny]
+        assert all(address.startswith("tls://127.0.0.1:") for address in addresses)
+        tls_ports = [int(address.rpartition(":")[2]) for address in addresses]
+        http_ports = [scheduler.http_server.port, worker.services["dashboard"]]
+        opened = listening_on([os.getpid(), *client.run(os.getpid).values()]) - before
+        assert opened == {("127.0.0.1", port) for port in tls_ports + http_ports}
+
+        # This caller accepts the cluster's certificate, and has none to show.
+        keyless = ssl.create_default_context(cadata=client.security.tls_ca_file)
+        keyless.check_hostname = False
+        keyless.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        for port in tls_ports:
+            with (
+                socket.create_connection(("127.0.0.1", port), timeout=20) as plain,
+                pytest.raises((ssl.SSLError, ConnectionError)),
+                keyless.wrap_socket(plain, suppress_ragged_eofs=False) as secured,
+            ):
+                secured.recv(1)
+        pages = ("/health", "/metrics", "/info/main/logs.html", "/json/identity.json")
+        assert {http_status(port, page) for port in http_ports for page in pages} == {404}
+
+        scratch = Path(scheduler.local_directory).parents[1]
+        assert scratch.stat().st_mode & 0o077 == 0
+        assert Path(worker.local_directory).is_relative_to(scratch)
+        assert not any(b"PRIVATE KEY" in content for content in contents(scratch).values())
+    assert not scratch.exists()
 
 
 def test_a_dask_frame_with_no_client_says_what_to_do():

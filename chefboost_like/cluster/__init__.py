@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from chefboost_like.errors import ClusterError
 
-if not (find_spec("dask") and find_spec("distributed")):
+if not all(map(find_spec, ("dask", "distributed", "cryptography"))):
     raise ClusterError(
         "Training on a cluster needs the extra [dask]. In the project's folder, run: "
         "pip install '.[dask]'"

@@ -1,6 +1,5 @@
 """Sends orders to all stations at once, and sets them up again when a worker is lost."""
 
-import asyncio
 import logging
 import pickle
 import time
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from chefboost_like.cluster.connection import finished, lost, workers_of
+from chefboost_like.cluster.connection import check_scheduler, finished, lost, workers_of
+from chefboost_like.cluster.rpc import Actor, call_actors
 from chefboost_like.cluster.station import Order, Station
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.tuned.binning import Scheme
@@ -42,7 +42,7 @@ class Stations:
         """Rows past the first `total` are for validation."""
         self._client, self._scheme, self._parts, self._total = client, scheme, parts, total
         self._bounds = np.cumsum([0, *sizes]).tolist()
-        self._actors: list[tuple[str, Any]] = []  # each one's worker and future
+        self._actors: list[Actor] = []
         self._journals: dict[int, dict[object, Order]] = {}
         self._waiting: list[Order] = []
         self.traffic = Traffic()
@@ -61,7 +61,7 @@ class Stations:
             except OSError:
                 self.release()
                 time.sleep(0.5)  # for the scheduler to learn of it too
-                workers_of(self._client)
+                check_scheduler(self._client)
                 _log.warning("A worker was lost. Its rows are being read again.")
         else:
             raise lost("workers keep dying, or cannot be reached from here")
@@ -84,7 +84,8 @@ class Stations:
 
     def _set_up(self) -> list[Order]:
         """Make the stations, and return the orders that bring them up to date."""
-        client, rows = self._client, self._bounds[-1]
+        client = self._client
+        rows = self._bounds[-1]
         finished(client, self._parts)
         workers = list(workers_of(client).items())[:rows]
         futures = []
@@ -114,29 +115,11 @@ class Stations:
         return [order for journal in self._journals.values() for order in journal.values()]
 
     def _send(self, orders: list[Order]) -> list[list[Any]]:
-        message, inline = pickle.dumps(orders), all(name in _QUICK for _, name, _ in orders)
-
-        async def call(address: str, future: Any) -> bytes:
-            # Dask's own Actor would go through the scheduler, and hang if the worker died.
-            try:
-                reply = await self._client.rpc(address).actor_execute(
-                    actor=future.key,
-                    function="obey",
-                    args=[message],
-                    kwargs={"separate_thread": not inline},
-                )
-                if reply["status"] != "OK":
-                    raise reply["exception"]
-            except (KeyError, RuntimeError) as error:  # its worker forgot it, or is closing
-                raise ConnectionError("a station is gone") from error
-            return reply["result"]
-
-        async def call_all() -> list[bytes]:
-            return await asyncio.gather(*(call(*actor) for actor in self._actors))
-
         if self._client.status != "running":
             raise lost("its scheduler is gone")
-        replies = self._client.sync(call_all)
+        message = pickle.dumps(orders)
+        inline = all(name in _QUICK for _, name, _ in orders)
+        replies = call_actors(self._client, self._actors, "obey", message, inline=inline)
         self.traffic.round_trips += 1
         self.traffic.bytes += len(message) + len(replies[0])
         return [pickle.loads(reply) for reply in replies]
