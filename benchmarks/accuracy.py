@@ -1,35 +1,49 @@
 """Test loss with default settings, as a ratio to each peer's.
 
-    python benchmarks/accuracy.py [main|more|unseen|crossed|noise]... [--rerun-peers]
+    python benchmarks/accuracy.py [SECTION]... [--rerun-peers] [--catboost PYTHON]
 
-The peers' losses are read from peers.json. Missing ones are measured and saved there.
+The peers' losses are read from peers.json. Missing ones are measured and saved there. CatBoost
+is run only with --catboost, and then on every table.
 """
 
 import json
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, mean
 
 import click
+import learners
 import numpy as np
 import pandas as pd
 from data import HERE, SUITES, Bench, crossed, suite
-from learners import PEERS, ours_model, predictor
+from learners import catboost_option, ours_model, predictor
+from remote import Call
 
 PEER_LOSSES = HERE / "peers.json"
+LOCAL_PEERS = {
+    "lightgbm": learners.lightgbm,
+    "lightgbm_stopped": learners.lightgbm_stopped,
+    "xgboost": learners.xgboost,
+}
+PEERS = ["catboost", *LOCAL_PEERS]
 SECTIONS = [*SUITES, "crossed", "noise"]
 EARLY = 10  # the trees that count as the early rules
 
 
-def peer_losses(table: Bench, rerun: bool = False) -> dict[str, float]:
+def peer_losses(table: Bench, catboost: Call | None, rerun: bool = False) -> dict[str, float]:
     saved = json.loads(PEER_LOSSES.read_text())
     losses = saved.setdefault(table.name, {})
-    for name, fit in PEERS.items():
-        if rerun or name not in losses:
-            loss = mean(test.loss(fit(train)(test.x)) for train, test in table.splits())
-            losses[name] = float(f"{loss:.6g}")
-            PEER_LOSSES.write_text(json.dumps(saved, indent=1) + "\n")
+    to_run = {name: fit for name, fit in LOCAL_PEERS.items() if rerun or name not in losses}
+    if catboost:
+        to_run["catboost"] = partial(learners.catboost, catboost)
+    elif "catboost" not in losses:
+        raise click.UsageError(f"No CatBoost loss is saved for {table.name}. Give --catboost.")
+    for name, fit in to_run.items():
+        loss = mean(test.loss(fit(train)(test.x)) for train, test in table.splits())
+        losses[name] = float(f"{loss:.6g}")
+        PEER_LOSSES.write_text(json.dumps(saved, indent=1) + "\n")
     return {name: losses[name] for name in PEERS}
 
 
@@ -48,12 +62,13 @@ def megabytes(model) -> float:
         return sum(file.stat().st_size for file in Path(scratch, "rules").iterdir()) / 1e6
 
 
-def compare(name: str, rerun: bool) -> None:
+def compare(name: str, catboost: Call | None, rerun: bool) -> None:
     print(f"\n| {name} | rows | our loss | {' | '.join(PEERS)} | best peer | epochs | MB |")
     print("|---" * (len(PEERS) + 6) + "|")
     ratios = []
     for table in crossed() if name == "crossed" else suite(name):
-        peers, (loss, models) = peer_losses(table, rerun), run_ours(table)
+        peers = peer_losses(table, catboost, rerun)
+        loss, models = run_ours(table)
         ratios.append([loss / other for other in (*peers.values(), min(peers.values()))])
         longest = max(models, key=lambda model: model.epochs_)
         shown = " | ".join(f"{ratio:.3f}" for ratio in ratios[-1])
@@ -82,12 +97,13 @@ def add_noise() -> None:
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(SECTIONS))
 @click.option("--rerun-peers", is_flag=True)
-def main(names: tuple[str, ...], rerun_peers: bool) -> None:
+@catboost_option
+def main(names: tuple[str, ...], rerun_peers: bool, catboost: Call | None) -> None:
     for name in names or SECTIONS:
         if name == "noise":
             add_noise()
         else:
-            compare(name, rerun_peers)
+            compare(name, catboost, rerun_peers)
 
 
 if __name__ == "__main__":

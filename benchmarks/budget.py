@@ -1,8 +1,8 @@
 """Test loss for each budget of rules, as a ratio to LightGBM's best with 128 leaves.
 
-    python benchmarks/budget.py [main|more|unseen|time]... [--no-figs]
+    python benchmarks/budget.py [main|more|unseen|time]... [--no-figs] [--catboost PYTHON]
 
-FIGS needs `pip install imodels`.
+CatBoost's losses are read from peers.json. With --catboost they are measured and saved again.
 """
 
 import json
@@ -15,7 +15,8 @@ import click
 import pandas as pd
 from accuracy import PEER_LOSSES, peer_losses
 from data import SUITES, Bench, large, suite
-from learners import Predict, lightgbm, ours, ours_model, predictor
+from learners import Predict, catboost_option, lightgbm, ours, ours_model, predictor
+from remote import Call
 from timing import duration, head, row
 
 BUDGETS = (16, 32, 64, 128)
@@ -59,7 +60,7 @@ def figs(table: Bench) -> Predict:
     return lambda x: predictor(model, table)(numbers(x))
 
 
-def compare(name: str, with_figs: bool) -> None:
+def compare(name: str, with_figs: bool, catboost: Call | None) -> None:
     rivals = ["LightGBM 64", *["FIGS 64"] * with_figs, "CatBoost"]
     head(name, "rows", *(f"{budget} rules" for budget in BUDGETS), *rivals)
     ratios = []
@@ -68,7 +69,7 @@ def compare(name: str, with_figs: bool) -> None:
         losses.append(lightgbm_best(table, 64))
         if with_figs:
             losses.append(mean_loss(table, figs))
-        losses.append(peer_losses(table)["catboost"])
+        losses.append(peer_losses(table, catboost)["catboost"])
         unit = lightgbm_best(table, 128)
         ratios.append([loss / unit for loss in losses])
         row(table.name, f"{len(table.y):,}", *(f"{ratio:.3f}" for ratio in ratios[-1]))
@@ -91,12 +92,13 @@ def time_large() -> None:
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice([*SUITES, "time"]))
 @click.option("--figs/--no-figs", "with_figs", default=True)
-def main(names: tuple[str, ...], with_figs: bool) -> None:
+@catboost_option
+def main(names: tuple[str, ...], with_figs: bool, catboost: Call | None) -> None:
     for name in names or [*SUITES, "time"]:
         if name == "time":
             time_large()
         else:
-            compare(name, with_figs)
+            compare(name, with_figs, catboost)
 
 
 if __name__ == "__main__":

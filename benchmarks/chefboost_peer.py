@@ -6,16 +6,12 @@ PYTHON is an interpreter that has chefboost and pandas 2.2. Each side runs in a 
 on one core, in an empty folder. Imports are not timed.
 """
 
-import json
-import subprocess
 import sys
-import tempfile
-import time
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from remote import remote
 
 ROWS, LARGE = 2000, 1_000_000
 LEVELS = (4, 4, 4, 3, 3, 3)
@@ -41,26 +37,33 @@ def table(kind: str, rows: int) -> pd.DataFrame:
     return pd.DataFrame({name: words[cells] for name, cells in codes.items()} | {"Decision": y})
 
 
-def fits(package: str, name: str, rows: int, rounds: int) -> list[float]:
-    chef = import_module(f"{package}.Chefboost")
+class Side:
+    """ChefBoost or this package, in the process that `remote` starts."""
+
+    def __init__(self, package: str) -> None:
+        sys.path.insert(0, "")  # ChefBoost imports its rules from the current folder
+        self.chef = import_module(f"{package}.Chefboost")
+
+    def prepare(self, kind: str, rows: int) -> None:
+        """The table is made on this side, whose pandas may be older."""
+        self.frame = table(kind, rows)
+
+    def fit(self, config: dict) -> None:
+        self.chef.fit(self.frame, config | {"enableParallelism": False}, silent=True)
+
+
+def measured(python: str, package: str, name: str, rows: int, rounds: int) -> list[float]:
     kind, config = CASES[name]
-    frame, seconds = table(kind, rows), []
-    for _ in range(rounds):
-        copy, start = frame.copy(), time.perf_counter()
-        chef.fit(copy, config | {"enableParallelism": False}, silent=True)
-        seconds.append(time.perf_counter() - start)
+    seconds = []
+    with remote(python, "chefboost_peer", "Side", package) as side:
+        for _ in range(rounds):
+            side("prepare", kind, rows)
+            seconds.append(side("fit", config).seconds)
     return seconds
 
 
-def measured(python: str, *arguments: object) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [python, Path(__file__).resolve(), "--side", json.dumps(arguments)]
-        done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def main(peer: str, *names: str) -> None:
-    from timing import duration, head, row
+    from timing import duration, head, row  # not for the peer's older Python
 
     head("algorithm", "ChefBoost", "ours", "speed-up", "our first call", "speed-up")
     for name in names or CASES:
@@ -73,8 +76,4 @@ def main(peer: str, *names: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--side"]:
-        sys.path.insert(0, "")  # ChefBoost imports its rules from the current folder
-        print(json.dumps(fits(*json.loads(sys.argv[2]))))
-    else:
-        main(*sys.argv[1:] or sys.exit(__doc__))
+    main(*sys.argv[1:] or sys.exit(__doc__))

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import click
 import numpy as np
 import pandas as pd
 from data import Bench
+from remote import Call, remote
 
 Predict = Callable[[pd.DataFrame], np.ndarray]
 THREADS = 2
@@ -45,7 +47,8 @@ def lightgbm_stopped(table: Bench) -> Predict:
     trial = kind(n_estimators=2000, learning_rate=0.05, n_jobs=THREADS, verbose=-1).fit(
         table.x[:cut],
         table.y[:cut],
-        eval_set=[(table.x[cut:], table.y[cut:])],
+        eval_X=table.x[cut:],
+        eval_y=table.y[cut:],
         callbacks=[peer.early_stopping(50, verbose=False)],
     )
     return lightgbm(table, n_estimators=trial.best_iteration_, learning_rate=0.05)
@@ -59,28 +62,20 @@ def xgboost(table: Bench, **options) -> Predict:
     return predictor(model, table)
 
 
-def without_gaps(x: pd.DataFrame) -> pd.DataFrame:
-    """CatBoost refuses a gap in a category, so the gap becomes a level."""
-    gapped = [name for name in x.select_dtypes("category") if x[name].hasnans]
-    return x.assign(**{n: x[n].cat.add_categories("(gap)").fillna("(gap)") for n in gapped})
+def catboost(peer: Call, table: Bench) -> Predict:
+    peer("fit", table.x, table.y, table.classes)
+    return lambda x: peer("predict", x).result
 
 
-def catboost_model(table: Bench, **options):
-    import catboost
-
-    kind = catboost.CatBoostClassifier if table.classes else catboost.CatBoostRegressor
-    model = kind(thread_count=THREADS, verbose=False, allow_writing_files=False, **options)
-    return model.fit(without_gaps(table.x), table.y, cat_features=table.categories)
+def _start_catboost(context: click.Context, _: click.Parameter, python: str | None) -> Call | None:
+    if python is None:
+        return None
+    return context.with_resource(remote(python, "catboost_peer", "CatBoost", THREADS))
 
 
-def catboost(table: Bench, **options) -> Predict:
-    predict = predictor(catboost_model(table, **options), table)
-    return lambda x: predict(without_gaps(x))
-
-
-PEERS = {
-    "catboost": catboost,
-    "lightgbm": lightgbm,
-    "lightgbm_stopped": lightgbm_stopped,
-    "xgboost": xgboost,
-}
+catboost_option = click.option(
+    "--catboost",
+    metavar="PYTHON",
+    callback=_start_catboost,
+    help="An interpreter that has catboost, pandas and pyarrow.",
+)

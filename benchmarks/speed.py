@@ -1,6 +1,6 @@
 """Our speed as a ratio to the peers', on the same data and threads, in one run.
 
-python benchmarks/speed.py [SECTION]...
+python benchmarks/speed.py [SECTION]... [--catboost PYTHON]
 """
 
 import os
@@ -13,6 +13,7 @@ from statistics import geometric_mean
 import click
 import learners
 from data import HERE, Bench, large, suite
+from remote import Call
 from timing import duration, head, python, race, row
 
 MATCHED = {"epochs": 100, "max_leaves": 31, "learning_rate": 0.1, "feature_fraction": 1.0}
@@ -20,6 +21,7 @@ XGBOOST = {"n_estimators": 100, "max_leaves": 31, "learning_rate": 0.1, "max_dep
 LAYOUTS = ({"force_row_wise": True}, {"force_col_wise": True})
 GOLF = HERE.parent / "datasets" / "golf.csv"
 BOOST = ("-m", "chefboost_like")
+NO_CATBOOST = "CatBoost needs --catboost PYTHON."
 
 LIGHTGBM_SCRIPT = """
 import sys, lightgbm, pandas
@@ -92,12 +94,16 @@ def tall() -> None:
         )
 
 
-def defaults() -> None:
+def defaults(catboost: Call | None) -> None:
+    if not catboost:
+        print(f"\nThe default fits are skipped: {NO_CATBOOST}")
+        return
     head("default fit", "ours", "CatBoost", "times faster")
     speeds = []
     for table in suite("main"):
         train, _ = next(table.splits())
-        sides = (partial(learners.ours, train), partial(learners.catboost, train))
+        theirs = partial(catboost, "fit", train.x, train.y, train.classes)
+        sides = (partial(learners.ours, train), theirs)
         (ours, peer), _ = race(*sides, rounds=3 if len(train.y) < 1000 else 1)
         speeds.append(peer / ours)
         row(table.name, duration(ours), duration(peer), f"{speeds[-1]:.1f}")
@@ -118,19 +124,25 @@ def command() -> None:
     row("1,000,000 rows of CSV", duration(ours), duration(min(peers)), f"{min(peers) / ours:.1f}")
 
 
-def scoring() -> None:
+def scoring(catboost: Call | None) -> None:
     head("scoring with 100 trees", "ours", "peer", "times faster")
     table = large(200_000)
-    ours, lightgbm = learners.ours_model(table, **MATCHED), learners.lightgbm_model(table)
-    catboost = learners.catboost_model(table, iterations=100, depth=5)
-    (mine, *peers), _ = race(*(partial(m.predict, table.x) for m in (ours, lightgbm, catboost)))
-    for name, peer in zip(("LightGBM", "CatBoost"), peers, strict=True):
+    ours = learners.ours_model(table, **MATCHED)
+    peers = {"LightGBM": partial(learners.lightgbm_model(table).predict, table.x)}
+    if catboost:
+        catboost("fit", table.x, table.y, table.classes, iterations=100, depth=5)
+        peers["CatBoost"] = partial(catboost, "predict_complete", table.x)
+    (mine, *times), _ = race(partial(ours.predict, table.x), *peers.values())
+    for name, peer in zip(peers, times, strict=True):
         row(f"200,000 rows, against {name}", duration(mine), duration(peer), f"{peer / mine:.1f}")
+    if not catboost:
+        print(f"\nTwo rows are skipped: {NO_CATBOOST}")
+        return
     with tempfile.TemporaryDirectory() as scratch:
         ours.save(Path(scratch, "rules"))
         predict = runpy.run_path(f"{scratch}/rules/__init__.py")["predict"]
     rows = table.x[:2000].to_numpy().tolist()
-    sides = (lambda: list(map(predict, rows)), lambda: list(map(catboost.predict, rows)))
+    sides = (lambda: list(map(predict, rows)), partial(catboost, "predict_each", rows))
     mine, peer = (seconds / len(rows) for seconds in race(*sides)[0])
     row("one row, package against CatBoost", duration(mine), duration(peer), f"{peer / mine:.1f}")
 
@@ -168,11 +180,16 @@ SECTIONS = {f.__name__: f for f in (matched, tall, defaults, command, scoring, m
 
 @click.command(help=__doc__)
 @click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
-def main(sections: tuple[str, ...]) -> None:
+@learners.catboost_option
+def main(sections: tuple[str, ...], catboost: Call | None) -> None:
     warm_up = large(30_000)
     learners.ours(warm_up, epochs=2)(warm_up.x)  # loads or compiles the kernels
     for name in sections or SECTIONS:
-        SECTIONS[name]()
+        section = SECTIONS[name]
+        if section in (defaults, scoring):
+            section(catboost)
+        else:
+            section()
 
 
 if __name__ == "__main__":

@@ -7,20 +7,29 @@ from collections.abc import Callable
 from statistics import median
 
 from data import HERE
+from remote import Timed
 
 PAUSE = 0.02  # seconds for a peer's idle threads to stop spinning before the next side runs
 
 
 def race(*sides: Callable[[], object], rounds: int = 5) -> tuple[list[float], list[object]]:
     """Each side's median seconds, and its last result."""
-    seconds, results = [[] for _ in sides], [None] * len(sides)
+    seconds = [[] for _ in sides]
+    results = [None] * len(sides)
     for _ in range(rounds):
         for index, side in enumerate(sides):
             time.sleep(PAUSE)
-            start = time.perf_counter()
-            results[index] = side()
-            seconds[index].append(time.perf_counter() - start)
+            run = _timed(side)
+            seconds[index].append(run.seconds)
+            results[index] = run.result
     return [median(times) for times in seconds], results
+
+
+def _timed(side: Callable[[], object]) -> Timed:
+    """A side that runs in another process gives its own time."""
+    start = time.perf_counter()
+    result = side()
+    return result if isinstance(result, Timed) else Timed(time.perf_counter() - start, result)
 
 
 def python(*args: object, **more) -> str:
