@@ -7,7 +7,7 @@ golf: .venv/run
 	$(BIN)/boost datasets/golf.csv --epochs 5
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
