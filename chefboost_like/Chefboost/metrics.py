@@ -12,13 +12,11 @@ from chefboost_like.measures import measure
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import choose
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.encode import encode_labelled
 from chefboost_like.table.levels import encode_category
 from chefboost_like.table.schema import UNSEEN, Schema
 from chefboost_like.table.table import Table
 from chefboost_like.table.target import learn_target
-from chefboost_like.table.widen import with_levels
 
 
 def metrics(model: Ensemble, table: Table) -> dict[str, Any]:
@@ -37,7 +35,7 @@ def _with_new_labels(schema: Schema, table: Table) -> Schema:
     if not is_new.any():
         return schema
     column, labels, _ = learn_target(table.where(is_new), name, "classification", [])
-    target = with_levels(schema.target, column, Distinct.of(table.cells_of(name)).values)
+    target = replace(schema.target, levels=schema.target.levels + column.levels)
     return replace(schema, target=target, labels=schema.labels + labels)
 
 

@@ -13,10 +13,13 @@ from chefboost_like.table.cells import GAP_WORDS, canonical, number_readings
 from chefboost_like.table.conventions import is_filled
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.learn import EMPTY, IDENTIFIER
+from chefboost_like.table.levels import declared_order
 from chefboost_like.table.quantities import encode_quantity
 from chefboost_like.table.schema import DAY, Column, Schema
+from chefboost_like.table.spellings import sampled
 from chefboost_like.table.table import Table
 from chefboost_like.table.target import read_weights
+from chefboost_like.table.years import written_years
 
 SKETCH = 1 << 14  # smallest hashes kept, which count distinct values to within about 1%
 _EXAMPLES = 1000
@@ -26,7 +29,9 @@ _EXAMPLES = 1000
 class ColumnSummary:
     gaps: int = 0
     rows_by_value: Counter[Any] = field(default_factory=Counter)  # of a category
+    orders: set[tuple[str, ...]] = field(default_factory=set)  # that its pieces declare
     telling: list[float] = field(default_factory=list)  # a number's extremes, and any fraction
+    years: set[int] = field(default_factory=set)  # of a date, as written
     hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # of an identifier
     examples: list[str] = field(default_factory=list)  # of a column that seemed empty
 
@@ -34,6 +39,8 @@ class ColumnSummary:
         self.gaps += other.gaps
         self.rows_by_value.update(other.rows_by_value)
         self.telling = _telling(np.array(self.telling + other.telling))
+        self.orders |= other.orders
+        self.years |= other.years
         self.hashes = np.union1d(self.hashes, other.hashes)[:SKETCH]
         self.examples = (self.examples + other.examples)[:_EXAMPLES]
 
@@ -87,10 +94,28 @@ def summarise(tables: Iterator[Table], schema: Schema, weight: str | None) -> Su
     return whole
 
 
+def sampled_rows(
+    tables: Iterator[Table], schema: Schema, weight: str | None, start: int, total: int
+) -> list[Table]:
+    """A piece's part of the rows whose targets tell spellings apart, as on one machine."""
+    parts = []
+    for table in tables:
+        rows = usable(table, schema, weight)
+        parts.append(rows.where(sampled(total, start, len(rows))))
+        start += len(rows)
+    return parts
+
+
 def _of_column(table: Table, column: Column, as_written: bool) -> ColumnSummary:
     if column.kind in ("number", "date"):
         values = encode_quantity(table, table.find(column.name), column)
-        return ColumnSummary(int(np.count_nonzero(np.isnan(values))), telling=_telling(values))
+        found = ColumnSummary(int(np.count_nonzero(np.isnan(values))), telling=_telling(values))
+        if column.kind == "date":
+            cells = table.cells_of(column.name)
+            found.years = written_years(
+                values, None if cells.dtype.kind == "M" else Distinct.of(cells)
+            )
+        return found
     distinct, rows = Distinct.of(table.cells_of(column.name)), Counter[Any]()
     for value, count in zip(distinct.values, distinct.counts.tolist(), strict=True):
         if count and (text := canonical(value)):
@@ -98,6 +123,7 @@ def _of_column(table: Table, column: Column, as_written: bool) -> ColumnSummary:
     found = ColumnSummary(len(table) - rows.total())
     if column.kind == "category":
         found.rows_by_value = rows
+        found.orders = {declared_order(table.cells_of(column.name))}
     elif column.note == IDENTIFIER:
         found.hashes = np.unique(pd.util.hash_array(np.array(list(rows), object)))[:SKETCH]
     else:

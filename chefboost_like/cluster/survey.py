@@ -4,17 +4,19 @@ A sample of rows says what kind each column is. Then summaries of all the rows g
 the classes and the gaps, and show up any column that the sample misjudged.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate
 from typing import Any
 
+import dask
 import numpy as np
 from distributed import Client
 
 from chefboost_like.cluster.connection import results
-from chefboost_like.cluster.pieces import Pieces
-from chefboost_like.cluster.summary import ColumnSummary, Summary, summarise
+from chefboost_like.cluster.pieces import Pieces, boxed
+from chefboost_like.cluster.summary import ColumnSummary, Summary, sampled_rows, summarise
 from chefboost_like.errors import TableError
 from chefboost_like.growers.places import Places
 from chefboost_like.table.distinct import Distinct
@@ -24,11 +26,13 @@ from chefboost_like.table.limits import MAX_CLASSES
 from chefboost_like.table.many import joined
 from chefboost_like.table.options import Roles
 from chefboost_like.table.quantities import describe
-from chefboost_like.table.schema import UNSEEN, Column, Label, Schema
+from chefboost_like.table.schema import Column, Label, Schema
+from chefboost_like.table.spellings import Sampler, TargetSample
 from chefboost_like.table.table import Table, as_cells
-from chefboost_like.table.target import check_classes, learn_target
+from chefboost_like.table.target import check_classes, encode_target, learn_target
 from chefboost_like.table.widen import with_levels
 from chefboost_like.table.wording import counted
+from chefboost_like.table.years import first_year
 
 _SAMPLE_ROWS, _SAMPLE_PIECES = 50_000, 32
 
@@ -58,37 +62,60 @@ def _some_rows(tables: Iterator[Table], size: int) -> Table:
 
 
 def survey(client: Client, pieces: Pieces, sample: Table, roles: Roles) -> Survey:
+    if dask.is_dask_collection(pieces.sources[0]):
+        sample = replace(sample, origin="")  # its labels were given from Python
     draft, task, notes = _draft(sample, roles)
     rows, whole = _summarise(client, pieces, draft, roles.weight)
     if (mended := _mend(draft, whole, sample, task)) is not draft:
         draft = mended
         rows, whole = _summarise(client, pieces, draft, roles.weight)
-    columns = [_complete(c, whole.columns.get(c.name), notes) for c in draft.columns]
+    name = draft.target.name
+    if draft.labels:
+        target, labels = _classes(sample, name, whole.columns[name], "classification", notes)
+        check_classes(name, labels)
+        draft = replace(draft, target=target, labels=labels)
+    else:
+        draft = replace(draft, target=_complete(draft.target, whole.columns[name], None, notes))
+    sampler = _sampler(client, pieces, draft, roles.weight, rows)
+    columns = [_complete(c, whole.columns.get(c.name), sampler, notes) for c in draft.columns]
     notes += [
         f"Column {c.name!r} is not used: it looks like an identifier."
         for c in columns
         if c.note == IDENTIFIER
     ]
-    target = whole.columns[draft.target.name]
-    if draft.labels:
-        schema = Schema(
-            tuple(columns), *_classes(draft.target.name, target, "classification", notes)
-        )
-        check_classes(schema.target.name, schema.labels)
-    else:
-        schema = Schema(tuple(columns), _complete(draft.target, target, notes))
-    return Survey(schema, rows, notes + _left_out(whole))
+    return Survey(replace(draft, columns=tuple(columns)), rows, notes + _left_out(whole))
 
 
 def survey_more(client: Client, pieces: Pieces, schema: Schema, weight: str | None) -> Survey:
     """For training that continues: the saved schema, with the levels that this table adds."""
     rows, whole = _summarise(client, pieces, schema, weight)
+    sampler = _sampler(client, pieces, schema, weight, rows)
     columns = list(schema.columns)
     for at, column in enumerate(columns):
-        seen = whole.columns[column.name].rows_by_value if column.kind == "category" else {}
-        if new := {text: n for text, n in seen.items() if column.code_of(text) == UNSEEN}:
-            columns[at] = with_levels(column, _category(column.name, Counter(new), []), seen)
+        if column.kind == "category":
+            new = _category(column.name, whole.columns[column.name], sampler, [])
+            columns[at] = with_levels(column, new)
     return Survey(replace(schema, columns=tuple(columns)), rows, _left_out(whole))
+
+
+def _sampler(
+    client: Client, pieces: Pieces, schema: Schema, weight: str | None, rows: list[int]
+) -> Sampler:
+    """The pieces are read once more, but only if some column has spellings to merge."""
+
+    @cache
+    def fetch() -> TargetSample:
+        starts = list(accumulate(rows, initial=0))
+        shared = boxed(schema)
+        tasks = [
+            pieces.task(number, sampled_rows, shared, weight, starts[number], starts[-1])
+            for number in range(len(rows))
+        ]
+        table = joined([part for parts in results(client, tasks) for part in parts], pieces.title)
+        target = encode_target(table, schema.target.name, schema)
+        return TargetSample(table, target, bool(schema.labels))
+
+    return fetch
 
 
 def _summarise(
@@ -131,7 +158,7 @@ def _mend(draft: Schema, whole: Summary, sample: Table, task: str) -> Schema:
             columns[at] = _learn_alone(column.name, sample.column(column.name).tolist() * 2)
     target, labels = draft.target, draft.labels
     if labels and task == "auto" and not hasattr(sample.cells_of(target.name), "categories"):
-        target, labels = _classes(target.name, whole.columns[target.name], task, [])
+        target, labels = _classes(sample, target.name, whole.columns[target.name], task, [])
     same = tuple(columns) == draft.columns and bool(labels) == bool(draft.labels)
     return draft if same else Schema(tuple(columns), target, labels)
 
@@ -141,34 +168,39 @@ def _learn_alone(name: str, cells: list[Any]) -> Column:
     return learn(table, Roles()).schema.columns[0]
 
 
-def _complete(column: Column, found: ColumnSummary | None, notes: list[str]) -> Column:
+def _complete(
+    column: Column, found: ColumnSummary | None, sampler: Sampler | None, notes: list[str]
+) -> Column:
     if found is None or column.kind == "unused":
         return column
     if column.kind == "category":
-        column = _category(column.name, found.rows_by_value, notes)
+        column = _category(column.name, found, sampler, notes)
     elif column.kind == "number":
         exact = describe(column.name, "number", np.array(found.telling), column.decimal)
         marks = exact.marks + column.marks.replace(column.decimal, "")
         column = replace(column, marks=marks, largest=exact.largest)
     else:
-        column = replace(column, timed=describe(column.name, "date", np.array(found.telling)).timed)
+        timed = describe(column.name, "date", np.array(found.telling)).timed
+        column = replace(column, timed=timed, first_year=first_year(found.years))
     return replace(column, gaps=found.gaps)
 
 
-def _category(name: str, rows: Counter[Any], notes: list[str]) -> Column:
-    distinct = Distinct.counted(rows)
+def _category(name: str, found: ColumnSummary, sampler: Sampler | None, notes: list[str]) -> Column:
+    distinct = Distinct.counted(found.rows_by_value)
+    order = next(iter(found.orders)) if len(found.orders) == 1 else ()
     table = Table((name,), (distinct.uniques,), len(distinct), row_word="level")
-    return learn_category(table, name, distinct, notes)[0]
+    return learn_category(table, name, distinct, notes, sampler, order)[0]
 
 
 def _classes(
-    name: str, found: ColumnSummary, task: str, notes: list[str]
+    sample: Table, name: str, found: ColumnSummary, task: str, notes: list[str]
 ) -> tuple[Column, tuple[Label, ...]]:
     """The target, from a short column in which the values are common in the same order."""
     rows = found.rows_by_value
     ranks = {count: rank for rank, count in enumerate(sorted(set(rows.values())), 1)}
     cells = [v for v, n in rows.items() for _ in range(ranks[n] if len(rows) <= MAX_CLASSES else 1)]
-    return learn_target(Table((name,), (as_cells(cells),), len(cells)), name, task, notes)[:2]
+    table = Table((name,), (as_cells(cells),), len(cells), sample.origin)
+    return learn_target(table, name, task, notes)[:2]
 
 
 def _left_out(whole: Summary) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from chefboost_like.arrays import Ints
 from chefboost_like.explain.leaves import Rule
+from chefboost_like.growers.thresholds import NEAR_INFINITY
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.conditions import Condition, Interval, Levels
 from chefboost_like.rules.outline import briefest, iso_date, short
@@ -38,7 +39,8 @@ def phrase(
     if isinstance(condition, Levels):
         return _of_levels(column, condition, cell, most)
     gaps = column.gaps > 0 or (cell is not None and math.isnan(cell))
-    return _of_interval(column, condition, gaps, column.timed or (cell or 0) % DAY > 0)
+    timed = column.kind == "date" and (column.timed or (cell or 0) % DAY > 0)
+    return _of_interval(column, condition, gaps, timed)
 
 
 def _of_levels(column: Column, condition: Levels, cell: float | None, most: int) -> str:
@@ -73,6 +75,9 @@ def _of_interval(column: Column, condition: Interval, gaps: bool, timed: bool) -
     low, high, gap = condition
     if low >= high:
         return MISSING if gap else "impossible"
+    if low >= NEAR_INFINITY or high <= -NEAR_INFINITY:
+        infinity = "inf" if low > 0 else "-inf"
+        return f"{infinity} or {MISSING}" if gap and gaps else infinity
     ends = [
         _bound(column, sign, end, timed)
         for sign, end in ((">", low), ("<=", high))
@@ -85,6 +90,8 @@ def _of_interval(column: Column, condition: Interval, gaps: bool, timed: bool) -
 
 
 def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tuple[str, str]:
+    if abs(threshold) == NEAR_INFINITY:
+        return ("under", "inf") if threshold > 0 else ("over", "-inf")
     if column.kind == "number":
         relation, threshold = briefest(column, relation, threshold)
         return _NUMBERS[relation], cell_text(column, threshold)

@@ -5,16 +5,20 @@ import numpy as np
 from chefboost_like.arrays import Floats
 from chefboost_like.table.schema import DAY
 
+# The threshold beside an infinite value, so that no ordinary number falls on infinity's side.
+NEAR_INFINITY = 1e308
 _FLOAT32_SLIP = 2.0**-23
 _EXACT_DIGITS = 22  # the largest power of ten that a float holds exactly
 
 
 def between(low: Floats, high: Floats, *, dates: bool = False) -> Floats:
-    """For each pair, a threshold t with low <= t < high.
+    """For each pair, a finite threshold t with low <= t < high.
 
     For numbers it is the shortest decimal strictly between the two. For dates it is a
     midnight if one fits, and else a whole second.
     """
+    if np.isinf(low).any() or np.isinf(high).any():
+        return _beside_infinity(low, high)
     middle = low / 2 + high / 2
     if dates:
         choices = [np.floor(middle / unit) * unit for unit in (1.0, 60.0, DAY)]
@@ -31,6 +35,15 @@ def between(low: Floats, high: Floats, *, dates: bool = False) -> Floats:
     for choice, fit in zip(choices, fits, strict=True):
         best = np.where(fit, choice, best)
     return best + 0.0  # no negative zero
+
+
+def _beside_infinity(low: Floats, high: Floats) -> Floats:
+    lowest = np.isneginf(low)
+    highest = np.isposinf(high)
+    finite = between(np.where(np.isinf(low), 0.0, low), np.where(np.isinf(high), 0.0, high))
+    below = np.where(high > -NEAR_INFINITY, -NEAR_INFINITY, np.finfo(float).min)
+    above = np.maximum(low, NEAR_INFINITY)
+    return np.select([lowest & highest, lowest, highest], [0.0, below, above], finite)
 
 
 def _rounded(values: Floats, digits: Floats) -> Floats:

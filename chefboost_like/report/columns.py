@@ -30,6 +30,7 @@ COLUMNS = 24
 _LEVELS = 16  # in one chart
 _DOTS = 200
 _STEPS = 300  # in one curve
+_AXIS_LIMIT = 1e300  # larger numbers stand for infinity, and would overflow an axis
 _LEAST_REACH = 0.1  # of the largest effect, so that a column of noise does not fill its chart
 
 
@@ -130,7 +131,8 @@ def _bars(
 def _curve(effect: Effect, values: Floats, dots: Dots | None) -> tuple[Axes, list[Any], str]:
     axes, edges, known = canvas(effect.column.name, "effect"), effect.edges, values[:, 1:]
     cells = np.empty(0) if dots is None else dots.cells
-    present = ~np.isnan(cells)
+    present = np.abs(cells) < _AXIS_LIMIT
+    edges, known, beyond = _without_infinity(edges, known)
     marked = np.r_[edges, cells[present]]
     note = _log_if_skewed(axes, marked) if effect.column.kind == "number" else ""
     low, high = _ends(axes, marked, 0.04 if present.any() else 0.15)
@@ -144,7 +146,19 @@ def _curve(effect: Effect, values: Floats, dots: Dots | None) -> tuple[Axes, lis
         _scatter(axes, _placed(effect, cells[present]), dots.contributions[present])
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set_xmargin(0)
-    return axes, [line for (line,) in marks], note
+    return axes, [line for (line,) in marks], note + beyond
+
+
+def _without_infinity(edges: Floats, values: Floats) -> tuple[Floats, Floats, str]:
+    """The stretches that an axis can hold, and a note of the effects of those beyond it."""
+    start = int(np.count_nonzero(edges <= -_AXIS_LIMIT))
+    stop = int(np.count_nonzero(edges < _AXIS_LIMIT))
+    note = ""
+    if start:
+        note += f" If it is -inf: {', '.join(map(signed, values[:, 0]))}."
+    if stop < len(edges):
+        note += f" If it is inf: {', '.join(map(signed, values[:, -1]))}."
+    return edges[start:stop], values[:, start : stop + 1], note
 
 
 def _log_if_skewed(axes: Axes, marked: Floats) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+from chefboost_like.table.cells import EARLIEST, LATEST
 from chefboost_like.table.schema import GAP, Column, Label
 
 _TESTS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
@@ -103,7 +104,9 @@ def short(number: float) -> int | float:
 
 
 def iso_date(seconds: float) -> str:
-    moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    if seconds >= LATEST:
+        return datetime.max.isoformat(" ")
+    moment = datetime(1970, 1, 1) + timedelta(seconds=max(seconds, EARLIEST))
     return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 

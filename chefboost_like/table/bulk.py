@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Floats
-from chefboost_like.table.cells import GAP_WORDS
+from chefboost_like.table.cells import EARLIEST, GAP_WORDS, LATEST
 from chefboost_like.table.table import Cells
 
 HEAD = 1_000  # cells that show what a long column is like
@@ -36,7 +36,9 @@ def stored_dates(cells: Cells) -> Floats | None:
     elif not isinstance(cells, np.ndarray):
         cells = cells.tz_convert(None).to_numpy() if cells.tz else cells.to_numpy()
     moments = cells.astype("datetime64[us]")
-    return np.where(np.isnat(moments), np.nan, moments.view(np.int64) / 1e6)
+    seconds = moments.view(np.int64) / 1e6
+    seconds.clip(EARLIEST, LATEST, out=seconds)  # databases store "infinity" as a far-off date
+    return np.where(np.isnat(moments), np.nan, seconds)
 
 
 def varied_text(cells: Cells) -> Any:
@@ -67,7 +69,7 @@ def plain_numbers(text: Any, decimal: str) -> Floats | None:
         text = pc.replace_substring(text, ",", ".")
     for cast in _casts(text, "float64"):
         numbers = cast.to_numpy()
-        if np.count_nonzero(np.isfinite(numbers)) == len(cast) - cast.null_count:
+        if np.count_nonzero(np.isnan(numbers)) == cast.null_count:
             return numbers
     return None
 

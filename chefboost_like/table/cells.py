@@ -32,7 +32,7 @@ PLAIN_SIGNS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketran
 _WHOLE = re.compile(r"[+-]?[0-9]+\.0")
 _PLAIN_DECIMAL = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
 _FLOAT = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
-INFINITY = re.compile(r"([+-]?)(?:inf|infinity|∞)")  # in lower case
+_INFINITY = re.compile(r"([+-]?)(?:inf|infinity|∞)")  # in lower case
 
 # A workbook stores 45% as 0.45, so a bare number in a column of percents is a fraction. One that
 # is this many times the largest in training is more likely a percent without its sign.
@@ -84,6 +84,8 @@ _DAYS = [
     )
 ]
 _EPOCH = datetime(1970, 1, 1)
+EARLIEST = (datetime.min - _EPOCH).total_seconds()
+LATEST = (datetime.max - _EPOCH).total_seconds()  # rounded up, to the start of the year 10000
 
 
 def canonical(value: Any) -> str | None:
@@ -181,7 +183,7 @@ def number_readings(value: Any, unit: str = "", percent_points: bool = False) ->
     text = _plain(value)
     if text.lower() in GAP_WORDS:
         return dict.fromkeys(DECIMALS, nan)
-    if infinity := INFINITY.fullmatch(text.lower()):
+    if infinity := _INFINITY.fullmatch(text.lower()):
         return dict.fromkeys(DECIMALS, -inf if infinity[1] == "-" else inf)
     text = re.sub(rf"^({CURRENCY}? ?)\((.*)\)$", r"-\1\2", text) if text[-1] == ")" else text
     match = _AMOUNT.fullmatch(text) or _AMOUNT.fullmatch(text.removesuffix(unit).rstrip())
@@ -200,11 +202,9 @@ def number_readings(value: Any, unit: str = "", percent_points: bool = False) ->
 
 def unit_of(value: Any) -> str:
     """The currency, percent sign or other unit that is written with a number."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or not any(map(str.isdigit, value)):
         return ""
     parts = _NOT_A_UNIT.split(_plain(value))
-    if not any(map(str.isdigit, value)):
-        return ""
     return next(filter(None, reversed(parts)), "")
 
 
@@ -250,7 +250,8 @@ def date_readings(value: Any, first_year: int = FIRST_YEAR) -> Readings:
             for order in orders.split():
                 with suppress(ValueError, OverflowError):
                     moment = _midnight(first_year, **dict(zip(order, match.groups(), strict=True)))
-                    readings[order] = (moment - _EPOCH + _time(clock)).total_seconds()
+                    seconds = (moment - _EPOCH + _time(clock)).total_seconds()
+                    readings[order] = min(max(seconds, EARLIEST), LATEST)  # a zone can pass them
             if orders in readings:
                 return dict.fromkeys(ORDERS, readings[orders])
     return readings

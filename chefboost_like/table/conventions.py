@@ -1,6 +1,8 @@
 """Which decimal mark or date order a column follows, where a cell could be read in two ways."""
 
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -15,6 +17,10 @@ from chefboost_like.table.table import Table
 type Quantity = Literal["number", "date"]
 
 _NEIGHBOUR_ROWS = 200
+# These patterns mean the same to Python and to Arrow.
+SHORT_WHOLE = r"^[^0-9.,]*[0-9]{1,3}[^0-9.,]*$"
+LONG_WHOLE = r"^[^0-9.,]*[0-9]{4,}[^0-9.,]*$"
+UNROUNDED = r"\.[0-9][0-9][1-9]"
 _PROBLEMS = {
     "number": "is ambiguous: its mark may be the decimal mark or may separate thousands. "
     "Give --decimal . or --decimal , to say which is the decimal mark.",
@@ -50,6 +56,10 @@ class Survey:
     def filled(self) -> list[bool]:
         """Whether each value is a number or date, and so neither a gap nor stray text."""
         return list(map(is_filled, self.readings))
+
+    @cached_property
+    def finite(self) -> list[bool]:
+        return [any(map(math.isfinite, found.values())) for found in self.readings]
 
     @cached_property
     def ambiguous(self) -> list[bool]:
@@ -103,10 +113,30 @@ def _infer(table: Table, survey: Survey, texts: Sequence[str], model: Column | N
     sign = shown(survey.readings, texts) or neighbours_show(table, survey.kind)
     column = (model or Column("", survey.kind)).to_json()
     usual = {_usual(column, text, table.separator, model is None) for text in texts}
+    if survey.kind == "number" and usual == {"."} and any("." in text for text in texts):
+        written = [cell for cell in survey.distinct.values if isinstance(cell, str)]
+        if may_group_thousands(
+            lambda pattern: any(map(re.compile(pattern).search, written)), model
+        ):
+            return sign
     if model and usual != {""}:
         agreed = (usual | {sign}) - {""} if sign else usual
         return max(agreed) if len(agreed) == 1 and agreed <= possible else ""
     return sign or (max(usual) if len(usual) == 1 and usual <= possible else "")
+
+
+def may_group_thousands(matches: Callable[[str], bool], model: Column | None) -> bool:
+    """Whether a column gives reason to doubt that its 1.200 has a decimal point.
+
+    `matches` says whether any cell matches a pattern.
+    """
+    if model and ("." in model.marks or model.largest < 1000):
+        return False
+    if matches(LONG_WHOLE):  # 1200 shows that thousands are not set apart
+        return False
+    # A model here knows only whole numbers. Three fixed decimals would give 800.000 for 800, and
+    # would not all end in 0.
+    return bool(model) or matches(SHORT_WHOLE) or not matches(UNROUNDED)
 
 
 def _usual(column: dict[str, Any], text: str, separator: str, training: bool) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chefboost_like.arrays import Array
+from chefboost_like.arrays import Array, Floats
 from chefboost_like.errors import TableError
 from chefboost_like.table.cells import match_names
 from chefboost_like.table.dataset import Dataset
@@ -55,15 +55,8 @@ def _encode_column(table: Table, name: str, column: Column, strict: bool) -> tup
 
 def encode_labelled(table: Table, schema: Schema, *, weight: str | None = None) -> Dataset:
     """The rows that have a target, for validation, evaluation or more training."""
-    name = _match(table, schema, [schema.target.name])[schema.target.name]
-    if not len(table):
-        raise TableError(f"{table.title} has no rows")
     notes = list(table.notes)
-    target = encode_target(table, name, schema)
-    weight = None if weight is None else table.find(weight)
-    keep, weights = usable_rows(table, name, target, weight, notes)
-    if not keep.all():
-        table, target = table.where(keep), target[keep]
+    table, target, weights = labelled_rows(table, schema, weight, notes)
     encoded = encode(table, schema)
     notes += [
         f"Column {quoted(column)} has a level that the model has not seen in "
@@ -71,6 +64,21 @@ def encode_labelled(table: Table, schema: Schema, *, weight: str | None = None) 
         for column, count in encoded.unseen.items()
     ]
     return Dataset(schema, encoded.features, target, weights, notes)
+
+
+def labelled_rows(
+    table: Table, schema: Schema, weight: str | None, notes: list[str]
+) -> tuple[Table, Floats, Floats | None]:
+    """The rows that have a target and count for something, their targets and their weights."""
+    name = _match(table, schema, [schema.target.name])[schema.target.name]
+    if not len(table):
+        raise TableError(f"{table.title} has no rows")
+    target = encode_target(table, name, schema)
+    weight = None if weight is None else table.find(weight)
+    keep, weights = usable_rows(table, name, target, weight, notes)
+    if keep.all():
+        return table, target, weights
+    return table.where(keep), target[keep], weights
 
 
 def _match(table: Table, schema: Schema, needed: list[str]) -> dict[str, str]:

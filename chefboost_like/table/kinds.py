@@ -21,7 +21,6 @@ _LONG = 10**15  # a float keeps every digit of the whole numbers below this
 _CODE = r"^\s*(0[0-9]+|[+-]?[0-9]{16,})\s*$"
 _IS_CODE = re.compile(_CODE).match
 _WITH_UNIT = re.compile(r"(.*\d)(\s?)(°[CF]?|[^\W\d_]{1,6}(?:/[^\W\d_]{1,3})?)")
-_INFINITY = re.compile(r"\s*[+-]?(inf|infinity|∞|[\d.]+e\+?\d{3,})\s*", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(ticket|row_?names?|index|unnamed: \d+|)$"
     r"|^(row|ticket|serial|record|case)[\W_]?(id|no|num|number)\.?$)|[a-z]I[dD]$"
@@ -86,13 +85,11 @@ def is_mostly_quantities(survey: Survey) -> bool:
     words = [
         str(value).strip() for value, stray in zip(values, survey.strays, strict=True) if stray
     ]
-    quantities = sum(survey.filled)
+    quantities = sum(survey.finite)  # among words, "Inf" is one more word
     if survey.kind == "date":
         # Seasons such as 2011-12 look like months only by chance.
         full = [len(str(value)) > 7 for value in values]
         return int(np.count_nonzero(np.logical_and(full, survey.filled))) > len(words)
-    if all(map(_INFINITY.fullmatch, words)):
-        return quantities > 0
     lettered = sum(word[0].isalpha() and _has_digit(word) for word in words)
     return quantities > len(words) and lettered < max(5, quantities / 50)  # not 250, V57, E88...
 
@@ -109,14 +106,13 @@ def is_short_code_list(survey: Survey) -> bool:
     halves = np.array([2 * min(found.values()) for found in survey.readings if found])
     common = 100 * word_rows.sum() >= number_rows or all(map(_has_digit, words))
     repeated = word_rows.max() > 1 and common
-    return bool(repeated) and is_whole(halves) and not any(map(_INFINITY.fullmatch, words))
+    return bool(repeated) and is_whole(halves)
 
 
 def stray_text(table: Table, name: str, survey: Survey, advice: str) -> TableError:
     row = survey.distinct.first_row(survey.strays)
     others = int(survey.distinct.counts[survey.strays].sum()) - 1
-    infinite = _INFINITY.fullmatch(str(table.cells_of(name)[row]))
-    problem = "is infinite" if infinite else f"is not a {survey.kind}, unlike most of the column"
+    problem = f"is not a {survey.kind}, unlike most of the column"
     return table.fault(name, row, f"{problem}{f' ({others:,} more too)' * bool(others)}. {advice}")
 
 

@@ -1,6 +1,7 @@
 """Decide what each column of a training table is, and read it so."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ from chefboost_like.errors import OptionError, TableError
 from chefboost_like.table import bulk, kinds, quantities
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.levels import learn_category
+from chefboost_like.table.levels import declared_order, learn_category
 from chefboost_like.table.options import DEFAULT_FORMAT, Format, Roles
 from chefboost_like.table.parallel import map_columns
 from chefboost_like.table.schema import Column, Schema
+from chefboost_like.table.spellings import Sampler, TargetSample
 from chefboost_like.table.table import Table
 from chefboost_like.table.target import check_classes, learn_target, usable_rows
 from chefboost_like.table.wording import quoted
@@ -51,9 +53,12 @@ def learn(table: Table, roles: Roles, format: Format = DEFAULT_FORMAT) -> Datase
     names = [other for other in table.names if other != name]
     alone = sum(role_of.get(other) not in _UNUSED_ROLES for other in names) == 1
     said: dict[str, list[str]] = {other: [] for other in names}
-    read = map_columns(
-        table, lambda at: _learn_column(table, at, role_of.get(at, ""), alone, said[at]), names
-    )
+    sampler = cache(lambda: TargetSample.of(table, values, bool(labels)))
+
+    def learn_column(at: str) -> Feature:
+        return _learn_column(table, at, role_of.get(at, ""), alone, sampler, said[at])
+
+    read = map_columns(table, learn_column, names)
     notes += [note for column_notes in said.values() for note in column_notes]
     schema = Schema(tuple(column for column, _ in read), target, labels)
     return Dataset(schema, [feature for _, feature in read], values, weights, notes)
@@ -103,10 +108,12 @@ def _unused(name: str, why: str) -> Feature:
     return Column(name, "unused", note=why), np.empty(0)
 
 
-def _learn_column(table: Table, name: str, role: str, alone: bool, notes: list[str]) -> Feature:
+def _learn_column(
+    table: Table, name: str, role: str, alone: bool, sampler: Sampler, notes: list[str]
+) -> Feature:
     if role in _UNUSED_ROLES:
         return _unused(name, _UNUSED_ROLES[role])
-    column, feature = _read_column(table, name, role, alone, notes)
+    column, feature = _read_column(table, name, role, alone, sampler, notes)
     if column.gaps == len(table):
         return _unused(name, EMPTY)
     if column.kind == "number" and not role and kinds.is_identifier_number(name, feature):
@@ -119,13 +126,16 @@ def _learn_column(table: Table, name: str, role: str, alone: bool, notes: list[s
     return column, feature
 
 
-def _read_column(table: Table, name: str, role: str, alone: bool, notes: list[str]) -> Feature:
+def _read_column(
+    table: Table, name: str, role: str, alone: bool, sampler: Sampler, notes: list[str]
+) -> Feature:
     cells = table.cells_of(name)
     if cells.dtype.kind == "c":
         raise TableError(f"column {quoted(name)} holds complex numbers")
-    labelled = isinstance(cells, pd.Categorical) or cells.dtype.kind == "b"
+    order = declared_order(cells)
+    labelled = bool(order) or isinstance(cells, pd.Categorical) or cells.dtype.kind == "b"
     if role == "categorical" or (labelled and not role):
-        return learn_category(table, name, Distinct.of(cells), notes)
+        return learn_category(table, name, Distinct.of(cells), notes, sampler, order)
     if found := quantities.stored(cells):
         if role or not kinds.is_too_long(cells, found[1]):
             return quantities.describe(name, *found), found[1]
@@ -133,11 +143,17 @@ def _read_column(table: Table, name: str, role: str, alone: bool, notes: list[st
         read = quantities.plain(table, text)
         if read and (role or read[0] == "date" or not kinds.text_holds_codes(text, read[1])):
             return quantities.describe(name, *read), read[1]
-    return _read_text(table, name, Distinct.of(cells), bool(role), alone, notes)
+    return _read_text(table, name, Distinct.of(cells), bool(role), alone, sampler, notes)
 
 
 def _read_text(
-    table: Table, name: str, distinct: Distinct, forced: bool, alone: bool, notes: list[str]
+    table: Table,
+    name: str,
+    distinct: Distinct,
+    forced: bool,
+    alone: bool,
+    sampler: Sampler,
+    notes: list[str],
 ) -> Feature:
     survey = kinds.survey_text(distinct, forced)
     if survey and forced and not any(survey.filled) and any(survey.strays):
@@ -151,4 +167,4 @@ def _read_text(
             raise kinds.stray_text(table, name, survey, _ADVICE)
     if kinds.is_identifier_text(distinct, alone):
         return _unused(name, IDENTIFIER)
-    return learn_category(table, name, distinct, notes)
+    return learn_category(table, name, distinct, notes, sampler)

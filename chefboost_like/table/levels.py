@@ -1,7 +1,7 @@
-"""A category's levels: which spellings are one level, and each row's code."""
+"""A category's levels, and each row's code."""
 
-import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,15 +10,14 @@ import pandas as pd
 
 from chefboost_like.arrays import Ints
 from chefboost_like.errors import TableError
-from chefboost_like.table.cells import canonical, tidied
+from chefboost_like.table.cells import canonical
 from chefboost_like.table.distinct import Distinct, look_up
 from chefboost_like.table.limits import MAX_CELL_LENGTH, MAX_LEVELS
 from chefboost_like.table.schema import GAP, Column
+from chefboost_like.table.spellings import Sampler, differ_in_case, merge
 from chefboost_like.table.table import Cells, Table
 from chefboost_like.table.wording import counted, listed, quoted
 
-_PAIRS = re.compile(r"(?:([a-z])/?\1[ /]?)+", re.IGNORECASE)  # AA, Aa, AaBb, A/a
-_INITIALS = frozenset("ynmftux")  # yes, no, male, female, true, unknown: words, not codes
 _BOOLEANS = ("True", "False")
 
 
@@ -26,10 +25,67 @@ def code_type(levels: int) -> Any:
     return np.int8 if levels < 1 << 7 else np.int16 if levels < 1 << 15 else np.int32
 
 
+def declared_order(cells: Cells) -> tuple[str, ...]:
+    """Every level of an ordered category, from the lowest to the highest. Else there are none."""
+    arrow_type = getattr(cells.dtype, "pyarrow_dtype", None)
+    if getattr(arrow_type, "ordered", False):
+        cells = cells.__arrow_array__().to_pandas().array
+    if not isinstance(cells, pd.Categorical) or not cells.ordered:
+        return ()
+    texts = filter(None, map(canonical, cells.categories.tolist()))
+    return tuple(dict.fromkeys(texts))
+
+
 def learn_category(
-    table: Table, name: str, distinct: Distinct, notes: list[str]
+    table: Table,
+    name: str,
+    distinct: Distinct,
+    notes: list[str],
+    sampler: Sampler | None = None,
+    order: Sequence[str] = (),
 ) -> tuple[Column, Ints]:
-    """Find a column's levels, and give each row its code."""
+    """Find a column's levels, and give each row its code. `order` is its `declared_order`."""
+    texts = _texts(table, name, distinct)
+    seen = set(filter(None, texts))
+    ordered = 0 < len(order) <= MAX_LEVELS and seen.issubset(order)
+    if ordered:
+        levels = tuple(order)
+        level_of = {level: level for level in levels}
+        exact_case = differ_in_case(levels)
+    else:
+        level_of, exact_case = merge(name, texts, distinct, sampler)
+        levels = tuple(sorted(set(level_of.values())))
+    codes = _codes([text and level_of[text] for text in texts], levels, distinct)
+    spellings = {text: level for text, level in level_of.items() if text != level}
+    notes += _merge_notes(name, spellings, seen)
+    spellings |= _boolean_spellings(level_of)
+    spellings = dict(sorted(spellings.items()))
+    gaps = len(codes) - int(np.count_nonzero(codes))
+    column = Column(
+        name, "category", levels, spellings, gaps=gaps, exact_case=exact_case, ordered=ordered
+    )
+    return column, codes
+
+
+def learn_given_labels(table: Table, name: str, distinct: Distinct) -> tuple[Column, Ints]:
+    """A target from Python, in which each distinct value is a class."""
+    texts = _texts(table, name, distinct)
+    uses = Counter(texts)
+    for at, value in enumerate(distinct.values):
+        if texts[at] and uses[texts[at]] > 1 and isinstance(value, str):
+            texts[at] = str(value)  # with the spaces or the ".0" that tell it from another
+    levels = sorted(filter(None, texts))
+    if twice := [level for level, count in Counter(levels).items() if count > 1]:
+        raise TableError(
+            f"the target {quoted(name)} has the class {quoted(twice[0])} in two types, such as "
+            f"text and number. Give all labels one type."
+        )
+    column = Column(name, "category", tuple(levels), exact_case=differ_in_case(levels))
+    return column, _codes(texts, levels, distinct)
+
+
+def _texts(table: Table, name: str, distinct: Distinct) -> list[str | None]:
+    """The text of each distinct value, or None if it is missing or no row holds it."""
     if len(distinct) > MAX_LEVELS and sum(distinct.held) > MAX_LEVELS:
         raise TableError(
             f"column {quoted(name)} has {sum(distinct.held):,} levels; the limit is "
@@ -37,88 +93,16 @@ def learn_category(
         )
     pairs = zip(distinct.values, distinct.held, strict=True)
     texts = [canonical(value) if held else None for value, held in pairs]
-    seen = set(filter(None, texts))
-    if max(map(len, seen), default=0) > MAX_CELL_LENGTH:
+    if max(map(len, filter(None, texts)), default=0) > MAX_CELL_LENGTH:
         row = distinct.first_row([len(text or "") > MAX_CELL_LENGTH for text in texts])
         raise table.fault(name, row, f"is longer than the limit of {MAX_CELL_LENGTH:,} characters")
-    level_of, exact_case = _merge(seen, texts, distinct)
-    levels = sorted(set(level_of.values()))
-    codes_of = {level: code for code, level in enumerate(levels, 1)}
-    per_value = [codes_of[level_of[text]] if text else GAP for text in texts]
-    codes = distinct.spread(per_value, GAP, code_type(len(levels)))
-    spellings = {text: level for text, level in level_of.items() if text != level}
-    notes += _merge_notes(name, spellings, seen)
-    spellings |= _boolean_spellings(level_of)
-    gaps = len(codes) - int(np.count_nonzero(codes))
-    spellings = dict(sorted(spellings.items()))
-    return Column(name, "category", tuple(levels), spellings, "", gaps, exact_case), codes
+    return texts
 
 
-def _composed(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
-
-
-def _merge(
-    seen: Collection[str], texts: Sequence[str | None], distinct: Distinct
-) -> tuple[dict[str, str], bool]:
-    """Each text's level, and whether case tells levels apart."""
-    keys = {text: tidied(text).lower() for text in seen}
-    if len(set(keys.values())) == len(keys):
-        return {text: _composed(text) for text in seen}, _are_genotypes(seen, False)
-    rows = dict.fromkeys(seen, 0)
-    for text, count in zip(texts, distinct.counts.tolist(), strict=True):
-        if text:
-            rows[text] += count
-    groups = _grouped(keys)
-    exact_case = _case_is_meaning(groups, rows)
-    if exact_case:
-        groups = _grouped({text: tidied(text) for text in seen})
-    level_of = {}
-    for group in groups:
-        level_of.update(dict.fromkeys(group, _commonest(group, rows)))
-    return level_of, exact_case
-
-
-def _grouped(keys: dict[str, str]) -> list[list[str]]:
-    groups: dict[str, list[str]] = {}
-    for text, key in keys.items():
-        groups.setdefault(key, []).append(text)
-    return list(groups.values())
-
-
-def _commonest(group: Sequence[str], rows: dict[str, int]) -> str:
-    """Among equally common spellings, the tidiest: Sunny, then sunny, then SUNNY."""
-    total: dict[str, int] = {}
-    for text in group:
-        total[_composed(text)] = total.get(_composed(text), 0) + rows[text]
-
-    def rank(text: str) -> tuple[Any, ...]:
-        shouted = text.isupper() and len(text) > 2
-        return -total[text], text != tidied(text), shouted, text.islower(), text.isupper(), text
-
-    return min(total, key=rank)
-
-
-def _case_is_meaning(groups: Sequence[Sequence[str]], rows: dict[str, int]) -> bool:
-    clashes = [group for group in groups if len(set(map(tidied, group))) > 1]
-    if _are_genotypes(rows, bool(clashes)):
-        return True
-    letters = {text.lower() for text in rows if len(text) == 1 and text.isalpha()}
-    for group in clashes:
-        odd = sum(text not in (text.lower(), text.upper(), text.title()) for text in group)
-        size, counts = len(group[0]), [rows[text] for text in group]
-        if (size == 2 and odd and group[0].lower() != "no") or (size <= 4 and odd > 1):
-            return True  # mW and MW, or aB3x and Ab3X
-        if size == 1 and not letters <= _INITIALS and 4 * min(counts) >= max(counts) > 1:
-            return True  # too common to be a slip of the hand
-    return False
-
-
-def _are_genotypes(texts: Collection[str], clash: bool) -> bool:
-    pairs = [text for text in texts if _PAIRS.fullmatch(text)]
-    mixed = any(not text.islower() and not text.isupper() for text in pairs)
-    three_ways = mixed and len({text.lower() for text in pairs}) + 2 <= len(pairs)
-    return three_ways or (2 * len(pairs) > len(texts) and (clash or mixed))
+def _codes(per_value: Sequence[str | None], levels: Sequence[str], distinct: Distinct) -> Ints:
+    code_of = {level: code for code, level in enumerate(levels, 1)}
+    codes = [code_of[level] if level else GAP for level in per_value]
+    return distinct.spread(codes, GAP, code_type(len(levels)))
 
 
 def _boolean_spellings(level_of: dict[str, str]) -> dict[str, str]:
@@ -134,7 +118,7 @@ def _boolean_spellings(level_of: dict[str, str]) -> dict[str, str]:
 def _merge_notes(name: str, spellings: dict[str, str], seen: Collection[str]) -> list[str]:
     merged: dict[str, list[str]] = {}
     for text, level in sorted(spellings.items()):
-        if _composed(text) != level or level in seen:
+        if unicodedata.normalize("NFC", text) != level or level in seen:
             merged.setdefault(level, []).append(text)
     if not merged:
         return []

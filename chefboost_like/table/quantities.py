@@ -2,18 +2,29 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.table import bulk, cells
-from chefboost_like.table.conventions import Quantity, Survey, neighbours_show, settle, shown
+from chefboost_like.table.conventions import (
+    Quantity,
+    Survey,
+    may_group_thousands,
+    neighbours_show,
+    settle,
+    shown,
+)
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.schema import DAY, Column
 from chefboost_like.table.table import Cells, Table
 from chefboost_like.table.wording import counted, quoted
+from chefboost_like.table.years import first_year, written_years
 
+_AMBIGUOUS = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?\s*$"
+_SHOWS_POINT = r"\.\d{0,2}(\D|$)|\.\d{4}|\d{4}\.|^\D*0?\."
 _DOTTED = re.compile(r"\s*\d\d?\.")
 
 
@@ -25,8 +36,11 @@ def stored(column: Cells) -> tuple[Quantity, Floats] | None:
     return None if dates is None else ("date", dates)
 
 
-def plain(table: Table, text: Any, decimals: str = ".,") -> tuple[Quantity, Floats, str] | None:
+def plain(
+    table: Table, text: Any, model: Column | None = None
+) -> tuple[Quantity, Floats, str] | None:
     """The kind, values and decimal mark of long text, if it needs no closer look."""
+    decimals = model.decimal if model else ".,"
     sign = shown(map(cells.number_readings, text[:20].to_pylist()))
     decimal = table.format.decimal or sign or "."
     if (numbers := bulk.plain_numbers(text, decimal)) is None:
@@ -35,8 +49,12 @@ def plain(table: Table, text: Any, decimals: str = ".,") -> tuple[Quantity, Floa
     if table.format.decimal or (sign and sign in decimals) or not bulk.contains(text, decimal):
         return "number", numbers, decimal
     if "." in decimals and table.separator != ";" and neighbours_show(table, "number") != ",":
-        return ("number", numbers, ".") if decimal == "." else None
-    if not bulk.matches(text, r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?\s*$"):
+        if decimal != ".":
+            return None
+        settled = neighbours_show(table, "number") == "." or bulk.matches(text, _SHOWS_POINT)
+        if settled or not may_group_thousands(partial(bulk.matches, text), model):
+            return "number", numbers, "."
+    if not bulk.matches(text, _AMBIGUOUS):
         return "number", numbers, decimal
     return None
 
@@ -49,7 +67,10 @@ def describe(name: str, kind: Quantity, values: Floats, decimal: str = ".") -> C
         gaps = int(np.count_nonzero(np.isnan(values)))
         largest = np.abs(values).max(initial=0.0, where=np.isfinite(values))
     if kind == "date":
-        return Column(name, kind, gaps=gaps, timed=not is_whole(values / DAY))
+        timed = not is_whole(values / DAY)
+        return Column(
+            name, kind, gaps=gaps, timed=timed, first_year=first_year(written_years(values))
+        )
     marks = "" if is_whole(values) else decimal
     return Column(name, kind, gaps=gaps, decimal=decimal, marks=marks, largest=float(largest))
 
@@ -70,7 +91,11 @@ def learn_quantity(
         dotted = "." if any(map(_DOTTED.match, texts)) else ""
         needed = any(0 < len(found) < 3 for found in survey.readings) or any(survey.ambiguous)
         order = convention if needed else ""
-        column = replace(describe(name, "date", values), date_order=order, marks=dotted)
+        years = written_years(values, survey.distinct)
+        column = describe(name, "date", values)
+        column = replace(column, date_order=order, marks=dotted, first_year=first_year(years))
+        if column.first_year != cells.FIRST_YEAR and any(year < 100 for year in years):
+            values = Survey.of(column, survey.distinct).values(convention)
     else:
         column = describe(name, "number", values, convention or ".")
         group = "," if column.decimal == "." else "."
@@ -98,8 +123,8 @@ def _one_unit(table: Table, name: str, survey: Survey, values: Floats) -> str:
             raise table.fault(name, row, problem)
     if written == ["%"]:
         signed = survey.distinct.spread([bool(unit) for unit in units], False, bool)
-        percents = replace(describe(name, "number", values[signed]), unit="%")
-        doubtful = ~signed & _beyond(values, max(percents.bare_limit, 1))
+        largest = describe(name, "number", values[signed]).largest
+        doubtful = ~signed & _beyond(values, max(largest, 1))
         if doubtful.any():
             problem = "has no % sign, unlike other cells. Add it, or write 45% as 0.45."
             raise table.fault(name, int(doubtful.argmax()), problem)
@@ -115,7 +140,7 @@ def encode_quantity(table: Table, name: str, column: Column) -> Floats:
     raw = table.cells_of(name)
     found = stored(raw)
     if found is None and (text := bulk.varied_text(raw)) is not None:
-        read = plain(table, text, column.decimal)
+        read = plain(table, text, column)
         found = read and read[:2]
     if found and found[0] == column.kind and _is_readable(found[1], column):
         return found[1]

@@ -33,6 +33,7 @@ class Column:
     gaps: int = 0  # among the training rows
     exact_case: bool = False  # AA, Aa and aa are different levels
     ordered: bool = False  # the levels are listed from the lowest to the highest
+    ranking: tuple[int, ...] = ()  # the codes in that order, where the levels are listed otherwise
     decimal: str = "."
     date_order: str = ""  # for dates like 01/02/2024; empty if training had none
     timed: bool = False  # some training date had a time of day
@@ -50,6 +51,11 @@ class Column:
         return (None, *self.levels)
 
     @cached_property
+    def known(self) -> Mapping[str, str]:
+        """The level for each text that training saw."""
+        return {level: level for level in self.levels} | dict(self.spellings)
+
+    @cached_property
     def spelling_table(self) -> Mapping[str, str]:
         """The level for each `cells.level_key`, for cells that are no exact level or spelling."""
         return cells.spelling_table(self.levels, self.spellings, self.exact_case)
@@ -65,6 +71,8 @@ class Column:
         codes = range(1, len(self.levels) + 1)
         if self.ordered:
             return tuple(codes)
+        if self.ranking:
+            return self.ranking
         if not all(cells.level_key(level) in _TRUTHS for level in self.levels):
             return ()
         return tuple(sorted(codes, key=lambda code: cells.level_key(self.levels[code - 1])))
@@ -74,7 +82,13 @@ class Column:
         """A function from a raw cell of a category to its code."""
         read = cells.level_reader(self.to_json())
         codes = {text: code for code, text in enumerate(self.texts)}
-        return lambda cell: (type(cell) is str and codes.get(cell)) or codes.get(read(cell), UNSEEN)
+
+        def code(cell: Any) -> int:
+            if isinstance(cell, str) and cell in codes:
+                return codes[cell]
+            return codes.get(read(cell), UNSEEN)
+
+        return code
 
     @cached_property
     def memo(self) -> dict[str, Any]:
@@ -105,19 +119,21 @@ class Column:
         return {"name": self.name, "kind": self.kind} | data
 
     @classmethod
-    def from_json(cls, data: Any) -> Column:
+    def from_json(cls, data: Any, is_target: bool = False) -> Column:
         _require(isinstance(data, dict) and {"name", "kind"} <= set(data), "a column has no name")
         where = f"column {quoted(data['name'])}"
         for key, value in data.items():
             _require(key in _BLANK_JSON, f"{where} has an unknown field {quoted(key)}")
             _require(type(value) is type(_BLANK_JSON[key]), f"{where} has a bad {key}")
-        column = cls(**data | {"levels": tuple(data.get("levels", ()))})
-        column._check(where)
+        column = cls(**data | {key: tuple(data.get(key, ())) for key in ("levels", "ranking")})
+        column._check(where, is_target)
         return column
 
-    def _check(self, where: str) -> None:
+    def _check(self, where: str, is_target: bool) -> None:
         texts = (*self.levels, *self.spellings, *self.spellings.values())
-        clean = all(type(text) is str and cells.canonical(text) == text for text in texts)
+        _require(all(type(text) is str for text in texts), f"{where} has a level that is no text")
+        # Classes given from Python may differ only in the spaces around them.
+        clean = is_target or all(cells.canonical(text) == text for text in texts)
         _require(clean, f"{where} has a level that is not trimmed text")
         levels = set(self.levels)
         _require(self.kind in get_args(Kind.__value__), f"{where} has an unknown kind")
@@ -125,6 +141,9 @@ class Column:
         _require(self.kind == "category" or not levels, f"{where} cannot have levels")
         _require(levels.issuperset(self.spellings.values()), f"{where} spells an unknown level")
         _require(levels.isdisjoint(self.spellings), f"{where} has a level among its spellings")
+        ranked = sorted(code for code in self.ranking if type(code) is int)
+        whole = ranked == list(range(1, len(levels) + 1)) and len(ranked) == len(self.ranking)
+        _require(whole or not self.ranking, f"{where} has a bad ranking")
         _require(self.decimal in cells.DECIMALS, f"{where} has a bad decimal mark")
         _require(self.date_order in ("", *cells.ORDERS), f"{where} has a bad date order")
         _require(0 <= self.largest < math.inf, f"{where} has a bad largest value")
@@ -133,7 +152,7 @@ class Column:
 
 
 _BLANK = Column("", "unused")
-_BLANK_JSON: dict[str, Any] = _BLANK.__getstate__() | {"levels": []}
+_BLANK_JSON: dict[str, Any] = _BLANK.__getstate__() | {"levels": [], "ranking": []}
 
 
 @dataclass(frozen=True)
@@ -164,7 +183,8 @@ class Schema:
             _require(isinstance(data.get(key), kind), f"the schema has no {key}")
         _require(len(data["columns"]) <= MAX_COLUMNS, "the schema has too many columns")
         columns = tuple(map(Column.from_json, data["columns"]))
-        schema = cls(columns, Column.from_json(data["target"]), tuple(data["labels"]))
+        target = Column.from_json(data["target"], is_target=True)
+        schema = cls(columns, target, tuple(data["labels"]))
         names = {column.name for column in (*columns, schema.target)}
         _require(len(names) == len(columns) + 1, "two columns have the same name")
         schema._check_labels()

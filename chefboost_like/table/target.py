@@ -13,7 +13,12 @@ from chefboost_like.table import bulk, kinds, quantities
 from chefboost_like.table.cells import GAP_WORDS, canonical, number_readings
 from chefboost_like.table.conventions import Survey, is_filled
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.levels import code_type, encode_category, learn_category
+from chefboost_like.table.levels import (
+    code_type,
+    encode_category,
+    learn_category,
+    learn_given_labels,
+)
 from chefboost_like.table.limits import MAX_CLASSES
 from chefboost_like.table.schema import UNSEEN, Column, Label, Schema
 from chefboost_like.table.table import Table
@@ -26,12 +31,16 @@ _MEND_OR_CLASSES = "Mend or empty the cell, or give --task classification if the
 def learn_target(
     table: Table, name: str, task: str, notes: list[str]
 ) -> tuple[Column, tuple[Label, ...], Floats]:
-    """The target's column, its labels, and each row's value or class (NaN if it has none)."""
+    """The target's column, its labels, and each row's value or class (NaN if it has none).
+
+    Spellings of a class are merged in a file, and never in a table that has no file as its origin.
+    """
     numbers = _as_numbers(table, name, task)
     if numbers is None:
         return _learn_classes(table, name, notes)
     column, values = numbers
-    _check_finite(table, name, values)
+    if task != "classification":
+        _check_finite(table, name, values)
     missing = np.isnan(values)
     if task == "regression" or (task == "auto" and not _only_zero_and_one(values)):
         return replace(column, gaps=0), (), values
@@ -80,8 +89,8 @@ def _is_numeric(table: Table, name: str, task: str, survey: Survey) -> bool:
             f"--task classification if they are classes."
         )
     if not any(survey.strays):
-        # With no number among them, NA and None are classes.
-        words = not any(survey.filled) and task != "regression"
+        # With no number among them, NA, None and Inf are classes.
+        words = not any(survey.finite) and task != "regression"
         return not words and not (task == "auto" and kinds.holds_codes(survey))
     if task == "regression":
         problem = "is not a number, as the target of a regression must be. " + _MEND_OR_CLASSES
@@ -95,7 +104,10 @@ def _learn_classes(
     table: Table, name: str, notes: list[str]
 ) -> tuple[Column, tuple[Label, ...], Floats]:
     distinct = Distinct.of(table.cells_of(name))
-    column, codes = learn_category(table, name, distinct, notes)
+    if table.origin:
+        column, codes = learn_category(table, name, distinct, notes)
+    else:
+        column, codes = learn_given_labels(table, name, distinct)
     if len(column.levels) > MAX_CLASSES:
         raise TableError(
             f"the target {quoted(name)} has {len(column.levels):,} classes; the limit is "
@@ -117,14 +129,14 @@ def _labels(column: Column, distinct: Distinct) -> list[Label]:
             rank = (canonical(value) == column.texts[code], count)
             if code not in best or rank > best[code][0]:
                 best[code] = rank, value
-    return [_as_label(best[code][1]) for code in sorted(best)]
+    return [_as_label(best[code][1], column.levels[code - 1]) for code in sorted(best)]
 
 
-def _as_label(value: Any) -> Label:
+def _as_label(value: Any, level: str) -> Label:
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     if type(value) in (int, bool) or (type(value) is float and math.isfinite(value)):
         return value
-    return str(value).strip()
+    return level if str(value) == level else str(value).strip()
 
 
 def _sort_keys(levels: tuple[str, ...]) -> list[Any]:

@@ -212,7 +212,9 @@ def test_limits(tables, monkeypatch):
         ([1, 2], "auto", ()),
         (["10", "9", "2.0"], "classification", ("2.0", "9", "10")),
         (["a/b", "v1.0", "<=50K", "=1+1"], "auto", ("<=50K", "=1+1", "a/b", "v1.0")),
-        (["Yes", "yes", "Yes", "None"], "auto", ("None", "Yes")),
+        (["Yes", "yes", "Yes", "None"], "auto", ("None", "Yes", "yes")),
+        (["Inf", "NA"], "auto", ("Inf", "NA")),
+        (["a", "a ", "1", "1.0"], "classification", ("1", "1.0", "a", "a ")),
         (pd.Categorical([3, 5]), "auto", (3, 5)),
     ],
 )

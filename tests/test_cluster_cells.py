@@ -1,0 +1,33 @@
+"""A cluster reads cells as one machine does."""
+
+import numpy as np
+import pandas as pd
+from test_cluster import assert_same, client, cluster  # noqa: F401
+
+
+def awkward_table(grades, units, rows=900):
+    random = np.random.default_rng(0)
+    unit = random.choice(units, rows)
+    frame = pd.DataFrame(
+        {
+            "unit": unit,
+            "grade": pd.Categorical(random.choice(grades[::2], rows), grades, ordered=True),
+            "ratio": random.choice([-np.inf, 1, 2.5, np.inf], rows),
+            "rate": [f"{n}%" for n in random.integers(150, size=rows)],
+            "born": [f"3/25/{n}" for n in random.integers(56, 100, rows)],
+        }
+    )
+    frame.loc[7, "born"] = "3/25/31"
+    return frame.assign(y=np.where(unit == "MB", "spam", random.choice(["Spam", "ham"], rows)))
+
+
+def test_spellings_orders_years_and_labels_are_those_of_one_machine(client, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("chefboost_like.cluster.survey._SAMPLE_ROWS", 90)
+    first = assert_same(awkward_table(list("CBA"), ["Mb", "MB", "day", "DAY"]), epochs=2)
+    unit, grade, _, rate, born = first.schema.columns
+    assert len(unit.levels) == 3 and grade.levels == ("C", "B", "A")
+    assert rate.unit == "%" and born.first_year == 1916
+    assert first.labels == ("Spam", "ham", "spam")
+    more = awkward_table(list("CXBYA"), ["Mb", "MB", "mb", "GB"])
+    grade = assert_same(more, epochs=1, init=first).schema.columns[1]
+    assert "".join(grade.texts[code] for code in grade.order) == "CXBYA"
