@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from chefboost_like.errors import OptionError
+from chefboost_like.rules.languages import dialects
 
-DIALECTS = ("sqlite", "duckdb", "postgres")
+DIALECTS = tuple(dialects.BY_NAME)
 SUFFIXES = {"python": ".py", "sql": ".sql", "javascript": ".mjs", "c": ".c"}
 LANGUAGES = tuple(SUFFIXES)
 

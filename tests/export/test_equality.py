@@ -7,16 +7,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from handmade import model_of, staircase
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import csv_file, mixed_table
 
-from chefboost_like import Model, train
+from chefboost_like import train
 from chefboost_like.export.plain import SPACES
-from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, ONE_OF, TreeBuilder
 from chefboost_like.table.cells import GAP_WORDS, canonical
-from chefboost_like.table.schema import Column, Schema
+from chefboost_like.table.schema import Column
 
 AWKWARD = [
     *('3" nail', "cook's", "C:\\temp", "end\\", "żółć", "東京", "{{ x }}", '"""', "two\nlines"),
@@ -25,22 +25,7 @@ AWKWARD = [
 ]
 NAMES = ["mass, kg", "dose[1]", "a<b", "class", "größe", "obj", "row", "__proto__", "order", "int"]
 NAMES += ['say "hi"', "*/", "boost_row", "score", "spaces", "source", "東京", "two\nlines", "True"]
-
-
-def model_of(columns, trees, link="identity", labels=()):
-    target = Column("y */", "category" if labels else "number", tuple(map(canonical, labels)))
-    schema = Schema(tuple(columns), target, tuple(labels))
-    return Model(Ensemble(schema, link, tuple(trees), History("tuned", "squared", 1, "rmse")))
-
-
-def staircase(tests, random):
-    """A chain along `no`. Random leaves make any other route give another sum."""
-    builder = TreeBuilder()
-    for test, column, operand in tests:
-        builder.split(test, column, **{"members" if test == ONE_OF else "threshold": operand})
-        builder.leaf(random.normal())
-    builder.leaf(random.normal())
-    return builder.build()
+NAMES += ["ctid", "xmin"]
 
 
 def random_tree(random, columns, edges, depth, output=0, bushy=0.7):

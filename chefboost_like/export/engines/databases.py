@@ -9,9 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from chefboost_like.export.engines.base import Answer, Batch, Failure, Unavailable
-from chefboost_like.rules.languages.sql import name
+from chefboost_like.rules.languages.dialects import DUCKDB, POSTGRES, SQLITE, Dialect
 
-TABLE, ROW = "boost_verify", "boost verify row"
+TABLE = "boost_verify"
+ROW = "boost verify row"
+_CELLS = "boost_verify_cells"
 _OLDEST_SQLITE = (3, 38)
 
 
@@ -20,7 +22,7 @@ def run_sqlite(code: str, batch: Batch) -> list[Answer]:
         raise Unavailable(f"Python's SQLite is {sqlite3.sqlite_version}, and 3.38 is needed")
     try:
         with closing(sqlite3.connect(":memory:")) as database:
-            database.execute(_creation(batch))
+            database.execute(_creation(TABLE, batch.names, batch, SQLITE))
             marks = ", ".join("?" * (len(batch.columns) + 1))
             database.executemany(f"INSERT INTO {TABLE} VALUES ({marks})", _numbered(batch))
             return _answers(database.execute(code).fetchall(), batch)
@@ -33,7 +35,7 @@ def run_duckdb(code: str, batch: Batch) -> list[Answer]:
     arrays = [pa.array(range(batch.size)), *map(pa.array, batch.cells)]
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            database.execute(_creation(batch))
+            database.execute(_creation(TABLE, batch.names, batch, DUCKDB))
             database.register("given", pa.table(arrays, list(map(str, range(len(arrays))))))
             database.execute(f"INSERT INTO {TABLE} SELECT * FROM given")
             return _answers(database.execute(code).fetchall(), batch)
@@ -50,8 +52,12 @@ def run_postgres(code: str, batch: Batch, server: str | None) -> list[Answer]:
         settings = _naming_a_host(psycopg.conninfo.conninfo_to_dict(server))
         with closing(psycopg.connect(**settings)) as database:
             database.execute("SET jit = off; SET extra_float_digits = 3")
-            database.execute(_creation(batch))
-            with database.cursor().copy(f"COPY pg_temp.{TABLE} FROM STDIN") as copy:
+            # A view can have columns called xmin or ctid, and a table cannot.
+            places = [f"column_{place}" for place in range(len(batch.names))]
+            names = ", ".join(map(POSTGRES.quote_name, (ROW, *batch.names)))
+            database.execute(_creation(_CELLS, places, batch, POSTGRES))
+            database.execute(f"CREATE TEMPORARY VIEW {TABLE} ({names}) AS TABLE {_CELLS}")
+            with database.cursor().copy(f"COPY pg_temp.{_CELLS} FROM STDIN") as copy:
                 for row in _numbered(batch):
                     copy.write_row(row)
             return _answers(database.execute(code).fetchall(), batch)
@@ -75,12 +81,12 @@ def _driver(module: str) -> Any:
         ) from None
 
 
-def _creation(batch: Batch) -> str:
-    columns = [f"{name(ROW)} BIGINT"]
-    for title, cells in zip(batch.names, batch.cells, strict=True):
+def _creation(table: str, names: Sequence[str], batch: Batch, dialect: Dialect) -> str:
+    columns = [f"{dialect.quote_name(ROW)} BIGINT"]
+    for name, cells in zip(names, batch.cells, strict=True):
         numbers = any(isinstance(cell, float) for cell in cells)
-        columns.append(f"{name(title)} {'DOUBLE PRECISION' if numbers else 'TEXT'}")
-    return f"CREATE TEMPORARY TABLE {TABLE} ({', '.join(columns)})"
+        columns.append(f"{dialect.quote_name(name)} {'DOUBLE PRECISION' if numbers else 'TEXT'}")
+    return f"CREATE TEMPORARY TABLE {table} ({', '.join(columns)})"
 
 
 def _numbered(batch: Batch) -> list[tuple[Any, ...]]:

@@ -8,12 +8,10 @@ from chefboost_like.errors import OptionError
 from chefboost_like.export.options import Target
 from chefboost_like.export.program import Input, Program
 from chefboost_like.options import column_names
+from chefboost_like.rules.languages.dialects import BY_NAME, Dialect
 from chefboost_like.rules.outline import Step, Test
-from chefboost_like.table.cells import ascii_lower
 from chefboost_like.table.schema import UNSEEN, Column, Label
 
-_DEEPEST = 5  # nested CASEs; SQLite's parser takes about a dozen, less any brackets around them
-_NAME_BYTES = 63  # PostgreSQL cuts a name here
 _PART = r'"(?:[^"]|"")+"|[^."]+'
 
 
@@ -34,31 +32,33 @@ class Storage(NamedTuple):
 
 
 def layout(program: Program, target: Target) -> dict[str, Any]:
-    schema, names = program.schema, [each.name for each in program.inputs]
+    dialect = BY_NAME[target.dialect]
+    schema = program.schema
+    names = [each.name for each in program.inputs]
     table = _table_parts(target.table)
     keep = list(dict.fromkeys(column_names(target.keep, [c.name for c in schema.columns])))
-    probabilities = _probability_names(schema.labels, target.dialect)
-    outputs = {_identity(name, target.dialect) for name in ("prediction", *probabilities)}
+    probabilities = _probability_names(schema.labels, dialect)
+    outputs = set(map(dialect.identity, ("prediction", *probabilities)))
     for name in keep:
-        if _identity(name, target.dialect) in outputs:
+        if dialect.identity(name) in outputs:
             raise OptionError(f"--keep {name} clashes with the output's own column of that name.")
-    _check_distinct(names, target.dialect)
+    _check_distinct(names, dialect)
     own = _free_prefix([*names, *table])
     return {
-        "dialect": target.dialect,
+        "dialect": dialect,
         "table": table,
         "keep": keep,
         "own": own,
-        # SQLite drops these two names from a subquery's columns, even in quotes.
-        "aliases": {x: own + x if x.lower() in ("true", "false") else x for x in names},
-        "storage": {each.name: _storage(each, target.dialect) for each in program.inputs},
+        "aliases": {x: own + x if _among(x, dialect.dropped_names, dialect) else x for x in names},
+        "shadows_hidden": any(_among(x, dialect.hidden_columns, dialect) for x in names),
+        "storage": {each.name: _storage(each, dialect) for each in program.inputs},
         "probabilities": probabilities,
         "lines": case_lines,
         "outputs": program.model.outputs,
     }
 
 
-def case_lines(steps: Sequence[Step]) -> Iterator[Line]:
+def case_lines(steps: Sequence[Step], deepest: int) -> Iterator[Line]:
     """Below the deepest CASE, a WHEN joins the tests that enclose its leaf with AND.
 
     Earlier WHENs have taken the rows that passed other tests, so no test needs a NOT.
@@ -68,10 +68,10 @@ def case_lines(steps: Sequence[Step]) -> Iterator[Line]:
         del enclosing[step.nesting :]
         if step.test:
             enclosing.append(step.test)
-            if step.nesting < _DEEPEST and steps[at + 1].test:
+            if step.nesting < deepest and steps[at + 1].test:
                 yield Line(step.nesting, (step.test,), None)
-        elif step.nesting > _DEEPEST:
-            yield Line(_DEEPEST, tuple(enclosing[_DEEPEST:]), step)
+        elif step.nesting > deepest:
+            yield Line(deepest, tuple(enclosing[deepest:]), step)
         elif at and steps[at - 1].test:
             yield Line(step.nesting - 1, (enclosing[-1],), step)
         else:
@@ -80,34 +80,33 @@ def case_lines(steps: Sequence[Step]) -> Iterator[Line]:
                 yield Line(step.nesting - 1, (), None)
 
 
-def _storage(each: Input, dialect: str) -> Storage:
+def _storage(each: Input, dialect: Dialect) -> Storage:
     padded = any(re.search("[.][0-9]*0$", text) for text in each.numbers)
     long = any(re.fullmatch("-?[0-9]{16}", text) for text in each.numbers)
     return Storage(_booleans(each.column, dialect), bool(each.numbers) and not padded, long)
 
 
-def _booleans(column: Column, dialect: str) -> tuple[str, ...]:
+def _booleans(column: Column, dialect: Dialect) -> tuple[str, ...]:
     """Training may have seen booleans as any of Python, PostgreSQL or SQLite writes them."""
 
     def known(*texts: str) -> bool:
         return any(column.code_of(text) != UNSEEN for text in texts)
 
-    if dialect == "sqlite" and known("1", "0"):
+    if dialect.booleans_are_integers and known("1", "0"):
         return ()  # its booleans are those very numbers
     if known("True", "False"):
         return "True", "False"
     return next((x for x in (("t", "f"), ("1", "0")) if set(column.levels) <= set(x)), ())
 
 
-def _identity(name: str, dialect: str) -> str | bytes:
-    """What an engine tells a name by."""
-    return name.encode()[:_NAME_BYTES] if dialect == "postgres" else ascii_lower(name)
+def _among(name: str, names: Sequence[str], dialect: Dialect) -> bool:
+    return dialect.identity(name) in map(dialect.identity, names)
 
 
-def _probability_names(labels: Sequence[Label], dialect: str) -> list[str]:
+def _probability_names(labels: Sequence[Label], dialect: Dialect) -> list[str]:
     """If the engine would take two of them for one, each starts with its label's number."""
     names = [f"probability_{label}" for label in labels]
-    if len({_identity(name, dialect) for name in names}) == len(names):
+    if len(set(map(dialect.identity, names))) == len(names):
         return names
     return [f"probability_{number}_{label}" for number, label in enumerate(labels, 1)]
 
@@ -119,15 +118,15 @@ def _table_parts(name: str) -> list[str]:
     return [part[1:-1].replace('""', '"') if part[0] == '"' else part for part in parts]
 
 
-def _check_distinct(names: Sequence[str], dialect: str) -> None:
+def _check_distinct(names: Sequence[str], dialect: Dialect) -> None:
     seen: dict[str | bytes, str] = {}
     for name in names:
         if "\0" in name or not name:
             raise OptionError(f"No SQL column can be called {name!r}. Rename it and train again.")
-        key = _identity(name, dialect)
+        key = dialect.identity(name)
         if seen.setdefault(key, name) != name:
             raise OptionError(
-                f"{dialect} takes the columns {seen[key]!r} and {name!r} for one. "
+                f"{dialect.name} takes the columns {seen[key]!r} and {name!r} for one. "
                 "Rename one of them and train again."
             )
 

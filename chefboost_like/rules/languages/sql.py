@@ -1,71 +1,55 @@
-"""SQL literals and names, for SQLite, DuckDB and PostgreSQL."""
+"""SQL literals and names, in any of the dialects."""
 
-import math
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from itertools import groupby
 
 from chefboost_like.rules.languages import python
+from chefboost_like.rules.languages.dialects import Dialect
 from chefboost_like.rules.outline import short
 from chefboost_like.table.schema import Label
-
-_LARGEST_SHIFT = 62  # the largest power of two that is an SQL integer
-_TERMS = 32  # in one bracket: SQLite takes 127 arguments and 1,000 terms, and DuckDB plans slowly
 
 
 def comment(text: str) -> str:
     return python.comment(text)
 
 
-def name(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+def name(text: str, dialect: Dialect) -> str:
+    return dialect.quote_name(text)
 
 
-def text(value: str, dialect: str) -> str:
+def text(value: str, dialect: Dialect) -> str:
     """Unprintable characters go by their codes, which no editor or checkout can alter."""
-    if "\0" in value and dialect == "postgres":
-        return "NULL"  # its text cannot hold a NUL, so no cell can match
+    if "\0" in value and not dialect.holds_nul:
+        return "NULL"  # no cell can match
+    parts = text_parts(value, dialect)
+    return dialect.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def text_parts(value: str, dialect: Dialect) -> list[str]:
     parts = []
     for printable, run in groupby(value, str.isprintable):
         if printable:
-            parts.append("'" + "".join(run).replace("'", "''") + "'")
+            parts.append(dialect.quote_text("".join(run)))
         else:
-            parts += [f"{'char' if dialect == 'sqlite' else 'chr'}({ord(c)})" for c in run]
-    return f"({' || '.join(parts)})" if len(parts) > 1 else "".join(parts) or "''"
+            parts += [f"{dialect.character}({ord(character)})" for character in run]
+    return parts or [dialect.quote_text("")]
 
 
-def texts(values: Iterable[str | None], dialect: str) -> list[str]:
+def texts(values: Iterable[str | None], dialect: Dialect) -> list[str]:
     return [text(value, dialect) for value in values if value is not None]
 
 
-def double(value: float, dialect: str) -> str:
-    """Without a mark, DuckDB and PostgreSQL would take it for a decimal."""
-    digits = repr(float(value))
-    if dialect == "postgres":
-        return f"{digits}::float8"
-    return f"{digits}e0" if dialect == "duckdb" and "e" not in digits else digits
+def double(value: float, dialect: Dialect) -> str:
+    return dialect.double(float(value))
 
 
-def threshold(value: float, dialect: str) -> str:
+def threshold(value: float, dialect: Dialect) -> str:
     """A number that the engine reads to the last bit."""
-    if isinstance(short(value), int) or dialect == "postgres":
-        return repr(short(value))
-    if dialect != "sqlite" or _survives_two_roundings(value):
-        return double(value, dialect)
-    fraction, exponent = math.frexp(value)
-    shift, sign = abs(exponent - 53), "*" if exponent > 53 else "/"
-    steps = [_LARGEST_SHIFT] * (shift // _LARGEST_SHIFT) + [shift % _LARGEST_SHIFT]
-    scale = "".join(f" {sign} {1 << step}" for step in steps)
-    return f"({int(fraction * 2**53)} * 1.0{scale} /* {value!r} */)"
+    number = short(value)
+    return repr(number) if isinstance(number, int) else dialect.exact_double(number)
 
 
-def _survives_two_roundings(value: float) -> bool:
-    """SQLite reads decimals through a wider float, and can miss those halfway between doubles."""
-    error = abs(Fraction(repr(value)) - Fraction(value)) / Fraction(math.ulp(value))
-    return 1e-20 < abs(value) < 1e20 and error < 0.495
-
-
-def classes(labels: Sequence[Label], dialect: str) -> list[str]:
+def classes(labels: Sequence[Label], dialect: Dialect) -> list[str]:
     """Labels of one SQL type: their own, or text if they are of several."""
     kinds = set(map(type, labels))
     if kinds == {float}:
@@ -75,18 +59,15 @@ def classes(labels: Sequence[Label], dialect: str) -> list[str]:
     return [text(str(label), dialect) for label in labels]
 
 
-def nested(terms: Sequence[str], separator: str, opening: str = "(") -> str:
+def nested(terms: Sequence[str], dialect: Dialect, separator: str, opening: str = "(") -> str:
     """Many terms joined, in brackets of a few at a time."""
     terms = list(terms)
-    while len(terms) > _TERMS:
-        groups = [terms[at : at + _TERMS] for at in range(0, len(terms), _TERMS)]
+    size = dialect.most_terms
+    while len(terms) > size:
+        groups = [terms[at : at + size] for at in range(0, len(terms), size)]
         terms = [f"{opening}{separator.join(g)})" if len(g) > 1 else g[0] for g in groups]
     return separator.join(terms)
 
 
 def codes(value: str) -> list[str]:
     return [str(ord(character)) for character in value]
-
-
-def call(argument: str, function: str) -> str:
-    return f"{function}({argument})"

@@ -1,0 +1,126 @@
+"""All that differs between SQL engines in literals, names and limits."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+_LARGEST_SHIFT = 62  # the largest power of two that is an SQL integer
+_POSTGRES_NAME_BYTES = 63  # it cuts a name here
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """No field has a default, so a new dialect cannot inherit quoting that is unsafe in it."""
+
+    name: str  # also that of its template
+    quote_name: Callable[[str], str]
+    quote_text: Callable[[str], str]  # of printable characters
+    character: str  # the function from a code point to its character
+    concatenate: Callable[[list[str]], str]
+    holds_nul: bool  # whether its text can have a NUL character
+    double: Callable[[float], str]  # a literal of that type, right but for its last bit
+    exact_double: Callable[[float], str]  # an expression that compares as that very number
+    identity: Callable[[str], str | bytes]  # what it tells a name by
+    dropped_names: tuple[str, ...]  # that a subquery's column cannot have, even in quotes
+    hidden_columns: tuple[str, ...]  # that each table has without declaring them
+    booleans_are_integers: bool
+    deepest_case: int  # of nested CASEs
+    most_terms: int  # in one bracket
+
+
+def _in_double_quotes(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _in_single_quotes(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _postgres_text(text: str) -> str:
+    """Only after an E does a backslash mean the same under each setting of the server."""
+    if "\\" in text:
+        return "E" + _in_single_quotes(text.replace("\\", "\\\\"))
+    return _in_single_quotes(text)
+
+
+def _with_bars(parts: list[str]) -> str:
+    return f"({' || '.join(parts)})"
+
+
+def _ascii_lower(name: str) -> str:
+    return re.sub("[A-Z]+", lambda letters: letters[0].lower(), name)
+
+
+def _with_exponent(value: float) -> str:
+    """Without one, DuckDB would take it for a decimal."""
+    digits = repr(value)
+    return digits if "e" in digits else f"{digits}e0"
+
+
+def _sqlite_exact_double(value: float) -> str:
+    """SQLite can misread a decimal that lies nearly halfway between two doubles.
+
+    Such a number is written as a whole number times a power of two.
+    """
+    error = abs(Fraction(repr(value)) - Fraction(value)) / Fraction(math.ulp(value))
+    if 1e-20 < abs(value) < 1e20 and error < 0.495:
+        return repr(value)
+    fraction, exponent = math.frexp(value)
+    operator = "*" if exponent > 53 else "/"
+    whole_shifts, last_shift = divmod(abs(exponent - 53), _LARGEST_SHIFT)
+    shifts = [_LARGEST_SHIFT] * whole_shifts + [last_shift]
+    scale = "".join(f" {operator} {1 << shift}" for shift in shifts)
+    return f"({int(fraction * 2**53)} * 1.0{scale} /* {value!r} */)"
+
+
+SQLITE = Dialect(
+    name="sqlite",
+    quote_name=_in_double_quotes,
+    quote_text=_in_single_quotes,
+    character="char",
+    concatenate=_with_bars,
+    holds_nul=True,
+    double=repr,
+    exact_double=_sqlite_exact_double,
+    identity=_ascii_lower,
+    dropped_names=("true", "false"),
+    hidden_columns=("rowid", "oid", "_rowid_"),
+    booleans_are_integers=True,
+    deepest_case=5,  # its parser takes about a dozen, less any brackets around them
+    most_terms=32,  # it takes 127 arguments and 1,000 terms
+)
+DUCKDB = Dialect(
+    name="duckdb",
+    quote_name=_in_double_quotes,
+    quote_text=_in_single_quotes,
+    character="chr",
+    concatenate=_with_bars,
+    holds_nul=True,
+    double=_with_exponent,
+    exact_double=_with_exponent,
+    identity=_ascii_lower,
+    dropped_names=(),
+    hidden_columns=("rowid",),
+    booleans_are_integers=False,
+    deepest_case=5,
+    most_terms=32,  # it plans longer sums slowly
+)
+POSTGRES = Dialect(
+    name="postgres",
+    quote_name=_in_double_quotes,
+    quote_text=_postgres_text,
+    character="chr",
+    concatenate=_with_bars,
+    holds_nul=False,
+    double=lambda value: f"{value!r}::float8",
+    exact_double=repr,
+    identity=lambda name: name.encode()[:_POSTGRES_NAME_BYTES],
+    dropped_names=(),
+    hidden_columns=("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"),
+    booleans_are_integers=False,
+    deepest_case=5,
+    most_terms=32,  # it takes 100 arguments
+)
+BY_NAME = {dialect.name: dialect for dialect in (SQLITE, DUCKDB, POSTGRES)}
