@@ -153,7 +153,7 @@ def test_sqlite_does_not_take_a_missing_column_for_text():
     [
         ("number", "11, 11n, NaN, null, undefined, ''", [11, 11, None, None, None, None]),
         ("category", "7, 7n, 1e-5, true, NaN, 'toString'", [7, 7, 1e-5, True, None, "new"]),
-        ("date", "new Date('2024-01-01T23:00Z'), null", [datetime(2024, 1, 1, 23), None]),
+        ("date", "new Date('2024-01-02'), null", [date(2024, 1, 2), None]),
     ],
 )
 def test_javascript_values_and_rows(engine, kind, cells, values):
