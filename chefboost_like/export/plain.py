@@ -3,6 +3,7 @@
 The patterns mean the same in Python, JavaScript, DuckDB and PostgreSQL.
 """
 
+import math
 import re
 
 from chefboost_like.table.cells import GAP_WORDS, ascii_lower
@@ -15,7 +16,13 @@ DATE = (
     "(?:[T ]([0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?)"
     "(?:Z|([+-])([0-9]{2}):([0-9]{2}))?)?$"
 )
+INFINITIES = {
+    sign + word: -math.inf if sign == "-" else math.inf
+    for sign in ("", "+", "-")
+    for word in ("inf", "infinity", "∞")
+}
 STRAY = "^[ -/:-~]*$"  # ASCII without a digit, in which the model can find no quantity
+BEYOND_LIMIT = "is far beyond the trained percents. Give 45% as 0.45"
 
 
 def is_plain(column: Column, cell: str) -> bool:
@@ -25,6 +32,8 @@ def is_plain(column: Column, cell: str) -> bool:
         return True
     if column.kind == "date":
         return bool(re.match(DATE, text))
+    if ascii_lower(text) in INFINITIES:
+        return True
     if column.decimal == ",":
         return "." not in text and bool(re.match(NUMBER, text.replace(",", ".")))
     return bool(re.match(NUMBER, text))

@@ -43,6 +43,16 @@ def postgres():
             run("pg_ctl", "-m", "immediate", "stop")
 
 
+@pytest.fixture(scope="session")
+def python_3_11():
+    """The oldest Python that generated code runs on. A version manager's stub may not run."""
+    for folder in os.get_exec_path():
+        found = shutil.which("python3.11", path=folder)
+        if found and subprocess.run([found, "-V"], capture_output=True).returncode == 0:
+            return found
+    return lacking("python3.11 is not on the path")
+
+
 @pytest.fixture(params=ENGINES)
 def engine(request):
     program = {"javascript": "node", "c": "cc"}.get(request.param)

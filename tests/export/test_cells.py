@@ -32,7 +32,7 @@ def model(kind):
 @pytest.mark.parametrize(
     ("kind", "text"),
     [
-        *(("number", text) for text in ("1,5", "0x10", "12abc", "1e999", "1.2.3", "Infinity")),
+        *(("number", text) for text in ("1,5", "0x10", "12abc", "1e", "1.2.3", "Infinite")),
         *(("date", text) for text in ("2023-02-29", "now", "2460000", "2024-01-02 11:00 XYZ")),
     ],
 )
@@ -95,6 +95,10 @@ STORED_LEVELS = [
     ("INTEGER", "1, 0, NULL", "1 0 True False"),
     ("TEXT", "'True', '1', NULL", "True unseen False"),
     ("DECIMAL(9, 3)", "7, 7.05, 70.5, 0, 100", "7 7.05 70.5 0 100"),
+    ("DECIMAL(9, 2)", "7.50, 8.00, 0.25", "7.50 8.00 0.25"),
+    ("DECIMAL(9, 3)", "7.50, 8.00, 0.25", "7.50 8.00 0.25"),
+    ("DOUBLE PRECISION", "7.5, 8, 0.00001", "7.50 8.00 0.00001"),
+    ("INTEGER", "501, 2134", "00501 02134"),
     ("DECIMAL(9, 0)", "70, 7", "70 7"),
     ("DOUBLE PRECISION", "1e15, 4000123412341234, 0.5", "1000000000000000 4000123412341234 0.5"),
     ("CHAR(5)", "'AA', 'Aa', 'aa'", "AA Aa aa"),
@@ -125,6 +129,39 @@ def test_a_stored_cell_is_the_level_that_training_saw(engine, server, sql_type, 
         found = database.execute(trained.export("sql", dialect=engine, keep="n")).fetchall()
     rows = [[None if x == "NULL" else texts[n]] for n, x in enumerate(literals)]
     assert [score for _, score in sorted(found)] == trained.predict(rows).tolist()
+
+
+@DIALECTS
+def test_a_decimal_that_fits_two_levels_is_refused(engine, server):
+    frame = pd.DataFrame({"x": ["1.1", "1.10", "1.2"] * 3, "y": [1.5, 20, 300] * 3})
+    trained = train(frame, epochs=1, categorical=["x"], method="textbook")
+    code = trained.export("sql", dialect=engine)
+    with connected(engine, server) as database:
+        database.execute("CREATE TEMPORARY TABLE data (x DECIMAL(9, 2))")
+        database.execute("INSERT INTO data VALUES (1.2)")
+        assert database.execute(code).fetchall() == [(300,)]
+        database.execute("INSERT INTO data VALUES (1.1)")
+        with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="several levels"):
+            database.execute(code).fetchall()
+
+
+@pytest.mark.parametrize(("engine", "name"), [("duckdb", "rowid"), ("postgres", "xmin")])
+def test_a_hidden_column_does_not_stand_in_for_a_missing_one(engine, server, name):
+    trained = train(pd.DataFrame({name: [1, 2] * 3, "y": [1.5, 9] * 3}), epochs=1)
+    with connected(engine, server) as database:
+        database.execute("CREATE TEMPORARY TABLE data AS SELECT 1 AS other")
+        with pytest.raises((duckdb.Error, psycopg.Error), match=name):
+            database.execute(trained.export("sql", dialect=engine))
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_a_backslash_is_text_under_any_setting(engine, server):
+    frame = pd.DataFrame({"x": ["end\\", "C:\\temp", "7"] * 3, "y": [1.5, 20, 300] * 3})
+    trained = train(frame, epochs=1, method="textbook")
+    with connected(engine, server) as database:
+        database.execute("SET standard_conforming_strings = off")
+        database.execute("CREATE TEMPORARY TABLE data AS SELECT 'end' || chr(92) AS x")
+        assert database.execute(trained.export("sql", dialect=engine)).fetchall() == [(1.5,)]
 
 
 @DIALECTS

@@ -1,5 +1,6 @@
 """`boost export`, `boost verify`, and the examples in the docs."""
 
+import json
 import os
 import re
 import shutil
@@ -8,9 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import GOLF, ROOT, boost, csv_file, python
+from support import GOLF, ROOT, boost, csv_file, mixed_table, python
 
-from chefboost_like import BoostError, load
+from chefboost_like import BoostError, load, train
 from chefboost_like.export import verify
 
 
@@ -31,6 +32,21 @@ def test_the_python_export_needs_only_the_standard_library():
         "import runpy; print(runpy.run_path('golf.py')['predict']('sunny Hot High Weak'.split()))"
     )
     assert float(python(code, "-I", "-S")) == load("rules").predict(GOLF)[0]
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_the_python_export_runs_on_python_3_11(python_3_11, classes):
+    frame = mixed_table(100, classes=classes)
+    frame.to_csv("rows.csv", index=False)
+    model = train("rows.csv", method="textbook", epochs=2)
+    model.export("python", "model.py")
+    code = (
+        "import csv, json, model; "
+        "rows = csv.DictReader(open('rows.csv', encoding='utf-8')); "
+        "print(json.dumps(list(map(model.predict, rows))))"
+    )
+    printed = subprocess.check_output([python_3_11, "-E", "-S", "-W", "error", "-c", code])
+    assert json.loads(printed) == pytest.approx(model.predict("rows.csv").tolist())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Runs the Python, JavaScript and C exports."""
 
 import json
+import math
 import os
 import shlex
 import shutil
@@ -40,7 +41,13 @@ def run_javascript(code: str, batch: Batch) -> list[Answer]:
         raise Unavailable("Node.js is not installed")
     with _folder_with(code, "javascript") as folder:
         shutil.copy(TEMPLATES / "javascript" / "driver.mjs", folder)
-        return _answers(_run([node, "driver.mjs"], folder, json.dumps(batch.records).encode()))
+        rows = [{name: _for_json(cell) for name, cell in row.items()} for row in batch.records]
+        return _answers(_run([node, "driver.mjs"], folder, json.dumps(rows).encode()))
+
+
+def _for_json(cell: Any) -> Any:
+    """JSON has no infinity."""
+    return str(cell) if cell in (math.inf, -math.inf) else cell
 
 
 def run_c(code: str, batch: Batch) -> list[Answer]:

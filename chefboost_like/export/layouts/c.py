@@ -1,6 +1,6 @@
 """C has no sets and no free choice of names: levels become constants, and sets become bits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import groupby
@@ -16,6 +16,7 @@ _FIRST_CODE = 2  # after an unseen level and a gap
 # Wrong guesses at branches take most of a row's time. Up to this many leaves, it is quicker to make
 # every test and pick the value without a branch.
 _PICKED_LEAVES = 6
+_SPARE_KEY_BYTES = 400  # for the zeros that a number loses only once all of it is read
 
 
 class Spellings(NamedTuple):
@@ -69,7 +70,15 @@ def layout(program: Program, target: Target) -> dict[str, Any]:
     fields = {
         each.name: _field(each, name) for each, name in zip(program.inputs, names, strict=True)
     }
-    return {"prefix": target.prefix, "fields": fields, "body_of": body_of}
+    foldings = program.foldings
+    sizes = [len(key.encode()) for folding in foldings.values() for key in folding.keys]
+    return {
+        "prefix": target.prefix,
+        "fields": fields,
+        "body_of": body_of,
+        "foldings": foldings,
+        "key_size": max(sizes, default=0) + _SPARE_KEY_BYTES,
+    }
 
 
 def body_of(steps: Sequence[Step]) -> Body:
@@ -110,13 +119,15 @@ def _field(each: Input, name: str) -> Field:
     constants: dict[str | None, str] = {None: "GAP"}
     constants |= zip(each.levels, c.constants(name, each.levels), strict=True)
     codes = {level: code for code, level in enumerate(constants, _FIRST_CODE - 1)}
-    exact = {level: level for level in each.levels} | each.spellings
-    return Field(name, constants, codes, _hashed(exact, constants), _hashed(each.folded, constants))
+    exact: dict[str, str | None] = {"": None}
+    exact |= {level: level for level in each.levels} | each.spellings
+    folded = {text: level for level, texts in each.folded.items() for text in texts}
+    return Field(name, constants, codes, _hashed(exact, constants), _hashed(folded, constants))
 
 
-def _hashed(levels: dict[str, str], constants: dict[str | None, str]) -> Spellings:
+def _hashed(levels: Mapping[str, str | None], constants: dict[str | None, str]) -> Spellings:
     # No C string holds a NUL, so no cell can match such a text.
-    table = {"": "GAP"} | {text: constants[x] for text, x in levels.items() if "\0" not in text}
+    table = {text: constants[x] for text, x in levels.items() if "\0" not in text}
     size = 1 << (2 * len(table) - 1).bit_length()  # at most half full
     slots: dict[int, str] = {}
     for text in table:

@@ -1,17 +1,20 @@
 """Shapes trees, sums and names to stay within the limits of SQL engines."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import batched
 from typing import Any, NamedTuple
 
 from chefboost_like.errors import OptionError
 from chefboost_like.export.options import Target
-from chefboost_like.export.program import Input, Program
+from chefboost_like.export.program import Input, Program, Rules
 from chefboost_like.options import column_names
 from chefboost_like.rules.languages.dialects import BY_NAME, Dialect
 from chefboost_like.rules.outline import Step, Test
 from chefboost_like.table.schema import UNSEEN, Column, Label
 
+_EXACT_SIZES = (1e-290, 1e300)  # between them, a double and its rounding error are both normal
 _PART = r'"(?:[^"]|"")+"|[^."]+'
 
 
@@ -27,7 +30,7 @@ class Storage(NamedTuple):
     """Which level a category's cell is, when the database does not hold it as text."""
 
     booleans: tuple[str, ...]  # the texts of true and false, if the column has such levels
-    trims_zeros: bool  # whether 7.50 in a DECIMAL column is the level 7.5
+    ambiguous: list[float]  # each fits several levels, such as 1.1 and 1.10
     has_16_digits: bool  # Python writes such a double in full, and an engine may use an exponent
 
 
@@ -54,6 +57,10 @@ def layout(program: Program, target: Target) -> dict[str, Any]:
         "storage": {each.name: _storage(each, dialect) for each in program.inputs},
         "probabilities": probabilities,
         "lines": case_lines,
+        "foldings": program.foldings,
+        "exact_sizes": _EXACT_SIZES,
+        "tests_extremes": _tests_extremes(program),
+        "stages": _stages(program, dialect),
         "outputs": program.model.outputs,
     }
 
@@ -81,9 +88,32 @@ def case_lines(steps: Sequence[Step], deepest: int) -> Iterator[Line]:
 
 
 def _storage(each: Input, dialect: Dialect) -> Storage:
-    padded = any(re.search("[.][0-9]*0$", text) for text in each.numbers)
-    long = any(re.fullmatch("-?[0-9]{16}", text) for text in each.numbers)
-    return Storage(_booleans(each.column, dialect), bool(each.numbers) and not padded, long)
+    ambiguous = [
+        float(key)
+        for key, levels in each.numbers.items()
+        if len(levels) > 1 and levels & each.tested and math.isfinite(float(key))
+    ]
+    long = any(re.fullmatch("-?[0-9]{16}", key) for key in each.numbers)
+    return Storage(_booleans(each.column, dialect), ambiguous, long)
+
+
+def _stages(program: Program, dialect: Dialect) -> list[list[list[Rules]]]:
+    """For each step of the sum, the trees that it adds to each output.
+
+    A long sum is too deep for an engine. Brackets would change the order of adding, and so how a
+    tie between classes is broken.
+    """
+    outputs = program.model.outputs
+    batches = batched(program.trees, dialect.most_terms * outputs, strict=False)
+    return [[list(trees[output::outputs]) for output in range(outputs)] for trees in batches]
+
+
+def _tests_extremes(program: Program) -> bool:
+    """Whether a threshold lies where the SQLite reader's arithmetic loses bits."""
+    tests = (step.test for tree in program.trees for step in tree.steps if step.test)
+    smallest, largest = _EXACT_SIZES
+    sizes = {abs(test.threshold) for test in tests} - {0, math.inf}
+    return any(not 2 * smallest < size < largest / 2 for size in sizes)
 
 
 def _booleans(column: Column, dialect: Dialect) -> tuple[str, ...]:

@@ -26,9 +26,17 @@ def comment(text: str) -> str:
 
 def literal(value: Label) -> str:
     if not isinstance(value, str):
-        return repr(float(value))
+        return repr(float(value)).replace("inf", "INFINITY")
     text = value.replace("\\", "\\\\").replace('"', '\\"').replace("??", "\\?\\?")
     return f'"{"".join(c if c.isprintable() else _octal(c) for c in text)}"'
+
+
+def replacement(pair: tuple[str, str]) -> str:
+    """The old text goes by its codes if an editor might recode it."""
+    old, new = pair
+    if unicodedata.is_normalized("NFC", old):
+        return f"{{{literal(old)}, {literal(new)}}}"
+    return f'{{"{_octal(old)}", {literal(new)}}}'
 
 
 def strings(values: Iterable[Label]) -> list[str]:
@@ -53,8 +61,8 @@ def field_names(names: Sequence[str]) -> list[str]:
     return _distinct(names, words)
 
 
-def _octal(character: str) -> str:
-    return "".join(f"\\{byte:03o}" for byte in character.encode())
+def _octal(text: str) -> str:
+    return "".join(f"\\{byte:03o}" for byte in text.encode())
 
 
 def _word(text: str) -> str:

@@ -22,12 +22,13 @@ class Dialect:
     holds_nul: bool  # whether its text can have a NUL character
     double: Callable[[float], str]  # a literal of that type, right but for its last bit
     exact_double: Callable[[float], str]  # an expression that compares as that very number
+    infinity: str
     identity: Callable[[str], str | bytes]  # what it tells a name by
     dropped_names: tuple[str, ...]  # that a subquery's column cannot have, even in quotes
     hidden_columns: tuple[str, ...]  # that each table has without declaring them
     booleans_are_integers: bool
     deepest_case: int  # of nested CASEs
-    most_terms: int  # in one bracket
+    most_terms: int  # in one sum or call
 
 
 def _in_double_quotes(name: str) -> str:
@@ -84,6 +85,7 @@ SQLITE = Dialect(
     holds_nul=True,
     double=repr,
     exact_double=_sqlite_exact_double,
+    infinity="1e999",
     identity=_ascii_lower,
     dropped_names=("true", "false"),
     hidden_columns=("rowid", "oid", "_rowid_"),
@@ -100,6 +102,7 @@ DUCKDB = Dialect(
     holds_nul=True,
     double=_with_exponent,
     exact_double=_with_exponent,
+    infinity="CAST('inf' AS DOUBLE)",
     identity=_ascii_lower,
     dropped_names=(),
     hidden_columns=("rowid",),
@@ -116,6 +119,7 @@ POSTGRES = Dialect(
     holds_nul=False,
     double=lambda value: f"{value!r}::float8",
     exact_double=repr,
+    infinity="'Infinity'::float8",
     identity=lambda name: name.encode()[:_POSTGRES_NAME_BYTES],
     dropped_names=(),
     hidden_columns=("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"),

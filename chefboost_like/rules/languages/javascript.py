@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from chefboost_like.rules.languages import python
 from chefboost_like.table.schema import Label
@@ -26,7 +26,7 @@ def literals(values: Iterable[Label | None]) -> list[str]:
     return [literal(value) for value in values]
 
 
-def pairs(table: dict[str, str]) -> list[str]:
+def pairs(table: Mapping[str, Label]) -> list[str]:
     return [f"[{literal(key)}, {literal(value)}]" for key, value in table.items()]
 
 

@@ -1,5 +1,7 @@
 """SQL literals and names, in any of the dialects."""
 
+import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -45,6 +47,8 @@ def double(value: float, dialect: Dialect) -> str:
 
 def threshold(value: float, dialect: Dialect) -> str:
     """A number that the engine reads to the last bit."""
+    if math.isinf(value):
+        return dialect.infinity if value > 0 else f"-{dialect.infinity}"
     number = short(value)
     return repr(number) if isinstance(number, int) else dialect.exact_double(number)
 
@@ -71,3 +75,10 @@ def nested(terms: Sequence[str], dialect: Dialect, separator: str, opening: str 
 
 def codes(value: str) -> list[str]:
     return [str(ord(character)) for character in value]
+
+
+def coded(value: str, dialect: Dialect) -> str:
+    """Text by its codes if an editor might recode it, as it might an accent after its letter."""
+    if unicodedata.is_normalized("NFC", value):
+        return text(value, dialect)
+    return dialect.concatenate([f"{dialect.character}({ord(c)})" for c in value])
