@@ -1,6 +1,8 @@
 """The `boost` command. This layer alone prints, and it loads pandas only once there is work."""
 
+import os
 import sys
+from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,12 @@ _INTERRUPTED = 130  # the shell's code for Ctrl-C
 
 class _Boost(click.Group):
     """Trains when the first word is not a command, and reports faults without a traceback."""
+
+    def main(self, args: Sequence[str] | None = None, *more: Any, **settings: Any) -> Any:
+        """On Windows click would expand 'data/*.csv' into many arguments. Only ~ is expanded."""
+        if args is None and os.name == "nt":
+            args = [os.path.expanduser(word) for word in sys.argv[1:]]  # noqa: PTH111
+        return super().main(args, *more, **settings)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
