@@ -1,5 +1,7 @@
 """Command-line options, made from the dataclasses that define them."""
 
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import Field, fields
 from pathlib import Path
@@ -10,7 +12,15 @@ import click
 from chefboost_like.errors import OptionError
 from chefboost_like.options import flag
 
-PATH = click.Path(path_type=Path, readable=False)
+
+class _UserPath(click.Path):
+    """A path in which ~ is the home folder, even where no shell has expanded it."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
+
+
+PATH = _UserPath(path_type=Path, readable=False)
 
 
 def options_of[F: Callable[..., Any]](group: type) -> Callable[[F], F]:
@@ -52,16 +62,20 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 
 def check_output(output: Path, rules: Path, data: str | None = None) -> None:
-    """Refuse to write over what a command reads."""
+    """Refuse to write over what a command reads, however either of them is named."""
     from chefboost_like.rules import manifest
     from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME
+    from chefboost_like.table.content import is_same_file
+    from chefboost_like.table.many import files_of
 
-    if not output.is_file():
+    if output == Path("-") or not output.is_file():
         return
-    if data and Path(data).is_file() and output.samefile(data):
-        raise OptionError(f"{output} is the input, which the output would replace. Name another.")
-    is_model_file = output.name in (manifest.NAME, *PACKAGE_FILES) or RULE_NAME.fullmatch(
-        output.name
-    )
-    if output.resolve().parent == rules.resolve() and is_model_file:
-        raise OptionError(f"{output} is part of the model. Name another file for the output.")
+    for name in files_of(data) if data else ():
+        if is_same_file(output, sys.stdin if name == "-" else Path(name)):
+            raise OptionError(
+                f"{output} is the input, which the output would replace. Name another."
+            )
+    for file in rules.glob("*"):
+        in_model = file.name in (manifest.NAME, *PACKAGE_FILES) or RULE_NAME.fullmatch(file.name)
+        if in_model and is_same_file(output, file):
+            raise OptionError(f"{output} is part of the model. Name another file for the output.")

@@ -9,7 +9,7 @@ from typing import Any
 import dask
 
 from chefboost_like.errors import OptionError
-from chefboost_like.table.many import files_of, in_order
+from chefboost_like.table.many import files_of, in_order, left_out_notes
 from chefboost_like.table.options import Format
 from chefboost_like.table.source import Table, as_table, is_dask
 from chefboost_like.table.streaming import row_groups, stream_file, stream_parquet
@@ -29,6 +29,7 @@ class Pieces:
     sources: list[Any]  # a _File, or a delayed frame
     format: Format
     names: tuple[str, ...] = ()  # once known, every piece must have these columns
+    notes: tuple[str, ...] = ()  # about the files as a whole
 
     @classmethod
     def of(cls, data: Any, format: Format) -> Pieces:
@@ -36,8 +37,10 @@ class Pieces:
             return cls("the Dask DataFrame", data.to_delayed(), format)
         if not isinstance(data, str | os.PathLike) or data == "-":
             raise OptionError("A cluster trains on files that it can read, or a Dask DataFrame.")
-        files = [str(Path(file).expanduser().absolute()) for file in files_of(os.fspath(data))]
-        return cls(os.fspath(data), [piece for file in files for piece in _split(file)], format)
+        source = os.fspath(data)
+        files = [str(Path(file).expanduser().absolute()) for file in files_of(source)]
+        sources = [piece for file in files for piece in _split(file)]
+        return cls(source, sources, format, notes=left_out_notes(source))
 
     def task(self, number: int, work: Callable[..., Any], *arguments: Any) -> Any:
         """A delayed call of `work` with the piece's tables and the arguments."""
@@ -61,7 +64,10 @@ class Pieces:
             tables = stream_file(source.path, self.format, None)
         else:
             tables = stream_parquet(source.path, source.groups, self.format)
+        notes = self.notes if number == 0 else ()
         for table in tables:
+            table = replace(table, notes=notes + table.notes)
+            notes = ()
             yield in_order(table, self.names, "the first part") if self.names else table
 
 

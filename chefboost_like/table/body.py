@@ -1,8 +1,7 @@
 """The rows under a header, in a text file or a sheet, less those that are only layout."""
 
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,33 +9,65 @@ from chefboost_like.arrays import Flags
 from chefboost_like.errors import TableError
 from chefboost_like.table.cells import canonical, match_names, name_key
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.schema import UNSEEN, Schema
+from chefboost_like.table.header import Row, is_data
+from chefboost_like.table.schema import UNSEEN, Column, Schema
 from chefboost_like.table.table import Cells, Table
-from chefboost_like.table.wording import counted
+from chefboost_like.table.totals import Earlier, find_totals
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?|totaal:?|totale:?", re.IGNORECASE)
+_MOST_REMARKS = 15  # lines below a table
+
+
+@dataclass
+class Progress:
+    """How far a file has been read. The defaults are for a file that is read whole."""
+
+    lines: int = 0  # between the header and the present block
+    is_last: bool = True
+    header: Row | None = None  # as the first block found it
+    earlier: Earlier = field(default_factory=Earlier)
 
 
 def tidy(
-    grid: Table, names: Sequence[str], schema: Schema | None, is_written: Callable[[int], bool]
+    grid: Table,
+    names: Sequence[str],
+    schema: Schema | None,
+    is_written: Callable[[int], bool],
+    progress: Progress,
 ) -> Table:
-    """Name a grid's columns and drop its layout rows.
+    """Name a grid's columns and drop its layout rows. With a schema, the rows are for scoring.
 
     `is_written` tells, by line number, a row of empty cells from a line with nothing on it.
     """
     blank = _rows_where(grid, lambda _, cell: canonical(cell) is None)
     table = _named(grid, names)
-    real = _real_rows(table, blank, schema, is_written)
-    skips = {"blank row": blank & ~real, "repeated header": _repeated_headers(table)}
-    skips["row of totals"] = _totals(table, ~blank, schema)
-    notes = [
-        f"Skipped {counted(int(rows.sum()), what)} ({table.place(int(rows.argmax()))})."
-        for what, rows in skips.items()
-        if rows.any()
+    headers = _repeated_headers(table, schema)
+    filled = ~blank & ~headers
+    totals = find_totals(
+        table, filled, progress.earlier, is_last=progress.is_last, trusts_labels=schema is None
+    )
+    footer = np.zeros(table.rows, bool)
+    if not any(_has_level(table, row, schema) for row in totals.footer):
+        footer[totals.footer] = True
+    remarks = np.zeros(table.rows, bool)
+    if progress.is_last:
+        remarks = _last_remarks(table, filled & ~footer, schema)
+    if schema is not None:
+        data = filled & ~footer & ~remarks
+        blank &= ~_blank_rows_to_score(table, blank, data, schema, is_written, progress.is_last)
+    skips = [
+        (blank, "blank row", ""),
+        (headers, "repeated header", ""),
+        (footer, "row", " of totals" if footer.sum() == 1 else " of totals and footnotes"),
+        (remarks, "remark", " below the table"),
     ]
+    notes = [table.skipping(rows, noun, more) for rows, noun, more in skips if rows.any()]
+    assert table.numbers is not None
+    inner = tuple(table.numbers[totals.inner].tolist())
     if notes:
-        table = table.where(~np.logical_or.reduce(list(skips.values())))
-    return replace(table, notes=(*table.notes, *notes))
+        table = table.where(~(blank | headers | footer | remarks))
+    table = replace(table, totals=inner, notes=(*table.notes, *notes))
+    # Leaving out a row between others would put the later scores beside the wrong rows.
+    return table.without_totals() if schema is None else table
 
 
 def _rows_where(table: Table, holds: Callable[[str, object], bool]) -> Flags:
@@ -84,25 +115,54 @@ def too_many_fields(place: str, found: int, expected: int) -> TableError:
     )
 
 
-def _real_rows(
-    table: Table, blank: Flags, schema: Schema | None, is_written: Callable[[int], bool]
+def _blank_rows_to_score(
+    table: Table,
+    blank: Flags,
+    data: Flags,
+    schema: Schema,
+    is_written: Callable[[int], bool],
+    is_last: bool,
 ) -> Flags:
-    """The blank rows that are cases to score, with a gap in every column."""
-    real = np.zeros(table.rows, bool)
-    if schema is None or not blank.any() or table.numbers is None:
-        return real
-    gappy = [column.name for column in schema.columns if column.gaps]
-    alone = len(table.names) == 1
-    if alone or blank.all() or len(match_names(gappy, table.names)) == len(table.names):
-        real[blank] = [is_written(line) for line in table.numbers[blank].tolist()]
-    if alone:
-        # With one column, a gap is saved as an empty line. Those at the end are only the end.
-        cases = np.flatnonzero(real | ~blank)
-        real[: cases[-1] if len(cases) else 1] = True
-    return real & blank
+    """The blank rows that are rows of the table, in which every value is missing."""
+    scored = np.zeros(table.rows, bool)
+    if not blank.any() or table.numbers is None:
+        return scored
+    scored[blank] = [is_written(line) for line in table.numbers[blank].tolist()]
+    end = _after_last(data) if is_last else table.rows
+    if len(table.names) == 1:
+        # With one column, a missing value is saved as an empty line.
+        scored[: max(end, _after_last(scored), 1)] = True
+        return scored
+    # Spreadsheets pad the end of a file with separators. So rows there count only where a row
+    # with no value is to be expected.
+    with_gaps = [column.name for column in schema.columns if column.gaps]
+    is_expected = blank.all() or len(match_names(with_gaps, table.names)) == len(table.names)
+    if not (is_expected and blank[end:].all()):
+        scored[end:] = False
+    return scored
 
 
-def _repeated_headers(table: Table) -> Flags:
+def _after_last(rows: Flags) -> int:
+    return len(rows) - int(rows[::-1].argmax()) if rows.any() else 0
+
+
+def _last_remarks(table: Table, filled: Flags, schema: Schema | None) -> Flags:
+    """Lines of text in the first column alone, which a blank row parts from the table above."""
+    remarks = np.zeros(table.rows, bool)
+    if len(table.names) < 2:
+        return remarks
+    rows = np.flatnonzero(filled)
+    for at in range(len(rows) - 1, max(len(rows) - _MOST_REMARKS, 1) - 1, -1):
+        first, *rest = (canonical(cells[rows[at]]) for cells in table.cells)
+        if not first or any(rest) or is_data(first) or _has_level(table, rows[at], schema):
+            break
+        is_parted = rows[at] > rows[at - 1] + 1
+        if is_parted and rows[at - 1] - rows[0] < 2 * (at - 1):  # not if all rows are so parted
+            remarks[rows[at:]] = True
+    return remarks
+
+
+def _repeated_headers(table: Table, schema: Schema | None) -> Flags:
     if len(table.names) < 2:
         return np.zeros(table.rows, bool)
     rows = _rows_where(table, lambda name, cell: name_key(cell) == name_key(name))
@@ -110,26 +170,22 @@ def _repeated_headers(table: Table) -> Flags:
         # Under the header a,b,y the row a,b,y is data, if those are levels in other rows too.
         rest = table.where(~rows)
         columns = zip(rest.names, rest.cells, strict=True)
-        rows &= not all(name_key(n) in map(name_key, Distinct.of(c).values) for n, c in columns)
+        are_levels = all(name_key(n) in map(name_key, Distinct.of(c).values) for n, c in columns)
+        used = [column for column in schema.columns if column.kind != "unused"] if schema else []
+        are_known = bool(used) and all(is_level(column.name, [column]) for column in used)
+        rows &= not (are_levels or are_known)
     return rows
 
 
-def _totals(table: Table, filled: Flags, schema: Schema | None) -> Flags:
-    """A last row that starts with "Total" and has only numbers after that."""
-    flags = np.zeros(table.rows, bool)
-    if filled.sum() < 3 or len(table.names) < 2:
-        return flags
-    last = int(np.flatnonzero(filled)[-1])
-    label = canonical(table.cells[0][last]) or ""
-    if not _TOTAL.fullmatch(label) or _is_level(label, schema):
-        return flags
-    rest = [canonical(cells[last]) or "" for cells in table.cells[1:]]
-    firsts = Distinct.of(table.cells[0])
-    once = firsts.counts[firsts.codes[last]] == 1
-    flags[last] = once and not any(cell[:1].isalpha() for cell in rest)
-    return flags
+def _has_level(table: Table, row: int, schema: Schema | None) -> bool:
+    """Whether a row holds a word that the model knows as a level of that column."""
+    columns = {column.name: column for column in schema.columns} if schema else {}
+    for name, found in match_names(list(columns), table.names).items():
+        text = canonical(table.cells_of(found)[row])
+        if text and not is_data(text) and is_level(text, [columns[name]]):
+            return True
+    return False
 
 
-def _is_level(text: str, schema: Schema | None) -> bool:
-    columns = schema.columns if schema else ()
+def is_level(text: str, columns: Sequence[Column]) -> bool:
     return any(column.levels and column.code_of(text) != UNSEEN for column in columns)

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -14,12 +14,12 @@ import pandas as pd
 
 from chefboost_like.errors import TableError
 from chefboost_like.table import header
-from chefboost_like.table.body import tidy, too_many_fields
+from chefboost_like.table.body import Progress, is_level, tidy, too_many_fields
 from chefboost_like.table.content import arrow_reader, line_at
 from chefboost_like.table.header import Row, grid_names
 from chefboost_like.table.limits import MAX_CELL_LENGTH
 from chefboost_like.table.options import Format
-from chefboost_like.table.schema import Schema
+from chefboost_like.table.schema import Column, Schema
 from chefboost_like.table.table import Table, check_width
 from chefboost_like.table.wording import counted
 
@@ -79,9 +79,10 @@ class _Text:
 
 
 def read_delimited(
-    data: bytes, origin: str, format: Format, schema: Schema | None, passed: int = 0
+    data: bytes, origin: str, format: Format, schema: Schema | None, progress: Progress
 ) -> Table:
     _check_is_text(data, origin)
+    passed = progress.lines
     separators = format.separator or _SEPARATORS
     if declared := _SEP_LINE.match(data):
         data, separators = data[declared.end() :], format.separator or declared[1].decode()
@@ -94,10 +95,14 @@ def read_delimited(
     )
     check_width(len(rows[at].cells), origin)
     names, skip, notes = header.read_header(rows, at, schema, format.header, f"{origin}, line")
-    grid = _read_regular(text, skip, len(names)) or _read_irregular(text, skip, len(names))
+    progress.header = Row(rows[at].line if skip else 0, skip, names)
+    grid = _read_regular(text, skip, len(names))
+    grid = grid or _read_irregular(text, skip, len(names), schema)
     lines = cache(lambda: data.splitlines())
     grid = replace(grid, format=format, notes=notes + grid.notes)
-    return tidy(grid, names, schema, lambda line: bool(lines()[line - passed - 1].strip()))
+    return tidy(
+        grid, names, schema, lambda line: bool(lines()[line - passed - 1].strip()), progress
+    )
 
 
 def _check_is_text(data: bytes, origin: str) -> None:
@@ -202,14 +207,14 @@ def _is_line_per_row(read: Any, data: bytes, start: int) -> bool:
     return read.num_rows == lines and not read.columns[-1][-1].as_py().endswith(("\n", "\r"))
 
 
-def _read_irregular(text: _Text, skip: int, width: int) -> Table:
+def _read_irregular(text: _Text, skip: int, width: int, schema: Schema | None) -> Table:
     """Read with the csv module, which can pad short rows and knows the line of every row."""
     import pyarrow as pa
 
     chunks: list[list[Any]] = [[] for _ in range(width)]
     lines: list[int] = []
     odd: dict[str, list[int]] = defaultdict(list)
-    records = _checked(text, skip, width, odd)
+    records = _checked(text, skip, width, schema.columns if schema else (), odd)
     while batch := list(islice(records, _BATCH_ROWS)):
         lines += [line for line, _ in batch]
         for chunk, cells in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
@@ -225,7 +230,7 @@ def _read_irregular(text: _Text, skip: int, width: int) -> Table:
 
 
 def _checked(
-    text: _Text, skip: int, width: int, odd: dict[str, list[int]]
+    text: _Text, skip: int, width: int, known: Sequence[Column], odd: dict[str, list[int]]
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's line and exactly `width` cells. `odd` collects lines under a note about them."""
     lines = cache(lambda: list(text.lines()))
@@ -234,7 +239,7 @@ def _checked(
             _check_quotes(text, lines()[line - 1 : end], line)
         if len(fields) != width:
             filled = header.trimmed(fields)
-            if filled and filled[0].startswith(_ASIDE):
+            if filled and filled[0].startswith(_ASIDE) and not is_level(filled[0], known):
                 odd["Skipped {} with a remark"].append(line)
                 continue
             if len(filled) > width:

@@ -6,37 +6,38 @@ from dataclasses import replace
 from typing import Any
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.content import arrow_reader, as_utf8, load
+from chefboost_like.table.body import Progress
+from chefboost_like.table.content import PARQUET, WORKBOOKS, arrow_reader, as_utf8, load, origin_of
 from chefboost_like.table.delimited import read_delimited
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
-from chefboost_like.table.table import Table, as_cells
+from chefboost_like.table.table import Table, as_cells, check_width
 
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DASK_INDEX = "__null_dask_index__"
 
 
 def read_file(path: str, format: Format, schema: Schema | None) -> Table:
-    origin = "standard input" if path == "-" else path
-    return read_content(load(path, origin), origin, format, schema)
+    return read_content(load(path), origin_of(path), format, schema)
 
 
 def read_content(
-    data: bytes, origin: str, format: Format, schema: Schema | None, passed: int = 0
+    data: bytes,
+    origin: str,
+    format: Format,
+    schema: Schema | None,
+    progress: Progress | None = None,
 ) -> Table:
-    """`passed` counts lines of the file that lie between this text's header and its rows."""
+    """A whole file, or with `progress` one block of a text file under the file's header."""
     if data[:4] in WORKBOOKS:
         from chefboost_like.table.workbook import read_workbook
 
         return read_workbook(data, origin, format, schema)
-    if data[:4] == b"PAR1" and b"\0" in data:
-        import pyarrow.parquet as pq
-
+    if data[:4] == PARQUET and b"\0" in data:
         with reading_parquet(origin):
-            stored = pq.ParquetFile(arrow_reader(data)).read(use_threads=False)
-            return parquet_table(stored, origin, format)
+            stored = open_parquet(arrow_reader(data)).read(use_threads=False)
+            return arrow_table(stored, origin, format)
     data, notes = as_utf8(data, origin, format.encoding)
-    table = read_delimited(data, origin, format, schema, passed)
+    table = read_delimited(data, origin, format, schema, progress or Progress())
     return replace(table, notes=notes + table.notes)
 
 
@@ -52,7 +53,16 @@ def reading_parquet(origin: str) -> Iterator[None]:
         raise TableError(f"{origin} is a damaged Parquet file: {error}") from None
 
 
-def parquet_table(stored: Any, origin: str, format: Format) -> Table:
+def open_parquet(source: Any) -> Any:
+    import pyarrow.parquet as pq
+
+    # In Arrow's default of nanoseconds, Spark's dates wrap round outside the years 1677 to 2262.
+    return pq.ParquetFile(source, pre_buffer=False, coerce_int96_timestamp_unit="us")
+
+
+def arrow_table(stored: Any, origin: str, format: Format) -> Table:
+    """Whole numbers stay whole beside a null, where floats would round long codes."""
+    check_width(stored.num_columns, origin or "the table")
     frame = stored.to_pandas(use_threads=False, integer_object_nulls=True)
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         # Dask saves an unnamed index under a name of its own.

@@ -57,6 +57,8 @@ def _by_shape(rows: Sequence[Row]) -> int:
     width = max(widths, key=lambda width: (widths[width], -width), default=1)
     full = [at for at, row in enumerate(rows) if _is_full(row, width)] or [0]
     first = full[0]
+    if _is_remark(rows[first]) and len(full) > 1:
+        return _header_after_remarks(rows, full)
     if _has_data(rows[first]) or _stands_apart(rows, first):
         # A line such as "Exported,2024-01-05" can be as wide as the table below it.
         for at in full[1:10]:
@@ -64,9 +66,21 @@ def _by_shape(rows: Sequence[Row]) -> int:
                 return at
     if first and _has_data(rows[first]) and _is_short_header(rows[first - 1], rows[first]):
         return first - 1
-    if len(full) > 2 and _is_remark(rows[first]):
-        return next((at for at in full if not _is_remark(rows[at])), first)
     return first
+
+
+def _header_after_remarks(rows: Sequence[Row], full: Sequence[int]) -> int:
+    """A line that starts with "# " is a remark only if a header follows: "# of rooms" is a name."""
+    plain = next((at for at in full if not _is_remark(rows[at])), None)
+    if plain is None:
+        return full[0]
+    remark = full[full.index(plain) - 1]
+    numbers = [cell for cell in rows[plain].cells if is_data(cell)]
+    below = [cell for row in rows[plain + 1 : plain + 6] for cell in row.cells if is_data(cell)]
+    names_years = len(numbers) > 1 and _is_series(numbers) and not _is_series(below)
+    if names_years or _heads_data(rows[: plain + 2], plain) or _heads_levels(rows, plain):
+        return plain
+    return plain if _stands_apart(rows, remark) and _could_name(rows, plain) else remark
 
 
 def _is_full(row: Row, width: int) -> bool:
@@ -145,6 +159,11 @@ def _names(rows: Sequence[Row], at: int, where: str, trusted: bool) -> list[str]
         raise TableError(
             f"{where} holds data where column names were expected: {listed(rows[at].cells)}. Add "
             f"a header, or give its line with --header (--header 0 if there is none)."
+        )
+    if not trusted and _is_remark(rows[at]) and rows[at + 2 :] and _could_name(rows, at + 1):
+        raise TableError(
+            f"{where} may be a remark or the header: {listed(rows[at].cells)}. "
+            f"Give the header's line with --header."
         )
     names = [unicodedata.normalize("NFC", cell) for cell in rows[at].cells]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:

@@ -15,22 +15,26 @@ from chefboost_like.table.cells import match_names
 from chefboost_like.table.table import PART_SHIFT, Cells, Table, as_cells
 from chefboost_like.table.wording import listed
 
-_TABLE_FILE = re.compile(r"[^._].*\.(csv|tsv|parquet|parq|pq)(\.gz)?", re.IGNORECASE)
+_TABLE_FILE = re.compile(
+    r"(?!(readme|licen[cs]e)\.txt).*\.(csv|tsv|tab|psv|txt|dat|xls[xmb]?|ods|parquet|parq|pq)(\.gz)?",
+    re.IGNORECASE,
+)
+_HIDDEN = (".", "_", "~$")  # with Spark's _SUCCESS, and Excel's lock on an open workbook
 
 
 def files_of(source: str) -> list[str]:
     """The file itself, or a folder's or a pattern's files in natural order: 2 before 10."""
     path = Path(source).expanduser()
     if path.is_dir():
-        found = [file for file in path.rglob("*") if _TABLE_FILE.fullmatch(file.name)]
-        found = [f for f in found if not any(p[0] in "._" for p in f.relative_to(path).parts)]
+        found = [file for file in _files_under(path) if _TABLE_FILE.fullmatch(file.name)]
     elif not path.exists() and glob.has_magic(source):
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        found = [file for file in found if not file.name.startswith("~$")]
     else:
         return [source]
     names = sorted((str(file) for file in found if file.is_file()), key=_natural)
     if not names:
-        raise TableError(f"{source} holds no CSV or Parquet file")
+        raise TableError(f"{source} holds no CSV or Parquet file, and no workbook")
     shared = os.path.commonpath(names)
     for part in (part for name in names for part in Path(name).relative_to(shared).parent.parts):
         if "=" in part:
@@ -39,6 +43,25 @@ def files_of(source: str) -> list[str]:
                 "Read it with dask.dataframe.read_parquet, and train on that in Python."
             )
     return names
+
+
+def left_out_notes(source: str) -> tuple[str, ...]:
+    """A note on the files of a folder that `files_of` does not list."""
+    path = Path(source).expanduser()
+    files = _files_under(path) if path.is_dir() else []
+    others = sorted(file.name for file in files if not _TABLE_FILE.fullmatch(file.name))
+    if not others:
+        return ()
+    return (f"Did not read {listed(others)} in {source}. A pattern reads files of any name.",)
+
+
+def _files_under(folder: Path) -> list[Path]:
+    return [
+        file
+        for file in folder.rglob("*")
+        if file.is_file()
+        and not any(part.startswith(_HIDDEN) for part in file.relative_to(folder).parts)
+    ]
 
 
 def _natural(name: str) -> list[str | int]:
@@ -72,7 +95,8 @@ def joined(tables: Sequence[Table], origin: str) -> Table:
         cells=tuple(map(_end_to_end, zip(*(table.cells for table in tables), strict=True))),
         rows=sum(map(len, tables)),
         origin=origin,
-        parts=tuple(table.origin for table in tables),
+        parts=tuple(table.row_prefix for table in tables),
+        totals=tuple((at << PART_SHIFT) + n for at, t in enumerate(tables) for n in t.totals),
         numbers=np.concatenate(numbers),
         notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
     )
@@ -80,6 +104,8 @@ def joined(tables: Sequence[Table], origin: str) -> Table:
 
 def _end_to_end(parts: Sequence[Cells]) -> Cells:
     series = [pd.Series(part, dtype=part.dtype, copy=False) for part in parts]
+    if len({part.dtype.kind for part in parts}) > 1:
+        series = [part.astype(object) for part in series]  # as floats, long codes would be rounded
     whole = pd.concat(series, ignore_index=True)
     if all(isinstance(part, pd.Categorical) for part in parts):
         whole = whole.astype("category")  # each part may list other categories

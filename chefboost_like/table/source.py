@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 
 from chefboost_like.errors import TableError
 from chefboost_like.table.cells import fewest_cells, match_names
-from chefboost_like.table.files import read_file
-from chefboost_like.table.many import files_of, joined
+from chefboost_like.table.files import arrow_table, read_file
+from chefboost_like.table.many import files_of, joined, left_out_notes
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.streaming import stream_file
@@ -25,22 +26,27 @@ def as_table(data: Any, format: Format = DEFAULT_FORMAT, schema: Schema | None =
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        tables = [read_file(file, format, schema) for file in files_of(os.fspath(data))]
-        return joined(tables, os.fspath(data)) if len(tables) > 1 else tables[0]
+        source = os.fspath(data)
+        tables = [read_file(file, format, schema) for file in files_of(source)]
+        table = joined(tables, source) if len(tables) > 1 else tables[0]
+        return replace(table, notes=left_out_notes(source) + table.notes)
     if is_dask(data):
         raise TableError("a Dask DataFrame cannot be used here. Call its compute() first.")
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
         import pyarrow as pa
 
-        data = pa.table(data).to_pandas()
+        return arrow_table(pa.table(data), "", format)
     names, columns, rows = _columns_of(data, schema)
     return Table(tuple(map(str, names)), tuple(columns), rows, format=format)
 
 
 def stream_tables(source: str, format: Format, schema: Schema | None) -> Iterator[Table]:
     """A file, folder or pattern as one or more tables, each of bounded size."""
+    notes = left_out_notes(source)
     for file in files_of(source):
-        yield from stream_file(file, format, schema)
+        for table in stream_file(file, format, schema):
+            yield replace(table, notes=notes + table.notes)
+            notes = ()
 
 
 def is_dask(data: Any) -> bool:

@@ -34,7 +34,8 @@ class Table:
     separator: str = ""
     format: Format = DEFAULT_FORMAT
     notes: tuple[str, ...] = ()  # what was skipped in reading
-    parts: tuple[str, ...] = ()  # the origins of tables joined; a row's number says which is its
+    totals: tuple[int, ...] = ()  # the numbers of rows that add up others, but are kept to score
+    parts: tuple[str, ...] = ()  # each joined table's `row_prefix`; a row's number says which
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.title)
@@ -49,6 +50,11 @@ class Table:
     def title(self) -> str:
         return self.origin or "the table"
 
+    @property
+    def row_prefix(self) -> str:
+        """A row's place without its number."""
+        return f"{self.origin}, {self.row_word}" if self.origin else self.row_word
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.names)}
@@ -62,8 +68,8 @@ class Table:
         """Where the row with this index is, such as "golf.csv, line 7" or "row 5"."""
         number = row + 1 if self.numbers is None else self.numbers[row]
         part, number = divmod(int(number), 1 << PART_SHIFT)
-        origin = self.parts[part] if self.parts else self.origin
-        return f"{origin}{', ' if origin else ''}{self.row_word} {number}"
+        prefix = self.parts[part] if self.parts else self.row_prefix
+        return f"{prefix} {number}"
 
     def fault(self, name: str, row: int, problem: str) -> TableError:
         """An error about one cell."""
@@ -105,6 +111,19 @@ class Table:
                 f"and {self.title} has {counted(self.rows, 'row')}"
             )
         return replace(self, names=(*self.names, name), cells=(*self.cells, cells))
+
+    def without_totals(self) -> Table:
+        """The rows to learn from or to measure on."""
+        if not self.totals or self.numbers is None:
+            return self
+        is_total = np.isin(self.numbers, self.totals)
+        note = self.skipping(is_total, "row", " of totals")
+        return replace(self.where(~is_total), totals=(), notes=(*self.notes, note))
+
+    def skipping(self, rows: Flags, noun: str, more: str = "") -> str:
+        """The note for rows that are left out."""
+        first = self.place(int(rows.argmax()))
+        return f"Skipped {counted(int(rows.sum()), noun)}{more} ({first})."
 
     def where(self, keep: Flags) -> Table:
         """The chosen rows, which keep their places."""

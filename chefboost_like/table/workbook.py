@@ -1,57 +1,96 @@
 """A sheet of a workbook, as a Table."""
 
 import io
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from chefboost_like.errors import TableError
 from chefboost_like.table import header
-from chefboost_like.table.body import tidy
+from chefboost_like.table.body import Progress, tidy
 from chefboost_like.table.cells import canonical, match_names
+from chefboost_like.table.content import ZIP
 from chefboost_like.table.header import Row, grid_names
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Cells, Table
 from chefboost_like.table.wording import listed, quoted
+from chefboost_like.table.workbook_xml import UNCALCULATED, cell_name, damaged, prepared, too_large
 
 
 def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
     keys = header.model_keys(schema)
     has_merges = b"opendocument" not in data[:200]  # calamine cannot list those of .ods files
+    data, oversized = prepared(data, origin) if data.startswith(ZIP) else (data, {})
+
+    def load(name: str) -> Any:
+        if name in oversized:
+            raise too_large(f"{origin}, sheet {quoted(name)}", oversized[name])
+        return book.get_sheet_by_name(name, load_merged_cells=has_merges)
+
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name, notes = _choose_sheet(book, origin, format.sheet, keys)
-        sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
-        grid = sheet.to_python(skip_empty_area=False)
+        name, notes = _choose_sheet(book, load, origin, format.sheet, keys)
+        sheet = load(name)
+        grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
-        raise TableError(f"{origin} is not a table, or is a damaged workbook: {error}") from None
+        raise damaged(origin, error) from None
+    while grid and not any(map(_text, grid[-1])):
+        grid.pop()
     origin = f"{origin}, sheet {quoted(name)}"
     if not (rows := _head(grid, format.header or 0)):
         raise TableError(f"{origin} is empty: no rows")
     at = header.find_header(rows, keys, format.header)
     names, skip, skipped = header.read_header(rows, at, schema, format.header, f"{origin}, row")
     body = np.array(grid[skip:], object).reshape(-1, len(grid[0]))
+    if format.header != 0:
+        _check_calculated(np.array([names], object), (), None, rows[at].line, origin)
+    _check_calculated(body, names, schema, skip + 1, origin)
     # A cell that is merged down a column stands for each of its rows.
     for (top, left), (bottom, right) in (sheet.merged_cell_ranges or ()) if has_merges else ():
         if skip <= top < len(grid) and left == right < body.shape[1]:
             body[top - skip : bottom - skip + 1, left] = body[top - skip, left]
     table = Table(
         grid_names(body.shape[1]),
-        tuple(map(_with_whole_numbers, body.T)),
+        tuple(map(_as_shown, body.T)),
         len(body),
         origin,
         numbers=np.arange(skip + 1, len(grid) + 1),
         format=format,
         notes=notes + skipped,
     )
-    return tidy(table, names, schema, lambda _: False)
+    # An empty row is a row of the sheet, beside which the scores of the others must line up.
+    return tidy(table, names, schema, lambda _: True, Progress())
+
+
+def _check_calculated(
+    cells: Cells, names: Sequence[str], schema: Schema | None, first_row: int, origin: str
+) -> None:
+    """Refuse a formula with no stored value, unless a model is known not to need its column."""
+    columns = list(range(cells.shape[1]))
+    if schema is not None:
+        needed = [c.name for c in (*schema.columns, schema.target) if c.kind != "unused"]
+        columns = sorted(map(names.index, match_names(needed, names).values()))
+    found = np.argwhere(cells[:, columns] == UNCALCULATED)
+    if len(found):
+        row, at = found[0].tolist()
+        raise TableError(
+            f"{origin}: cell {cell_name(first_row + row, columns[at] + 1)} holds a formula whose "
+            f"value is not stored. Open the workbook in a spreadsheet program, and save it again."
+        )
 
 
 def _choose_sheet(
-    book: Any, origin: str, wanted: str | None, keys: frozenset[str]
+    book: Any, load: Callable[[str], Any], origin: str, wanted: str | None, keys: frozenset[str]
 ) -> tuple[str, tuple[str, ...]]:
     """The sheet asked for, or else the first visible one that is most like the table needed."""
     if wanted is not None:
@@ -70,12 +109,11 @@ def _choose_sheet(
         raise TableError(f"{origin} has no visible sheet. Name one with --sheet.")
     if len(names) == 1:
         return names[0], ()
-    best = max(names, key=lambda name: _fitness(book, name, keys))
+    best = max(names, key=lambda name: _fitness(load(name), keys))
     return best, (f"Read sheet {quoted(best)} out of {listed(names)}; --sheet picks another.",)
 
 
-def _fitness(book: Any, name: str, keys: frozenset[str]) -> tuple[int, bool, bool]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+def _fitness(sheet: Any, keys: frozenset[str]) -> tuple[int, bool, bool]:
     rows = _head(sheet.to_python(nrows=header.HEAD_ROWS), 0)
     known = max((header.known_names(row, keys) for row in rows), default=0)
     wide = sum(sum(map(bool, row.cells)) > 1 for row in rows)
@@ -84,17 +122,23 @@ def _fitness(book: Any, name: str, keys: frozenset[str]) -> tuple[int, bool, boo
 
 def _head(grid: list[list[Any]], from_line: int) -> list[Row]:
     rows = (
-        Row(line, line, header.trimmed([canonical(cell) or "" for cell in cells]))
+        Row(line, line, header.trimmed([_text(cell) for cell in cells]))
         for line, cells in enumerate(grid, 1)
-        if line >= from_line
+        if line >= from_line and cells.count("") < len(cells)
     )
     return list(islice((row for row in rows if row.cells), header.HEAD_ROWS))
 
 
-def _with_whole_numbers(cells: Cells) -> Cells:
-    """A workbook stores every number as a float, but shows 7.0 as 7."""
-    shown = (
-        int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell
-        for cell in cells
-    )
-    return np.fromiter(shown, object, len(cells))
+def _text(cell: Any) -> str:
+    return canonical(_shown(cell)) or ""
+
+
+def _as_shown(cells: Cells) -> Cells:
+    return np.fromiter(map(_shown, cells), object, len(cells))
+
+
+def _shown(cell: Any) -> Any:
+    """A workbook stores every number as a float, but shows 7.0 as 7. It shows an error as text."""
+    if type(cell) is float and cell.is_integer() and abs(cell) < 1e15:
+        return int(cell)
+    return cell.value if type(cell) is CellError else cell

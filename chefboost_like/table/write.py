@@ -1,13 +1,16 @@
 """Output to standard output, or to a file that appears whole or not at all."""
 
 import gzip
+import io
 import os
 import re
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -17,10 +20,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chefboost_like.errors import TableError
+from chefboost_like.table.content import arrow_reader
 from chefboost_like.table.table import as_cells
 
 _BATCH_ROWS = 100_000
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767  # Excel's limits
+_SHEET_DIGITS = 15  # of a number that a spreadsheet keeps
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 # Signed amounts and bare dashes start like formulas, but hold nothing that could be run.
 _HARMLESS = r"^\s*([+-] ?[$€£¥]?[0-9.,][0-9.,' ]*([eE][+-]?[0-9]+)? ?[%$€£¥]?|-+|\+)\s*$"
@@ -58,7 +63,7 @@ def write_text(text: str, path: Path) -> None:
 @contextmanager
 def _writing(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with _replacing(path) as file:
+        with _replacing(path.expanduser()) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -96,7 +101,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _write(tables: Iterator[Any], file: Any, suffix: str) -> None:
-    if suffix == ".parquet":
+    if suffix in (".parquet", ".parq", ".pq"):
         _write_parquet(tables, file)
     elif suffix == ".xlsx":
         _write_workbook(tables, file)
@@ -106,15 +111,42 @@ def _write(tables: Iterator[Any], file: Any, suffix: str) -> None:
 
 
 def _write_parquet(tables: Iterator[Any], file: Any) -> None:
+    """A column's type is known only after the last batch, so batches wait in a temporary file."""
     import pyarrow.parquet as pq
 
-    first = next(tables)
-    with pq.ParquetWriter(file, first.schema) as writer:
-        for table in chain([first], tables):
-            try:
-                writer.write_table(table.cast(first.schema))
-            except pa.ArrowException as error:
-                raise TableError(f"a kept column changes its type ({error}). Write .csv.") from None
+    schemas = []
+    packed = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with tempfile.TemporaryFile() as waiting:
+        sizes = []
+        for table in tables:
+            schemas.append(table.schema)
+            stream = pa.BufferOutputStream()
+            with pa.ipc.new_stream(stream, table.schema, options=packed) as writer:
+                writer.write_table(table)
+            sizes.append(waiting.write(stream.getvalue()))
+        waiting.seek(0)
+        schema = pa.schema(map(_common_field, zip(*schemas, strict=True)))
+        with pq.ParquetWriter(file, schema) as writer:
+            for size in sizes:
+                table = pa.ipc.open_stream(arrow_reader(waiting.read(size))).read_all()
+                writer.write_table(_cast(table, schema))
+
+
+def _common_field(fields: tuple[Any, ...]) -> Any:
+    """One column's field in every batch, as a field that holds them all: at worst, as text."""
+    name = fields[0].name
+    schemas = [pa.schema([field.with_name(name)]) for field in fields]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0)
+    except pa.ArrowException:
+        return pa.field(name, pa.large_string())
+
+
+def _cast(table: Any, schema: Any) -> Any:
+    try:
+        return table.rename_columns(schema.names).cast(schema)
+    except pa.ArrowException as error:
+        raise TableError(f"a kept column changes its type ({error}). Write .csv.") from None
 
 
 def _print(tables: Iterator[Any]) -> None:
@@ -184,7 +216,9 @@ def _write_workbook(tables: Iterator[Any], file: Any) -> None:
     for batch in (part for table in held for part in table.to_batches(_BATCH_ROWS)):
         for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
             sheet.append([_sheet_cell(sheet, value) for value in row])
-    book.save(file)
+    saved = io.BytesIO()  # saving goes back over what it wrote, which gzip cannot
+    book.save(saved)
+    file.write(saved.getbuffer())
 
 
 def _sheet_cell(sheet: Any, value: Any) -> Any:
@@ -193,14 +227,21 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
 
     if value is None or isinstance(value, bool) or _is_plain_date(value):
         return value
-    exact = isinstance(value, float) and abs(value) < float("inf")
-    is_number = exact or (isinstance(value, int) and abs(value) < 10**15)
     text = _visible(str(value).replace("\r\n", "\n"))
     if len(text) > _SHEET_CELL:
         raise TableError(f"a sheet's cell holds at most {_SHEET_CELL:,} characters. Write .csv.")
     cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "n" if is_number else "s"
+    cell.data_type = "n" if _is_sheet_number(value) else "s"
     return cell
+
+
+def _is_sheet_number(value: Any) -> bool:
+    """Longer whole numbers and decimals are written as text, which keeps their digits."""
+    if isinstance(value, Decimal):
+        return value.is_finite() and len(value.normalize().as_tuple().digits) <= _SHEET_DIGITS
+    if isinstance(value, float):
+        return abs(value) < float("inf")
+    return isinstance(value, int) and abs(value) < 10**_SHEET_DIGITS
 
 
 def _is_plain_date(value: Any) -> bool:

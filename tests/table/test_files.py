@@ -67,7 +67,10 @@ SAVES = {
 @pytest.mark.parametrize("save", SAVES)
 def test_saves_read_alike(tables, save):
     assert tables.read(SAVES[save]) == VALUES
-    assert tables.score(SAVES[save], tables.learn(CLEAN).schema) == FEATURES
+    expected = FEATURES
+    if save == "bare separators":  # the row between others is one to score
+        expected = {name: [*cells[:2], None, *cells[2:]] for name, cells in FEATURES.items()}
+    assert tables.score(SAVES[save], tables.learn(CLEAN).schema) == expected
 
 
 def test_schema_holds_nothing_of_the_layout(tables):
