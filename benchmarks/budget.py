@@ -1,8 +1,9 @@
 """Test loss for each budget of rules, as a ratio to LightGBM's best with 128 leaves.
 
-    python benchmarks/budget.py [main|more|unseen|time]... [--no-figs] [--catboost PYTHON]
+    python benchmarks/budget.py [main|more|unseen|time]... [--figs PYTHON] [--catboost PYTHON]
 
 CatBoost's losses are read from peers.json. With --catboost they are measured and saved again.
+The FIGS column needs --figs.
 """
 
 import json
@@ -15,7 +16,7 @@ import click
 import pandas as pd
 from accuracy import PEER_LOSSES, peer_losses
 from data import SUITES, Bench, large, suite
-from learners import Predict, catboost_option, lightgbm, ours, ours_model, predictor
+from learners import Predict, catboost_option, lightgbm, ours, ours_model, peer_option
 from remote import Call
 from timing import duration, head, row
 
@@ -43,10 +44,8 @@ def lightgbm_best(table: Bench, leaves: int) -> float:
     return min(mean_loss(table, partial(lightgbm, **options)) for options in settings)
 
 
-def figs(table: Bench) -> Predict:
+def fit_figs(peer: Call, table: Bench) -> Predict:
     """FIGS takes only numbers, and counts splits. Each further tree gives it a leaf to spare."""
-    import imodels
-
     table = table.take(slice(FIGS_ROWS))
     common = {name: table.x[name].value_counts().index[:FIGS_LEVELS] for name in table.categories}
     medians = table.x.median(numeric_only=True)
@@ -55,20 +54,19 @@ def figs(table: Bench) -> Predict:
         flags = [x[name] == level for name, levels in common.items() for level in levels]
         return pd.concat([x[medians.index].fillna(medians), *flags], axis=1).to_numpy(float)
 
-    kind = imodels.FIGSClassifier if table.classes else imodels.FIGSRegressor
-    model = kind(max_rules=FIGS_LEAVES - 1, random_state=0).fit(numbers(table.x), table.y)
-    return lambda x: predictor(model, table)(numbers(x))
+    peer("fit", numbers(table.x), table.y, table.classes, splits=FIGS_LEAVES - 1)
+    return lambda x: peer("predict", numbers(x)).result
 
 
-def compare(name: str, with_figs: bool, catboost: Call | None) -> None:
-    rivals = ["LightGBM 64", *["FIGS 64"] * with_figs, "CatBoost"]
+def compare(name: str, figs: Call | None, catboost: Call | None) -> None:
+    rivals = ["LightGBM 64", "FIGS 64", "CatBoost"] if figs else ["LightGBM 64", "CatBoost"]
     head(name, "rows", *(f"{budget} rules" for budget in BUDGETS), *rivals)
     ratios = []
     for table in suite(name):
         losses = [mean_loss(table, partial(ours, max_rules=budget)) for budget in BUDGETS]
         losses.append(lightgbm_best(table, 64))
-        if with_figs:
-            losses.append(mean_loss(table, figs))
+        if figs:
+            losses.append(mean_loss(table, partial(fit_figs, figs)))
         losses.append(peer_losses(table, catboost)["catboost"])
         unit = lightgbm_best(table, 128)
         ratios.append([loss / unit for loss in losses])
@@ -91,14 +89,14 @@ def time_large() -> None:
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice([*SUITES, "time"]))
-@click.option("--figs/--no-figs", "with_figs", default=True)
+@peer_option("figs", "Figs", "imodels, six and scikit-learn 1.9")
 @catboost_option
-def main(names: tuple[str, ...], with_figs: bool, catboost: Call | None) -> None:
+def main(names: tuple[str, ...], figs: Call | None, catboost: Call | None) -> None:
     for name in names or [*SUITES, "time"]:
         if name == "time":
             time_large()
         else:
-            compare(name, with_figs, catboost)
+            compare(name, figs, catboost)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
     python benchmarks/c_export.py [TABLE ...]
 
+Each TABLE is one of the main suite whose target is an amount.
 Both models have 100 trees of up to 31 leaves. The export is given text for its categories, and
 LightGBM is given codes. Its C call is LGBM_BoosterPredictForMatSingleRowFast, made from C.
 """

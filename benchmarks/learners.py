@@ -67,15 +67,17 @@ def catboost(peer: Call, table: Bench) -> Predict:
     return lambda x: peer("predict", x).result
 
 
-def _start_catboost(context: click.Context, _: click.Parameter, python: str | None) -> Call | None:
-    if python is None:
-        return None
-    return context.with_resource(remote(python, "catboost_peer", "CatBoost", THREADS))
+def peer_option(name: str, class_name: str, needs: str, *arguments: object) -> Callable:
+    """The option `--name PYTHON`. It gives the command a running `name_peer.py`, or None."""
+
+    def start(context: click.Context, _: click.Parameter, python: str | None) -> Call | None:
+        if python is None:
+            return None
+        return context.with_resource(remote(python, f"{name}_peer", class_name, *arguments))
+
+    return click.option(
+        f"--{name}", metavar="PYTHON", callback=start, help=f"An interpreter that has {needs}."
+    )
 
 
-catboost_option = click.option(
-    "--catboost",
-    metavar="PYTHON",
-    callback=_start_catboost,
-    help="An interpreter that has catboost, pandas and pyarrow.",
-)
+catboost_option = peer_option("catboost", "CatBoost", "catboost and pyarrow", THREADS)
