@@ -1,5 +1,9 @@
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
+
+from chefboost_like.rules import templating
 
 settings.register_profile(
     "seeded",
@@ -19,3 +23,19 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(params=["textbook", "tuned"])
 def method(request):
     return request.param
+
+
+@pytest.fixture
+def alter_template(monkeypatch, tmp_path):
+    """A function that changes the text of a Python template, for this test only."""
+    copy = shutil.copytree(templating.TEMPLATES, tmp_path / "templates")
+    monkeypatch.setattr(templating, "TEMPLATES", copy)
+
+    def alter(old, new, name="tree.jinja"):
+        path = copy / "python" / name
+        assert old in path.read_text("utf-8")
+        path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+        templating.environment.cache_clear()
+
+    yield alter
+    templating.environment.cache_clear()

@@ -1,8 +1,5 @@
 """The rule files, the rule package and the model give the same numbers."""
 
-import shutil
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +8,9 @@ from hypothesis import strategies as st
 from support import GOLF, boost, contents, files_total, mixed_table, package, rule_functions
 
 from chefboost_like import load, train
-from chefboost_like.rules import templating
+from chefboost_like.errors import RuleError
+from chefboost_like.model.walker import Walker
+from chefboost_like.rules.probes import probes
 
 TEXT = st.text(st.characters(codec="utf-8"), max_size=6)
 NUMBER = st.floats(-1e12, 1e12) | st.integers(-3, 3).map(float) | st.just(np.nan)
@@ -82,21 +81,6 @@ def test_the_run_through_files_equals_the_run_in_memory(method, classes, options
         np.testing.assert_allclose(list(map(rules.predict, rows)), model.predict(frame), rtol=1e-12)
 
 
-@pytest.fixture
-def alter_template(monkeypatch):
-    def alter(old, new):
-        path = (
-            shutil.copytree(templating.TEMPLATES, Path("templates").resolve()) / "python/tree.jinja"
-        )
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new))
-        monkeypatch.setattr(templating, "TEMPLATES", path.parent.parent)
-        templating.environment.cache_clear()
-
-    yield alter
-    templating.environment.cache_clear()
-
-
 def test_the_values_subtracted_are_the_ones_that_the_file_returns(alter_template, method):
     honest = train(GOLF, method=method, epochs=2).predict(GOLF)
     alter_template("return {{ value|literal }}", "return {{ value|literal }} * (1 + 5e-10)")
@@ -125,3 +109,56 @@ def test_a_file_that_disagrees_with_its_tree_stops_the_run(
     refusal = boost(GOLF, "--out", "rules", "--method", method, "--epochs", 9, fails=True)
     assert message in refusal.stderr
     assert contents("rules") == before
+
+
+RETURN = "return {{ value|literal }}"
+THRESHOLD = "{{ relation }} {{ threshold|short|literal }}:"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"method": "textbook"},
+        {"algorithm": "regression"},
+        {"ensemble": "forest", "algorithm": "regression"},
+    ],
+)
+def test_a_wrong_return_that_no_training_row_reaches_stops_the_run(alter_template, settings):
+    alter_template(RETURN, "return {{ value|literal if rows else 999 }}")
+    with pytest.raises(RuleError, match="the file returns 999"):
+        train(GOLF, out="rules", **settings)
+
+
+@pytest.mark.parametrize("settings", [{"method": "tuned", "epochs": 5}, {"max_rules": 30}, None])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (THRESHOLD, "{{ relation|replace('<=', '<') }} {{ threshold|short|literal }}:"),
+        (THRESHOLD, "{{ relation }} {{ threshold|short|literal }} + 1e-9:"),
+        ("{{ test.date|literal }}):", "{{ test.date|literal }}) + 1:"),
+        (THRESHOLD, THRESHOLD[:-1] + " or isnan({{ cell }}):"),
+        (" in {{ set_names[node] }}:", " in {None, *{{ set_names[node] }}}:"),
+        (" in {{ set_names[node] }}:", " in {{ set_names[node] }} or 'seen' in str({{ cell }}):"),
+        ("step.test.levels|literals", "step.test.levels[:-1]|literals"),
+    ],
+)
+def test_a_test_that_is_slightly_wrong_stops_a_run_or_a_save(alter_template, settings, old, new):
+    frame = mixed_table(1500).dropna()
+    model = None if settings else train(frame, method="tuned", epochs=5)
+    alter_template(old, new)
+    with pytest.raises(RuleError, match="disagrees with its tree"):
+        model.save("rules") if model else train(frame, out="rules", **settings)
+
+
+def test_made_up_rows_reach_every_leaf_and_are_routed_as_the_model_routes_them(method):
+    model = train(mixed_table(), method=method, epochs=3).ensemble
+    columns = model.schema.columns
+    for tree in model.trees:
+        leaves, rows = zip(*((leaf, dict(row)) for leaf, row in probes(tree, columns)), strict=True)
+        assert set(leaves) == set(tree.leaves.tolist())
+        features = {}
+        for index in tree.columns:
+            column = columns[index]
+            read = column.code_of if column.kind == "category" else float
+            features[index] = np.array([read(row[column.name]) for row in rows])
+        assert Walker([tree]).leaves(features, np.arange(len(rows)))[0].tolist() == list(leaves)

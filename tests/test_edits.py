@@ -18,6 +18,7 @@ from support import GOLF, ROOT, boost, csv_file, files_total, mixed_table, packa
 
 from chefboost_like import load, train
 from chefboost_like.errors import RuleError
+from chefboost_like.rules.edits.source import parse, syntax_digest
 
 FIRST = Path("rules/rules0.py")
 OPENING = "    row = obj if clean else Row(obj)\n"
@@ -168,24 +169,59 @@ def test_code_outside_the_grammar_is_refused_with_its_line(rule, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "old", "new"),
+    ("name", "old", "new", "start"),
     [
-        ("rules0.py", ".strip()", ".lower()"),
-        ("rules0.py", "clean=False", "clean=True"),
-        ("rules0.py", "SPELLINGS = {}", "SPELLINGS = {1: 2}"),
-        ("rules0.py", "class Row", "import os\nclass Row"),
-        ("rules0.py", "class Row", "print(1)\nclass Row"),
-        ("rules0.py", "class Row", "str = 1\nclass Row"),
-        ("rules0.py", "    return 39.785714285714285", "    pass"),
-        ("__init__.py", "total = 0.0", "total = 1.0"),
-        ("cells.py", "text[:-2]", "text[:-1]"),
+        ("rules0.py", "str(cell).strip()", "str(cell).lower()", "def category"),
+        ("rules0.py", "clean=False", "clean=True", "def findDecision"),
+        ("rules0.py", "SPELLINGS = {}", "SPELLINGS = {1: 2}", None),
+        ("rules0.py", "class Row", "import os\nclass Row", None),
+        ("rules0.py", "class Row", "print(1)\nclass Row", None),
+        ("rules0.py", "class Row", "str = 1\nclass Row", None),
+        ("rules0.py", "import re\n", "import regex as re\n", None),
+        ("rules0.py", "    return 39.785714285714285", "    pass", None),
+        ("__init__.py", "total = 0.0", "total = 1.0", "def score"),
+        ("cells.py", "text[:-2]", "text[:-1]", "def canonical"),
     ],
 )
-def test_a_change_around_the_rules_is_refused_with_its_line(golf, name, old, new):
+def test_a_change_around_the_rules_is_refused_with_its_line(golf, name, old, new, start):
     path = Path("rules", name)
-    line = path.read_text("utf-8").partition(old)[0].count("\n") + 1
+    line = path.read_text("utf-8").partition(start or old)[0].count("\n") + 1
     edit(old, new, path)
     assert f"{name}, line {line}: " in boost("predict", "rules", GOLF, fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("rules0.py", "SPELLINGS = {}"), ("rules0.py", "import re\n")]
+)
+def test_removing_code_that_reads_cells_is_refused(golf, name, code):
+    edit(code, "", Path("rules", name))
+    with pytest.raises(RuleError, match="was removed"):
+        load("rules")
+
+
+def test_a_folder_is_compared_with_its_own_record_and_not_with_a_later_release(
+    golf, alter_template, caplog
+):
+    subprocess.run([sys.executable, "-m", "black", "-q", "-l", "60", "rules"], check=True)
+    shutil.copytree("rules", "reformatted")
+    edit("46.25", "99.25")
+    alter_template("str(cell).strip()", "str(cell).strip(' ')", "reader.py.jinja")
+    alter_template("A gap is None.", "A missing cell is None.", "reader.py.jinja")
+    alter_template("{{ step.remark|comment }}", "{{ step.remark|upper }}", "tree.jinja")
+    alter_template("total = 0.0", "total = 0", "combine.jinja")
+    assert (load("reformatted").edited, caplog.text) == ((), "")
+    assert load("rules").edited == ("rules0.py",)
+    load("rules").save("reformatted")
+    edit("total = 0.0", "total = 0", Path("rules/__init__.py"))
+    with pytest.raises(RuleError, match=r"`def score\(row\):` on was changed"):
+        load("rules")
+
+
+def test_the_digest_of_some_code_never_changes():
+    code = "def f(a, *, b=0):\n    return {'é': -1.5, None: [f'{a!r:>{b}}', lambda: a[1:]]}"
+    spread = code.replace("'", '"').replace(":\n", ':\n    "Words."\n').replace(", ", " ,\n")
+    assert syntax_digest(*parse(code).body) == syntax_digest(*parse(spread).body) == "5809bfa2"
+    assert syntax_digest(*parse(code.replace("=0", "=0.0")).body) != "5809bfa2"
 
 
 def test_code_added_to_the_package_gets_a_notice(golf):
@@ -207,7 +243,7 @@ def test_reformatting_is_no_edit(tool, caplog):
     model.save("rules")
 
 
-@pytest.mark.parametrize(("old", "new"), [("4 rows", "ask Ann"), ("tree 1 of 5", "my notes")])
+@pytest.mark.parametrize(("old", "new"), [("4 rows", "to check"), ("tree 1 of 5", "my notes")])
 def test_a_comment_is_no_edit_but_is_the_users_work(golf, old, new):
     edit(old, new)
     assert load("rules").edited == ()

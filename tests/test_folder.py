@@ -7,8 +7,11 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import GOLF, boost, contents, mixed_table, package
@@ -100,32 +103,124 @@ def fill_disk():
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
+def refuse(number):
+    def call(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    return call
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize(("die", "at_once"), [(kill, True), (kill, False), (fill_disk, True)])
-def test_a_fault_at_any_step_leaves_one_whole_model(monkeypatch, die, at_once):
-    if not at_once:
-        monkeypatch.setattr(swap, "_exchange_at_once", lambda *_: False)
-    old, new, folder = (
-        train(GOLF, epochs=2),
-        train(GOLF, epochs=1, learning_rate=0.5),
-        Path("rules"),
-    )
-    wholes = []
-    for model in (new, old):
-        model.save(folder)
-        (folder / "notes.txt").write_text("mine")
-        wholes.append(contents(folder))
+@pytest.mark.parametrize(("die", "links"), [(kill, True), (kill, False), (fill_disk, True)])
+def test_a_fault_at_any_step_leaves_one_whole_model(monkeypatch, die, links):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    if not links:
+        monkeypatch.setattr(os, "link", refuse(errno.EPERM))
+    old = train(GOLF, epochs=2)
+    new = train(GOLF, epochs=1, learning_rate=0.5)
+    row = ["Sunny", "Hot", "High", "Weak"]
+    answers = {model.epochs: model.predict([row])[0] for model in (old, new)}
+    folder = Path("rules")
+    old.save(folder)
+    (folder / "notes.txt").write_text("mine")
+    whole = contents(folder)
     seen = set()
     for step in itertools.count():
         code = save_until(step, new, folder, die)
         assert code != 2
-        assert contents(swap.live_copy(folder)) in wholes
-        seen.add(load(folder).epochs)
+        model = load(folder)
+        assert (model.predict([row])[0], model.edited) == (answers[model.epochs], ())
+        assert package(folder).predict(row) in answers.values()
+        seen.add(model.epochs)
         old.save(folder)
-        assert contents(folder) == wholes[1] and len(list(Path().iterdir())) == 1
+        assert contents(folder) == whole and not list(folder.glob(".*"))
         if code == 0:
             break
     assert seen == {1, 2}
+
+
+def test_a_folder_that_cannot_be_renamed_in_a_parent_that_cannot_change_is_replaced(
+    folder, monkeypatch
+):
+    """As a mount point, or a folder in a container image's lower layer."""
+    real = folder.resolve()
+
+    def only_files_inside(rename):
+        def call(source, target):
+            if Path(source).is_dir() or real not in Path(target).resolve().parents:
+                refuse(errno.EXDEV)()
+            rename(source, target)
+
+        return call
+
+    monkeypatch.setattr(os, "rename", only_files_inside(os.rename))
+    monkeypatch.setattr(os, "replace", only_files_inside(os.replace))
+    monkeypatch.setattr(Path, "is_mount", lambda path: path == real)
+    os.utime(real.parent, ns=(0, 0))
+    boost(GOLF, "--out", folder, "--epochs", 2)
+    assert load(folder).epochs == len(list(folder.glob("rules*.py"))) == 2
+    assert real.parent.stat().st_mtime_ns == 0
+
+
+def test_every_file_is_flushed_before_the_switch_and_the_folder_after_it(folder, monkeypatch):
+    flushed = []
+
+    def note(handle):
+        flushed.append((os.fstat(handle).st_ino, swap.live_copy(folder) != folder))
+
+    monkeypatch.setattr(os, "fsync", note)
+    boost(GOLF, "--out", folder, "--epochs", 2)
+    switch = [committed for _, committed in flushed].index(True)
+    before = {inode for inode, _ in flushed[:switch]}
+    assert before >= {path.stat().st_ino for path in (folder, *folder.iterdir())}
+    assert (folder.stat().st_ino, True) in flushed
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can flush a file system at once")
+def test_many_files_are_flushed_in_one_call(monkeypatch):
+    singly = []
+    at_once = []
+    system = SimpleNamespace(syncfs=at_once.append)
+    model = train(GOLF, epochs=100, method="textbook", learning_rate=0.01)
+    monkeypatch.setattr(os, "fsync", singly.append)
+    monkeypatch.setattr(swap.ctypes, "CDLL", lambda *_, **__: system)
+    model.save("rules")
+    assert len(at_once) == 1 and len(singly) < 20
+
+
+def test_an_edit_to_a_half_replaced_folder_is_not_lost(folder, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(swap, "_move_in", refuse(errno.EIO))
+        assert (
+            "The new model is whole"
+            in boost(GOLF, "--out", folder, "--epochs", 2, fails=True).stderr
+        )
+    assert load(folder).epochs == 2 and "has not finished" in caplog.text
+    edit(folder / "rules0.py")
+    os.utime(folder / "rules0.py", (time.time() + 1,) * 2)
+    assert "rules0.py was edited" in boost(GOLF, "--out", folder, fails=True).stderr
+    boost(GOLF, "--out", folder, "--force")
+    assert load(folder).epochs == 5
+
+
+def test_an_import_during_a_replacement_raises(folder, monkeypatch):
+    other = train(GOLF, epochs=5, learning_rate=0.5)
+    get_data = SourceFileLoader.get_data
+
+    def replace_midway(loader, path):
+        if path.endswith("rules3.py"):
+            other.save(folder)
+        return get_data(loader, path)
+
+    monkeypatch.setattr(SourceFileLoader, "get_data", replace_midway)
+    with pytest.raises(ImportError, match="Import it again"):
+        package(folder)
+
+
+def test_a_first_run_that_fails_leaves_no_folder(alter_template):
+    alter_template("return {{", "yield from {{")
+    boost(GOLF, "--out", "rules", fails=True)
+    assert not Path("rules").exists()
 
 
 def test_runs_and_readers_of_one_folder_see_whole_models(folder):
@@ -149,7 +244,7 @@ def test_ctrl_c_ends_cleanly_and_keeps_the_earlier_model(folder):
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as run:
-        while not Path(".rules.boost-new/rules3.py").exists():
+        while not Path("rules/.boost-new/rules3.py").exists():
             with pytest.raises(subprocess.TimeoutExpired):
                 run.wait(0.05)
         run.send_signal(signal.SIGINT)
@@ -177,7 +272,7 @@ def resealed(change):
         (lambda text: text[:300], "damaged"),
         (lambda text: "", "damaged"),
         (lambda text: "[1]", "not a model that boost wrote"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
         (lambda text: text.replace("46.25", "99.25"), "changed after it was written"),
         (resealed(lambda data: data["trees"][0].pop()), "lacks a leaf"),
         (resealed(lambda data: data["trees"][0].append([1, 1.0])), "no row can reach"),
@@ -188,6 +283,7 @@ def resealed(change):
         (resealed(lambda data: data["trees"][0][1].__setitem__(1, "x")), "damaged"),
         (resealed(lambda data: data["trees"].clear()), "trees are missing"),
         (resealed(lambda data: data.update(link="softmax")), "link"),
+        (resealed(lambda data: data["code"].clear()), "'__init__.py' is missing"),
         (resealed(lambda data: data.pop("schema")), "'schema' is missing"),
         (resealed(lambda data: data["files"].update({"../outside": "0"})), "file name"),
     ],

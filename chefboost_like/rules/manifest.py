@@ -1,4 +1,4 @@
-"""model.json: the model as data, and a digest of every file written beside it."""
+"""model.json: the model as data, and digests of every file written beside it."""
 
 import json
 import math
@@ -12,23 +12,28 @@ from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import Link
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree, TreeBuilder
+from chefboost_like.rules import format_1
 from chefboost_like.rules.changes import digest as digest
-from chefboost_like.rules.render import rule_names
+from chefboost_like.rules.edits.source import FixedCode, Refusal
+from chefboost_like.rules.render import PACKAGE_FILES, READER, rule_names
 from chefboost_like.table.schema import Schema
 
 NAME = "model.json"
 FORMAT = "chefboost_like"
-VERSION = 1
+VERSION = 2
 
 _FILE_NAME = re.compile(r"\w+\.\w+")
 _SIGNS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
 _TESTS = {sign: test for test, sign in _SIGNS.items()}
+_DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, Refusal)
 
 
 @dataclass(frozen=True)
 class Manifest:
     model: Ensemble
-    digests: Mapping[str, str]  # by file name
+    digests: Mapping[str, str]  # of each whole file, by its name
+    code: Mapping[str, FixedCode]  # for each package file, and for READER
+    prose: Mapping[str, str]  # a digest of each Python file's comments and docstrings
 
 
 def dump(manifest: Manifest) -> bytes:
@@ -40,6 +45,11 @@ def dump(manifest: Manifest) -> bytes:
         "schema": model.schema.to_json(),
         "history": asdict(model.history),
         "files": dict(sorted(manifest.digests.items())),
+        "code": {
+            name: {"imports": " ".join(code.imports), "statements": " ".join(code.statements)}
+            for name, code in sorted(manifest.code.items())
+        },
+        "prose": dict(sorted(manifest.prose.items())),
         "trees": [tree_to_json(tree) for tree in model.trees],
     }
     if model.weights:
@@ -67,15 +77,18 @@ def parse(content: bytes, path: Path) -> Manifest:
                 f"{VERSION}. Upgrade chefboost_like."
             )
         checksum = data.pop("checksum")
-        manifest = Manifest(_model_from_json(data), dict(data["files"]))
         _require(checksum == _checksum(data), "it was changed after it was written")
+        if data["version"] == 1:
+            data = format_1.upgraded(data)
+        code = {name: _code_from_json(data["code"][name]) for name in (*PACKAGE_FILES, READER)}
+        manifest = Manifest(_model_from_json(data), dict(data["files"]), code, dict(data["prose"]))
         names = rule_names(manifest.model)
         _require(all(name in manifest.digests for name in names), "a rule file is not listed")
         _require(all(map(_FILE_NAME.fullmatch, manifest.digests)), "a file name is not plain")
         return manifest
     except FolderError:
         raise
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+    except _DAMAGE as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise FolderError(f"{path} is damaged: {cause}. Restore it, or train again.") from error
 
@@ -105,6 +118,10 @@ def tree_to_json(tree: Tree) -> list[list[Any]]:
             operand = members[start:stop] if test == ONE_OF else threshold
             entries.append([rows, float(f"{gain:.4g}"), column, _SIGNS[test], operand])
     return entries
+
+
+def _code_from_json(data: Mapping[str, str]) -> FixedCode:
+    return FixedCode(tuple(str(data["imports"]).split()), tuple(str(data["statements"]).split()))
 
 
 def _model_from_json(data: Mapping[str, Any]) -> Ensemble:

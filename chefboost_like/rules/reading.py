@@ -7,7 +7,7 @@ from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import manifest
 from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME, rule_names
-from chefboost_like.rules.swap import live_copy
+from chefboost_like.rules.swap import live_copy, read_live
 from chefboost_like.table.wording import listed
 
 _log = logging.getLogger(__name__)
@@ -16,7 +16,11 @@ _log = logging.getLogger(__name__)
 def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
     """The model that the rule files describe, and the names of those that were edited."""
     saved, sources = _snapshot(folder)
-    _notice_strays(folder, saved)
+    if live_copy(folder) == folder:
+        _notice_strays(folder, saved)
+    else:
+        message = "A run has not finished replacing the files of %s. Using its new model, in %s."
+        _log.warning(message, folder, live_copy(folder))
     changed = {n: text for n, text in sources.items() if manifest.digest(text) != saved.digests[n]}
     if not changed:
         return saved.model, ()
@@ -43,7 +47,8 @@ def _snapshot(folder: Path) -> tuple[manifest.Manifest, dict[str, bytes]]:
         saved = manifest.parse(content, folder / manifest.NAME)
         try:
             names = rule_names(saved.model)
-            names += [n for n in PACKAGE_FILES if n in saved.digests and (folder / n).exists()]
+            live = live_copy(folder)
+            names += [n for n in PACKAGE_FILES if n in saved.digests and (live / n).exists()]
             sources = {name: _read(folder, name) for name in names}
         except FolderError:
             if _read(folder, manifest.NAME) == content:
@@ -55,7 +60,7 @@ def _snapshot(folder: Path) -> tuple[manifest.Manifest, dict[str, bytes]]:
 
 def _read(folder: Path, name: str) -> bytes:
     try:
-        return (live_copy(folder) / name).read_bytes()
+        return read_live(folder, name)
     except OSError as error:
         if not folder.is_dir():
             fault = "is a file, not a rule folder" if folder.exists() else "does not exist"

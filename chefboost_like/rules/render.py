@@ -1,19 +1,29 @@
 """The text of each file in a rule folder."""
 
+import inspect
 import re
-from functools import cached_property
+import sys
+from functools import cached_property, lru_cache
+from math import inf
 from pathlib import Path
 
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import Tree
+from chefboost_like.model.tree import Tree, TreeBuilder
 from chefboost_like.rules import changes, shapley
+from chefboost_like.rules.edits.rulefile import RuleFile
+from chefboost_like.rules.edits.source import FixedCode, code_of, parse
 from chefboost_like.rules.languages.python import literal
+from chefboost_like.rules.lookalikes import known_spellings, likeness
 from chefboost_like.rules.outline import long_sets, meaning, outline
 from chefboost_like.rules.templating import environment
 from chefboost_like.table import cells
+from chefboost_like.table.schema import Column
 
 PACKAGE_FILES = ("__init__.py", "cells.py", "changes.py", "shapley.py")
 RULE_NAME = re.compile(r"rules\d*\.py")
+READER = "rules*.py"  # model.json's name for the fixed code that all rule files share
+
+_READERS = {"category": "category", "number": "number", "date": "iso_date", "unused": "None"}
 
 
 def rule_name(model: Ensemble, number: int) -> str:
@@ -28,7 +38,10 @@ class Renderer:
     """Renders the files of a model that has, or will have, `total` trees."""
 
     def __init__(self, model: Ensemble, total: int) -> None:
-        self._model, self._total = model, total
+        self._model = model
+        self._total = total
+        self._kinds: set[str] = {column.kind for column in model.schema.columns}
+        self._decimal_commas = [c.name for c in model.schema.columns if c.decimal == ","]
         self._jinja = environment("python")
 
     def rule_file(self, number: int, tree: Tree) -> str:
@@ -41,16 +54,10 @@ class Renderer:
             meaning=meaning(self._model, number),
             steps=steps,
             set_names=long_sets(steps),
-            kinds={column.kind for column in schema.columns},
-            reader=self._reader,
+            kinds=self._kinds,
+            decimal_commas=self._decimal_commas,
+            reader=self.reader,
         )
-
-    def file(self, name: str) -> str:
-        """Any Python file of a finished model's folder."""
-        if name in PACKAGE_FILES:
-            return self.package_files()[name]
-        number = int(Path(name).stem.removeprefix("rules") or 0)
-        return self.rule_file(number, self._model.trees[number])
 
     def package_files(self) -> dict[str, str]:
         model = self._model
@@ -65,16 +72,39 @@ class Renderer:
         copied = (Path(cells.__file__), Path(changes.__file__), Path(shapley.__file__))
         return {"__init__.py": package} | {path.name: path.read_text("utf-8") for path in copied}
 
+    def fixed_code(self) -> dict[str, FixedCode]:
+        """The record of all code that cannot be edited, by file name."""
+        builder = TreeBuilder()
+        builder.leaf(0.0)
+        rule_file = RuleFile.of(parse(self.rule_file(0, builder.build())))
+        files = {name: _fixed_code(text) for name, text in self.package_files().items()}
+        return files | {READER: rule_file.reader}
+
     @cached_property
-    def _reader(self) -> str:
-        """The part that is the same in every rule file, so that an edit may test any column."""
+    def reader(self) -> str:
+        """The end of every rule file. It is the same in all, so an edit may test any column."""
         columns = self._model.schema.columns
-        kinds = {column.kind for column in columns}
+        numbers = [column for column in columns if column.kind == "number"]
         return self._jinja.get_template("reader.py.jinja").render(
-            entries=[
-                f"{literal(c.name)}: {'None' if c.kind == 'unused' else c.kind}" for c in columns
-            ],
-            kinds=kinds,
+            kinds=self._kinds,
+            likeness=inspect.getsource(likeness).replace("  # type: ignore[no-untyped-def]", ""),
             gap_words=sorted(cells.GAP_WORDS),
-            spellings=[(c.name, *pair) for c in columns for pair in sorted(c.spellings.items())],
+            readers=[f"{literal(column.name)}: {_READERS[column.kind]}" for column in columns],
+            spellings=[
+                f"({literal(name)}, {literal(text)}): {literal(level)}"
+                for name, text, level in known_spellings(self._model)
+            ],
+            decimal_commas=self._decimal_commas,
+            limits=[f"{literal(c.name)}: {_limit(c)!r}" for c in numbers if _limit(c) < inf],
         )
+
+
+@lru_cache(maxsize=len(PACKAGE_FILES))
+def _fixed_code(text: str) -> FixedCode:
+    module = parse(text)
+    return FixedCode.of(module, code_of(module))
+
+
+def _limit(column: Column) -> float:
+    """The largest size of a bare number that the package reads as itself."""
+    return min(column.bare_limit, sys.float_info.max if column.finite else inf)

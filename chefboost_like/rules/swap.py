@@ -1,126 +1,216 @@
-"""Replaces some files of a folder all at once, so that a crash leaves the old or the new set.
+"""Replaces some files of a folder so that a crash or a power cut leaves the old set or the new.
 
-    1. The new files are written in a hidden twin beside the folder.
-    2. Everything in the folder that is to stay is hard-linked into the twin.
-    3. The two directories are exchanged in one system call. The new files are now live.
-    4. The original directory is brought up to date and exchanged back, so that it keeps its
-       identity: its permissions, and any shell or editor that has it open.
+    1. The new files are written in a hidden staging folder inside the folder, and flushed.
+    2. A commit file appears there. While it exists, the staged files are the model.
+    3. __init__.py becomes a stand-in that imports the staged package.
+    4. The old files are removed, and the staged ones are linked into their place.
+    5. The commit file is removed, and then the staging folder.
 
-The twin never holds the only copy of anything, so a crashed run's twin can simply be removed.
+The next run repeats steps 3 to 5 if it finds a commit file. No folder is renamed and nothing
+outside is touched, so this works on a mount point and in a container image's lower layer.
 """
 
 import ctypes
+import errno
+import filecmp
+import json
 import logging
 import os
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from chefboost_like.errors import FolderError
+
 _log = logging.getLogger(__name__)
-_HERE, _EXCHANGE = -100, 2  # AT_FDCWD, and RENAME_EXCHANGE on Linux or RENAME_SWAP on macOS
 
+_STAGING = ".boost-new"
+_LOCK = ".boost-lock"
+_COMMIT = ".commit"  # lists the old files
+_TEMPORARY = ".temporary"
+_PACKAGE = "__init__.py"
+_MANIFEST = "model.json"
+# Above this many files, one flush of the whole file system is quicker than a flush of each.
+_MANY_FILES = 50
+_STAND_IN = f'''\
+"""A run is replacing this folder's files, or was stopped while it did. The next one finishes that.
 
-def _beside(folder: Path, role: str) -> Path:
-    return folder.with_name(f".{folder.name}.boost-{role}")
+Until then, the whole model is in {_STAGING}.
+"""
+
+from pathlib import Path
+
+__path__ = [str(Path(__file__).parent / "{_STAGING}")]
+__file__ = str(Path(__path__[0], "{_PACKAGE}"))
+exec(compile(Path(__file__).read_bytes(), __file__, "exec"))
+'''.encode()
 
 
 @contextmanager
-def twin_of(folder: Path) -> Iterator[Path]:
-    """An empty twin, for one run at a time. Whatever happens, it is gone afterwards."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock, twin = FileLock(_beside(folder, "lock")), _beside(folder, "new")
+def staging_in(folder: Path, *, force: bool = False) -> Iterator[Path]:
+    """An empty staging folder, for one run at a time. `force` is for `_check_not_edited`."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK)
     try:
         lock.acquire(blocking=False)
     except Timeout:
         _log.warning("Another run is writing %s. Waiting for it to finish.", folder)
         lock.acquire()
     try:
+        if _is_committed(folder) and not force:
+            _check_not_edited(folder)
         _tidy(folder)
-        twin.mkdir()
-        yield twin
+        (folder / _STAGING).mkdir()
+        try:
+            yield folder / _STAGING
+        finally:
+            _tidy(folder)
     finally:
         with suppress(OSError):
-            _tidy(folder)
             # Safe while held: a run that locks an unlinked file notices, and locks a new one.
-            Path(lock.lock_file).unlink()
+            (folder / _LOCK).unlink()
         lock.release()
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # only if it is empty
+
+
+def commit(folder: Path, outdated: Collection[str]) -> None:
+    """Make the staged files the model. They replace the `outdated` ones as `staging_in` ends."""
+    staging = folder / _STAGING
+    (staging / _TEMPORARY).write_text(json.dumps(sorted(outdated)), "utf-8")
+    _flush(list(staging.iterdir()))
+    _flush([staging, folder])
+    with suppress(OSError):  # the parent may be read-only, and then the folder is not new
+        _flush([folder.parent])
+    (staging / _TEMPORARY).replace(staging / _COMMIT)
 
 
 def live_copy(folder: Path) -> Path:
-    """Where the folder's files are: aside, if a run died between the renames of `_exchange`."""
-    aside = _beside(folder.resolve(), "old") if not folder.exists() else folder
-    return aside if aside.is_dir() else folder
+    """Where the files of the folder's model are."""
+    return folder / _STAGING if _is_committed(folder) else folder
 
 
-def swap_in(twin: Path, folder: Path, outdated: Collection[str]) -> None:
-    """Put the twin's files into the folder and drop the `outdated` ones, as one step."""
-    if not folder.exists():
-        twin.rename(folder)
-        return
-    fresh = [entry.name for entry in twin.iterdir()]
-    dropped = {*outdated, *fresh}
-    for entry in folder.iterdir():
-        if entry.name in dropped:
-            continue
-        if entry.is_dir() and not entry.is_symlink():
-            stale = _bytecode_of(dropped) if entry.name == "__pycache__" else None
-            shutil.copytree(entry, twin / entry.name, True, stale, _link)
+def read_live(folder: Path, name: str) -> bytes:
+    """A file of the folder's model, read again if a run moved the model meanwhile."""
+    while True:
+        before = _state(folder)
+        try:
+            content = (before[0] / name).read_bytes()
+        except OSError:
+            if _state(folder) == before:
+                raise
         else:
-            _link(entry, twin / entry.name)
-    shutil.copymode(folder, twin)
-    _exchange(twin, folder)
-    with suppress(OSError):  # the new model is in place even if this part fails
-        cached = [entry.name for entry in twin.glob("__pycache__/*")]
-        for name in _bytecode_of(dropped)("", cached):
-            (twin / "__pycache__" / name).unlink()
-        for name in dropped:
-            (twin / name).unlink(missing_ok=True)
-        for name in fresh:
-            _link(folder / name, twin / name)
-        _exchange(twin, folder)
+            if live_copy(folder) == before[0]:
+                return content
 
 
-def _bytecode_of(sources: Collection[str]) -> Callable[[str, list[str]], list[str]]:
-    """Python trusts bytecode whose source has the same size and second, so it goes with it."""
-    return lambda _, names: [name for name in names if f"{name.split('.')[0]}.py" in sources]
+def _state(folder: Path) -> tuple[Path, int]:
+    return live_copy(folder), folder.stat().st_mtime_ns
 
 
-def _link(source: str | Path, target: str | Path) -> None:
-    try:
-        os.link(source, target, follow_symlinks=False)
-    except OSError, NotImplementedError:  # the file system has no hard links
-        shutil.copy2(source, target, follow_symlinks=False)
-
-
-def _exchange(twin: Path, folder: Path) -> None:
-    if _exchange_at_once(os.fsencode(twin), os.fsencode(folder)):
-        return
-    aside = folder.rename(_beside(folder, "old"))
-    twin.rename(folder)
-    aside.rename(twin)
-
-
-def _exchange_at_once(first: bytes, second: bytes) -> bool:
-    """False where the system or the file system cannot."""
-    if sys.platform == "win32":
-        return False
-    system = ctypes.CDLL(None)
-    if hasattr(system, "renameat2"):
-        return system.renameat2(_HERE, first, _HERE, second, _EXCHANGE) == 0
-    return hasattr(system, "renamex_np") and system.renamex_np(first, second, _EXCHANGE) == 0
+def _is_committed(folder: Path) -> bool:
+    return (folder / _STAGING / _COMMIT).exists()
 
 
 def _tidy(folder: Path) -> None:
-    """Undo what a run that stopped midway left beside the folder."""
-    aside = _beside(folder, "old")
-    if aside.exists() and not folder.exists():
-        aside.rename(folder)
-    for leftover in (aside, _beside(folder, "new")):
-        if leftover.exists():
-            for inner, _, _ in os.walk(leftover):
-                Path(inner).chmod(0o700)  # a copy of a read-only folder cannot be emptied
-            shutil.rmtree(leftover)
+    """Finish a replacement that was committed, and drop one that was not."""
+    if _is_committed(folder):
+        try:
+            _move_in(folder)
+        except OSError as error:
+            raise FolderError(
+                f"The new model is whole in {folder / _STAGING}, where load finds it, but its "
+                f"files could not be moved up into {folder}: {error}. The next run will do that."
+            ) from error
+    if (folder / _STAGING).exists():
+        # Leftovers do no harm here, and stop the next run before it trains.
+        shutil.rmtree(folder / _STAGING, ignore_errors=True)
+
+
+def _staged(folder: Path) -> set[str]:
+    return {path.name for path in (folder / _STAGING).glob("[!.]*") if path.is_file()}
+
+
+def _replaced(folder: Path) -> set[str]:
+    """The folder's files that the committed model leaves no place for."""
+    outdated = json.loads((folder / _STAGING / _COMMIT).read_bytes())
+    return {path.name for path in folder.iterdir()} & {*outdated, *_staged(folder)}
+
+
+def _move_in(folder: Path) -> None:
+    staging = folder / _STAGING
+    _flush([staging])
+    (staging / _TEMPORARY).unlink(missing_ok=True)
+    (staging / _TEMPORARY).write_bytes(_STAND_IN)
+    _flush([staging / _TEMPORARY])
+    (staging / _TEMPORARY).replace(folder / _PACKAGE)
+    _flush([folder])
+
+    # The manifest goes first and returns last. An import that is under way checks that it stayed.
+    (folder / _MANIFEST).unlink(missing_ok=True)
+    replaced = _replaced(folder)
+    for name in replaced - {_PACKAGE}:
+        (folder / name).unlink()
+    # Python trusts bytecode whose source has the same size and second, so it goes too.
+    for path in folder.glob("__pycache__/*"):
+        if f"{path.name.partition('.')[0]}.py" in replaced:
+            with suppress(PermissionError):
+                path.unlink(missing_ok=True)
+    for names in (_staged(folder) - {_MANIFEST, _PACKAGE}, [_MANIFEST], [_PACKAGE]):
+        _place(folder, names)
+    (staging / _COMMIT).unlink()
+    _flush([staging])
+
+
+def _place(folder: Path, names: Collection[str]) -> None:
+    """Put staged files into the folder, each in one step, and keep the staged set whole."""
+    staging = folder / _STAGING
+    temporary = staging / _TEMPORARY
+    for name in names:
+        try:
+            os.link(staging / name, temporary)
+        except OSError:  # the file system has no hard links
+            shutil.copyfile(staging / name, temporary)
+            _flush([temporary])
+        temporary.replace(folder / name)
+    _flush([folder])
+
+
+def _check_not_edited(folder: Path) -> None:
+    """Refuse to finish a stopped run's replacement over a file that was changed since."""
+    staging = folder / _STAGING
+    committed = (staging / _COMMIT).stat().st_mtime_ns
+    for name in sorted(_replaced(folder)):
+        path = folder / name
+        if path.lstat().st_mtime_ns <= committed or path.read_bytes() == _STAND_IN:
+            continue
+        if not (staging / name).exists() or not filecmp.cmp(path, staging / name, shallow=False):
+            raise FolderError(
+                f"{path} was edited after a run had stopped while replacing the folder's files. "
+                "Move it elsewhere, or overwrite it with --force."
+            )
+
+
+def _flush(paths: list[Path]) -> None:
+    """Wait until some files or folders of one file system are on the disk."""
+    at_once = sys.platform == "linux" and len(paths) > _MANY_FILES
+    for path in paths[:1] if at_once else paths:
+        if sys.platform == "win32" and path.is_dir():
+            continue  # Windows cannot open a folder
+        handle = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+        try:
+            if not at_once:
+                os.fsync(handle)
+            elif ctypes.CDLL(None, use_errno=True).syncfs(handle):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some network file systems cannot flush a folder
+                raise
+        finally:
+            os.close(handle)

@@ -11,10 +11,10 @@ from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.rules import manifest
-from chefboost_like.rules.edits.source import is_reformatted
-from chefboost_like.rules.importer import import_back
+from chefboost_like.rules.edits.source import prose_digest, prose_of
+from chefboost_like.rules.importer import Importer
 from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
-from chefboost_like.rules.swap import swap_in, twin_of
+from chefboost_like.rules.swap import commit, staging_in
 from chefboost_like.table.dataset import Dataset
 
 
@@ -35,9 +35,12 @@ _log = logging.getLogger(__name__)
 class Draft:
     """A rule folder in the making. The real folder does not change until `finish`."""
 
-    def __init__(self, folder: Path, twin: Path, force: bool) -> None:
-        self._folder, self._twin, self._force = folder, twin, force
+    def __init__(self, folder: Path, staging: Path, force: bool) -> None:
+        self._folder = folder
+        self._staging = staging
+        self._force = force
         self._digests: dict[str, str] = {}
+        self._prose: dict[str, str] = {}
         self._trees = 0
         self._parsed: dict[bytes, manifest.Manifest] = {}
         # Refuse before training, not after.
@@ -45,43 +48,46 @@ class Draft:
 
     def begin(self, model: Ensemble, total: int) -> None:
         """Write the trees that the model has so far, of `total` in the end."""
-        self._model, self._renderer = model, Renderer(model, total)
+        self._model = model
+        self._renderer = Renderer(model, total)
+        self._importer = Importer(model, self._renderer.reader.encode())
         self._outdated([rule_name(model, 0)])
         for tree in model.trees:
-            self._write_tree(tree)
+            self._importer.check(self._write_tree(tree), tree)
 
     def through_file(self, data: Dataset, tree: Tree, rows: Ints, leaves: Ints) -> Tree:
         """Write the next tree, and return it with the values that its file returns."""
-        path = self._write_tree(tree)
-        return import_back(path, tree, data, rows, leaves, self._model.leaf_labels)
+        return self._importer.import_back(self._write_tree(tree), tree, data, rows, leaves)
 
     def attach(self, name: str, write: Callable[[Path], None]) -> None:
         """Add a file of another kind."""
-        write(self._twin / name)
-        self._digests[name] = manifest.digest((self._twin / name).read_bytes())
+        write(self._staging / name)
+        self._digests[name] = manifest.digest((self._staging / name).read_bytes())
 
     def finish(self, model: Ensemble) -> None:
         for name, text in self._renderer.package_files().items():
             self._write(name, text)
-        content = manifest.dump(manifest.Manifest(model, self._digests))
-        (self._twin / manifest.NAME).write_bytes(content)
-        outdated = self._outdated([*self._digests, manifest.NAME])
-        swap_in(self._twin, self._folder, outdated)
+        saved = manifest.Manifest(model, self._digests, self._renderer.fixed_code(), self._prose)
+        (self._staging / manifest.NAME).write_bytes(manifest.dump(saved))
+        commit(self._folder, self._outdated([*self._digests, manifest.NAME]))
 
     def _write_tree(self, tree: Tree) -> Path:
-        number, self._trees = self._trees, self._trees + 1
+        number = self._trees
+        self._trees += 1
         return self._write(rule_name(self._model, number), self._renderer.rule_file(number, tree))
 
     def _write(self, name: str, text: str) -> Path:
         content = text.encode()
-        (self._twin / name).write_bytes(content)
+        path = self._staging / name
+        path.write_bytes(content)
         self._digests[name] = manifest.digest(content)
-        return self._twin / name
+        self._prose[name] = prose_digest(*prose_of(content))
+        return path
 
     def _outdated(self, coming: Collection[str]) -> set[str]:
         """The earlier model's files. An error if they, or the coming ones, would cost any work."""
         folder = self._folder
-        present = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+        present = {entry.name for entry in folder.iterdir()}
         saved = self._saved() if manifest.NAME in present else None
         ours, edited = set(), set()
         if saved:
@@ -116,16 +122,14 @@ class Draft:
 
 def _holding_work(folder: Path, names: Collection[str], saved: manifest.Manifest) -> set[str]:
     """The files that have changed since they were written, in more than their layout."""
-    written = Renderer(saved.model, len(saved.model.trees))
+    files = {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
+    changed = {n: text for n, text in files.items() if manifest.digest(text) != saved.digests[n]}
+    work = set(names) - files.keys()
+    if changed:
+        from chefboost_like.rules.edits.folder import holding_work
 
-    def holds_work(path: Path) -> bool:
-        if not path.is_file():
-            return True
-        if manifest.digest(content := path.read_bytes()) == saved.digests[path.name]:
-            return False
-        return path.suffix != ".py" or not is_reformatted(content, written.file(path.name))
-
-    return {name for name in names if holds_work(folder / name)}
+        work |= holding_work(saved, changed)
+    return work
 
 
 @contextmanager
@@ -136,13 +140,8 @@ def drafting(folder: Path, *, force: bool = False) -> Iterator[Draft]:
             raise FolderError(f"{folder} is a file, so it cannot be the rule folder.")
         if real.exists() and not os.access(real, os.W_OK):
             raise FolderError(f"Cannot write to {folder}: permission denied.")
-        if real.is_mount() or (real.exists() and not os.access(real.parent, os.W_OK)):
-            raise FolderError(
-                f"Cannot replace {folder} as a whole, because it is a mount point or its parent "
-                f"is read-only. Use a folder inside it, such as {folder / 'rules'}."
-            )
-        with twin_of(real) as twin:
-            yield Draft(real, twin, force)
+        with staging_in(real, force=force) as staging:
+            yield Draft(real, staging, force)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -10,20 +10,22 @@ from typing import Any
 
 from chefboost_like.errors import RuleError
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.rules import manifest
+from chefboost_like.rules import format_1, manifest
 from chefboost_like.rules.edits.counts import questions, with_counts
 from chefboost_like.rules.edits.grammar import Grammar, declared_levels
 from chefboost_like.rules.edits.graph import Unfolded
+from chefboost_like.rules.edits.monotone import lost_claims
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import (
+    FixedCode,
     Refusal,
-    check_imports,
     code_of,
-    first_difference,
     parse,
+    prose_digest,
+    prose_of,
 )
-from chefboost_like.rules.manifest import Manifest, digest
-from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_names
+from chefboost_like.rules.manifest import Manifest
+from chefboost_like.rules.render import PACKAGE_FILES, READER, Renderer, rule_names
 
 _log = logging.getLogger(__name__)
 
@@ -33,67 +35,113 @@ def with_edits(
 ) -> tuple[Ensemble, tuple[str, ...]]:
     """The edited model, and the files that say something else than they did."""
     model = saved.model
-    renderer = Renderer(model, len(model.trees))
     for name in sorted(changed.keys() & PACKAGE_FILES):
-        _check_package_file(folder / name, changed[name], renderer.file(name), saved.digests[name])
-    columns, files = list(model.schema.columns), {}
+        with _located(folder / name):
+            line = _added_code(changed[name], saved.code[name])
+        if line:
+            message = "%s has added code from line %d, which only an import of the folder runs."
+            _log.warning(message, folder / name, line)
+
+    renderer = Renderer(model, len(model.trees))
+    columns = list(model.schema.columns)
     names = rule_names(model)
+    files = {}
     for number, name in enumerate(names):
         if name in changed:
             with _located(folder / name):
-                file, written = (
-                    RuleFile.of(parse(s)) for s in (changed[name], renderer.file(name))
-                )
-                file.check_against(written)
+                file = _rule_file(changed[name], saved)
                 for index, levels in declared_levels(file, model.schema.columns):
                     known = tuple(dict.fromkeys([*columns[index].levels, *levels]))
                     columns[index] = replace(columns[index], levels=known)
-            if first_difference(code_of(file.module), code_of(written.module)):
+            written = _as_trained(renderer, model, number)
+            if not file.has_rules_of(written):
                 files[number] = file, written
 
-    trees, edited = list(model.trees), []
+    trees = list(model.trees)
+    edited = []
     for number, (file, written) in files.items():
         with _located(folder / names[number]):
-            after, before = (
-                Grammar(each, columns, model.leaf_labels).unfolded(trees[number].output)
-                for each in (file, written)
-            )
-        if len(idle := _idle_lines(after)) > len(_idle_lines(before)):
+            after = Grammar(file, columns, model.leaf_labels).unfolded(trees[number].output)
+            before = Grammar(written, columns, model.leaf_labels).unfolded(trees[number].output)
+        idle = _idle_lines(after)
+        if len(idle) > len(_idle_lines(before)):
             message = "%s, line %d: no row can reach this return, so it has no effect."
             _log.warning(message, folder / names[number], idle[0])
         if questions(after.tree) != questions(before.tree) or NEW_LEVELS in file.constants:
             trees[number] = with_counts(after, list(before.leaves), trees[number], model)
             edited.append(names[number])
     schema = replace(model.schema, columns=tuple(columns))
-    return replace(model, schema=schema, trees=tuple(trees)), tuple(edited)
+    edited_model = replace(model, schema=schema, trees=tuple(trees))
+    return _without_lost_claims(edited_model, model, folder), tuple(edited)
 
 
 def edited_json(saved: Mapping[str, Any], changed: Mapping[str, bytes], folder: Path) -> Any:
     """`with_edits` for model.json's content. Rule folders call this, so keep its form."""
     trained = manifest.parse(json.dumps(saved).encode(), folder / manifest.NAME)
     model, _ = with_edits(trained, changed, folder)
-    return json.loads(manifest.dump(Manifest(model, trained.digests)))
+    return json.loads(manifest.dump(replace(trained, model=model)))
+
+
+def holding_work(saved: Manifest, changed: Mapping[str, bytes]) -> set[str]:
+    """The changed files that differ from what training wrote in more than their layout."""
+    model = saved.model
+    renderer = Renderer(model, len(model.trees))
+    numbers = {name: number for number, name in enumerate(rule_names(model))}
+
+    def has_same_code(name: str) -> bool:
+        try:
+            if name in numbers:
+                written = _as_trained(renderer, model, numbers[name])
+                return _rule_file(changed[name], saved).has_rules_of(written)
+            return name in PACKAGE_FILES and not _added_code(changed[name], saved.code[name])
+        except Refusal:
+            return False
+
+    def has_same_prose(name: str) -> bool:
+        pieces = prose_of(changed[name])
+        if name in saved.prose:
+            return prose_digest(*pieces) == saved.prose[name]
+        return format_1.is_own_prose(pieces, model)
+
+    return {name for name in changed if not (has_same_code(name) and has_same_prose(name))}
+
+
+def _rule_file(content: bytes, saved: Manifest) -> RuleFile:
+    file = RuleFile.of(parse(content))
+    file.check_reader(saved.code[READER])
+    return file
+
+
+def _as_trained(renderer: Renderer, model: Ensemble, number: int) -> RuleFile:
+    """The saved tree as code. Only its rules count, since its reader is this release's."""
+    return RuleFile.of(parse(renderer.rule_file(number, model.trees[number])))
+
+
+def _added_code(content: bytes, recorded: FixedCode) -> int | None:
+    """The line from which a package file has more code. Any other change to it is refused.
+
+    Such a change would make the imported package and the model disagree.
+    """
+    module = parse(content)
+    code = code_of(module)
+    count = len(recorded.statements)
+    recorded.check_statements(code[:count], "Only rule files can be edited.")
+    if len(code) > count:
+        return code[count].lineno
+    recorded.check_imports(module)
+    return None
+
+
+def _without_lost_claims(edited: Ensemble, trained: Ensemble, folder: Path) -> Ensemble:
+    claims = dict(trained.history.monotone)
+    for name in lost_claims(edited, trained):
+        message = "The edits to %s can break --monotone %s:%s, so the model no longer claims it."
+        _log.warning(message, folder, name, claims.pop(name))
+    return replace(edited, history=replace(edited.history, monotone=claims))
 
 
 def _idle_lines(rules: Unfolded) -> list[int]:
     return [answer.line for answer, leaves in rules.leaves.items() if not leaves]
-
-
-def _check_package_file(path: Path, content: bytes, written: str, recorded: str) -> None:
-    """A change here would make the imported package and the model disagree."""
-    if digest(written.encode()) != recorded:  # another release wrote it: nothing to compare with
-        _log.warning("%s has changed since training. Only edits to rule files are followed.", path)
-        return
-    with _located(path):
-        found, expected = parse(content), parse(written)
-        code, ours = code_of(found), code_of(expected)
-        if line := first_difference(code[: len(ours)], ours):
-            raise Refusal(line, "this code was changed, and only rule files can be edited.")
-        if added := code[len(ours) :]:
-            message = "%s has added code from line %d, which only an import of the folder runs."
-            _log.warning(message, path, added[0].lineno)
-        else:
-            check_imports(found, expected)
 
 
 @contextmanager

@@ -39,7 +39,8 @@ def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple
         if columns[index].kind != "category" or not isinstance(levels, tuple):
             raise Refusal(node, usage)
         for level in levels:
-            _check_spelling(node, columns[index], level)
+            if not _stands_apart(columns[index], level):
+                _check_spelling(node, columns[index], level)
         yield index, sorted(levels)
 
 
@@ -54,6 +55,13 @@ def _position(node: ast.expr, name: Any, columns: Sequence[Column]) -> int:
 
 def _hint(text: str, known: Sequence[str]) -> str:
     return "".join(f" Did you mean {literal(near)}?" for near in get_close_matches(text, known, 1))
+
+
+def _stands_apart(column: Column, level: Any) -> bool:
+    """Whether a declared level, such as 501 beside 00501, differs from all in more than case."""
+    if not isinstance(level, str) or canonical(level) != level or level in column.spellings:
+        return False
+    return column.exact_case or level.lower() not in map(str.lower, column.levels)
 
 
 def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:

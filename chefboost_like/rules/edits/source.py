@@ -1,11 +1,22 @@
-"""A Python file as syntax, and whether it differs from another in more than layout."""
+"""A Python file as syntax, and digests of it that no change of layout disturbs."""
 
 import ast
-import io
-import tokenize
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
+
+from chefboost_like.rules.changes import digest
+
+_DIGEST_LENGTH = 8  # enough to notice an edit, and short enough to list a hundred
+# Strings are matched only to pass over them, since one may hold a "#".
+_PROSE_OR_STRING = re.compile(
+    rb"""\#([^\n]*)
+    | "{3}((?:[^"\\]++|\\.|"(?!""))*+)"{3} | '{3}((?:[^'\\]++|\\.|'(?!''))*+)'{3}
+    | "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+'""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 class Refusal(Exception):
@@ -14,6 +25,38 @@ class Refusal(Exception):
     def __init__(self, place: ast.AST | int, problem: str) -> None:
         super().__init__(problem)
         self.line: int = place if isinstance(place, int) else getattr(place, "lineno", 1)
+
+
+@dataclass(frozen=True)
+class FixedCode:
+    """What a folder records of code that must not be edited."""
+
+    imports: tuple[str, ...]  # such as "math.isnan"
+    statements: tuple[str, ...]  # the syntax digest of each other top-level statement
+
+    @classmethod
+    def of(cls, module: ast.Module, statements: Iterable[ast.stmt]) -> FixedCode:
+        return cls(tuple(sorted(_imports_of(module))), tuple(map(syntax_digest, statements)))
+
+    def check_imports(self, module: ast.Module) -> None:
+        """Imports may be sorted, and dropped if unused. Nothing else about them may change."""
+        found = _imports_of(module)
+        for name, line in found.items():
+            if name not in self.imports:
+                raise Refusal(line, f"a rule folder cannot import {name}.")
+        dropped = {name.rpartition(".")[2] for name in self.imports if name not in found}
+        for node in ast.walk(module) if dropped else ():
+            if isinstance(node, ast.Name) and node.id in dropped:
+                raise Refusal(node, f"{node.id} is used here, but its import was removed.")
+
+    def check_statements(self, statements: Sequence[ast.stmt], advice: str) -> None:
+        """Refuse any but the recorded statements, in their order."""
+        for node, recorded in zip_longest(statements, self.statements):
+            if node is None:
+                line = statements[-1].end_lineno if statements else None
+                raise Refusal(line or 1, f"the code below this line was removed. {advice}")
+            if syntax_digest(node) != recorded:
+                raise Refusal(node, f"the code from {shown(node)} on was changed. {advice}")
 
 
 def parse(content: bytes | str) -> ast.Module:
@@ -47,71 +90,55 @@ def code_of(module: ast.Module) -> list[ast.stmt]:
     return [node for node in module.body if not is_prose(node) and not is_import(node)]
 
 
-def first_difference(found: Sequence[ast.stmt], expected: Sequence[ast.stmt]) -> int | None:
-    """The line at which some code first departs from what was expected."""
-    line = 1
-    for ours, theirs in zip_longest(_parts(found), _parts(expected), fillvalue=(0, "")):
-        line = ours[0] or line
-        if ours[1] != theirs[1]:
-            return line
-    return None
+def syntax_digest(*nodes: ast.AST) -> str:
+    """Saved folders hold these digests, so the result for a piece of code must never change."""
+    return digest("\n".join(_parts(nodes)).encode())[:_DIGEST_LENGTH]
 
 
-def _parts(nodes: Sequence[ast.AST]) -> Iterator[tuple[int, str]]:
-    """Each node in reading order, with its line, and a mark where its children end."""
+def _parts(nodes: Sequence[ast.AST]) -> Iterator[str]:
+    """Each node in reading order, and a mark where it ends.
+
+    Empty fields are left out, because each new Python adds some.
+    """
     stack: list[object] = list(reversed(nodes))
     while stack:
         part = stack.pop()
-        if isinstance(part, list):
-            stack += ["end", *reversed(part)]
+        if isinstance(part, ast.Constant):
+            yield ascii(part.value)
         elif not isinstance(part, ast.AST):
-            yield 0, repr(part)
+            yield str(part)
         elif not is_prose(part):
-            yield getattr(part, "lineno", 0), type(part).__name__
-            stack += reversed([value for name, value in ast.iter_fields(part) if name != "kind"])
+            yield type(part).__name__
+            stack.append("]")
+            for name in sorted(part._fields, reverse=True):
+                value = getattr(part, name)
+                if value and name != "ctx":
+                    stack += reversed(value) if isinstance(value, list) else [value]
+                    stack.append(f"{name}:")
 
 
-def imports_of(module: ast.Module) -> dict[str, tuple[str, int]]:
-    """For each imported name, what it stands for and its line."""
-    return {
-        alias.asname or alias.name: (f"{getattr(node, 'module', '')}.{alias.name}", node.lineno)
-        for node in module.body
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    }
+def _imports_of(module: ast.Module) -> dict[str, int]:
+    """The full name of each thing that is imported, and its line."""
+    found = {}
+    for node in module.body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            origin = ""
+            if isinstance(node, ast.ImportFrom):
+                origin = f"{'.' * node.level}{node.module or ''}."
+            for alias in node.names:
+                found[origin + ast.unparse(alias)] = node.lineno
+    return found
 
 
-def check_imports(module: ast.Module, written: ast.Module) -> None:
-    """Imports may be sorted, and dropped if unused. Nothing else about them may change."""
-    found, expected = imports_of(module), imports_of(written)
-    for name, (origin, line) in found.items():
-        if origin != expected.get(name, ("", 0))[0]:
-            raise Refusal(line, f"a rule folder cannot import {name}.")
-    if dropped := expected.keys() - found.keys():
-        for node in ast.walk(module):
-            if isinstance(node, ast.Name) and node.id in dropped:
-                raise Refusal(node, f"{node.id} is used here, but its import was removed.")
+def prose_of(content: bytes) -> list[bytes]:
+    """A file's comments and docstrings without their spaces, but for notes to a linter.
+
+    Each rule file passes through here as it is written, which `tokenize` is too slow for.
+    """
+    found = set(map(b"".join, _PROSE_OR_STRING.findall(content)))
+    pieces = {b"".join(text.split()) for text in found}
+    return sorted(pieces - {b"", b"noqa:F401"})
 
 
-def is_reformatted(content: bytes, written: str) -> bool:
-    """Whether a file holds no code, comment or docstring that the written one lacks."""
-    try:
-        found, expected = parse(content), parse(written)
-        check_imports(found, expected)
-    except Refusal:
-        return False
-    if first_difference(code_of(found), code_of(expected)):
-        return False
-    return _prose(content, found) <= _prose(written.encode(), expected)
-
-
-def _prose(content: bytes, module: ast.Module) -> set[str]:
-    tokens = tokenize.tokenize(io.BytesIO(content).readline)
-    comments = (token.string for token in tokens if token.type == tokenize.COMMENT)
-    bare = (node.value for node in ast.walk(module) if isinstance(node, ast.Expr))
-    docstrings = (str(node.value) for node in bare if isinstance(node, ast.Constant))
-    return _unspaced(comments) | _unspaced(docstrings)
-
-
-def _unspaced(texts: Iterable[str]) -> set[str]:
-    return {"".join(text.split()) for text in texts}
+def prose_digest(*pieces: bytes) -> str:
+    return digest(b"\n".join(pieces))[:_DIGEST_LENGTH]

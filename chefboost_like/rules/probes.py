@@ -1,0 +1,79 @@
+"""Made-up rows that try every part of a tree's rule file.
+
+They reach each leaf, and hold each threshold, the next value above it, each member of a set, a
+missing cell and an unseen level. Their cells are clean, as the package passes them to a file.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+from chefboost_like.model.tree import AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+from chefboost_like.table.schema import Column
+
+_UNSEEN_LEVEL = " an unseen level"  # levels are trimmed, so none has this text
+_MICROSECOND = timedelta(microseconds=1)  # the finest step of a date
+
+type Cells = dict[str, set[Any]]  # by column name
+
+
+def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row with its leaf. A row is valid only until the next one is asked for."""
+    nodes = tree.nodes[["test", "column", "yes", "no", "threshold"]].tolist()
+    edges = {}
+    candidates: Cells = {}
+    for at, (test, index, _, _, threshold) in enumerate(nodes):
+        if test != LEAF:
+            column = columns[index]
+            edges[at] = _levels(tree, at, column) if test == ONE_OF else _values(column, threshold)
+            candidates.setdefault(column.name, set()).update(edges[at], _strangers(column))
+
+    # A node, the cells that can reach it, and those of them that a test above wants tried.
+    stack: list[tuple[int, Cells, Cells]] = [(0, candidates, {})]
+    while stack:
+        at, possible, wanted = stack.pop()
+        test, index, yes, no, threshold = nodes[at]
+        if test == LEAF:
+            row = {name: next(iter(cells)) for name, cells in possible.items()}
+            yield at, row
+            for name, cells in wanted.items():
+                for cell in cells:
+                    row[name] = cell
+                    yield at, row
+            continue
+        name = columns[index].name
+        cells = possible[name]
+        passing = cells & edges[at] if test == ONE_OF else _passing(cells, test, threshold)
+        tried = cells & edges[at].union(_strangers(columns[index]), wanted.get(name, ()))
+        for child, reaching in ((no, cells - passing), (yes, passing)):
+            if reaching:
+                stack.append(
+                    (child, possible | {name: reaching}, wanted | {name: tried & reaching})
+                )
+                wanted = {}  # one side is enough for the other columns' cells
+
+
+def _levels(tree: Tree, node: int, column: Column) -> set[Any]:
+    return {column.levels[code - 1] if code else None for code in tree.members_of(node).tolist()}
+
+
+def _values(column: Column, threshold: float) -> set[Any]:
+    """The nearest cells on the two sides of a threshold."""
+    above = math.nextafter(threshold, math.inf)
+    if column.kind == "date":
+        above = max(above, (timedelta(seconds=threshold) + _MICROSECOND).total_seconds())
+    return {threshold, above}
+
+
+def _strangers(column: Column) -> tuple[Any, ...]:
+    """The cells that fall through to a rule's last line."""
+    return (None, _UNSEEN_LEVEL) if column.kind == "category" else (math.nan,)
+
+
+def _passing(cells: set[float], test: int, threshold: float) -> set[float]:
+    if test == IS_GAP:
+        return {cell for cell in cells if math.isnan(cell)}
+    if test == AT_MOST:
+        return {cell for cell in cells if cell <= threshold}
+    return {cell for cell in cells if cell > threshold}

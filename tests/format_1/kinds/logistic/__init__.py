@@ -1,0 +1,105 @@
+"""Predicts y from the 1 rule file in this folder.
+
+predict(row) takes a mapping by column name, or a list in the table's column order. Cells may be
+raw text, such as csv.DictReader gives. reasons(row) says which columns moved the score. Only the
+standard library is needed.
+"""
+
+import json
+import math
+import warnings
+import zlib
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+FOLDER = Path(__file__).parent
+_SAVED = (FOLDER / "model.json").read_bytes()
+_SOURCES = {}  # by module, as imported: the folder may be replaced while a server runs
+LABELS = (
+    False, True,
+)
+
+
+class _Loader(SourceFileLoader):
+    """Checks cached bytecode by the file's content: its time can miss a quick edit."""
+
+    def path_stats(self, path):
+        source = _SOURCES[self.name] = self.get_data(path)
+        return {"mtime": zlib.crc32(source), "size": len(source)}
+
+
+def _load(name):
+    module = ModuleType(f"{__name__}.{name}")
+    module.__file__ = str(FOLDER / f"{name}.py")
+    _Loader(module.__name__, module.__file__).exec_module(module)
+    return module
+
+
+def _columns(files):
+    """The columns as trained, and any levels that an edited file adds with NEW_LEVELS."""
+    columns = json.loads(_SAVED)["schema"]["columns"]
+    by_name = {column["name"]: column for column in columns}
+    for file in files:
+        for name, levels in getattr(file, "NEW_LEVELS", {}).items():
+            column = by_name[name]
+            column["levels"] = list(dict.fromkeys([*column.get("levels", ()), *sorted(levels)]))
+    return columns
+
+
+_files = [_load(f"rules{number}") for number in range(1)]
+TREES = [file.findDecision for file in _files]
+read_row = _load("cells").row_reader(_columns(_files))
+
+
+def score(row):
+    """The sum of the trees."""
+    row = read_row(row)
+    total = 0.0
+    for tree in TREES:
+        total += tree(row, True)
+    return total
+
+
+def predict_proba(row):
+    """The probability of each label."""
+    total = score(row)
+    return {
+        LABELS[0]: 1 / (1 + math.exp(min(total, 700))),
+        LABELS[1]: 1 / (1 + math.exp(min(-total, 700))),
+    }
+
+
+def predict(row):
+    """The likelier label."""
+    return LABELS[score(row) > 0]
+
+
+def _with_new_tests(saved, changed, name):
+    """Only the library can turn any rules into a tree, and count the rows of its leaves."""
+    advice = (
+        f"A rule in {FOLDER / name} has changed in more than its value, so "
+        "reasons, and a single tree's probabilities, need chefboost_like. For a folder that needs "
+        "only the standard library, run chefboost_like.load(folder).save(new_folder)."
+    )
+    try:
+        from chefboost_like.rules.edits.folder import edited_json
+    except ImportError:
+        raise RuntimeError(f"{advice} Or install chefboost_like here.") from None
+    edited = edited_json(saved, changed, FOLDER)
+    warnings.warn(advice, stacklevel=1)
+    return edited
+
+
+@cache
+def _explainer():
+    files = {Path(file.__file__).name: (_SOURCES[file.__name__], vars(file)) for file in _files}
+    saved = _load("changes").with_edits(json.loads(_SAVED), files, _with_new_tests)
+    return _load("shapley").Reasons(saved)
+
+
+def reasons(row, label=LABELS[1]):
+    """Pairs of a column and its SHAP contribution to a label's log-odds, strongest first."""
+    sign = 1 if LABELS.index(label) else -1
+    return [(name, sign * amount) for name, amount in _explainer()(read_row(row))]

@@ -1,0 +1,54 @@
+"""y: tree 1 of 1.
+
+It returns log-odds that y is True and not False.
+The probability of True is 1 / (1 + exp(-total)), where total sums all trees.
+"""
+
+from math import isnan, nan  # noqa: F401
+
+
+def findDecision(obj, clean=False):
+    row = obj if clean else Row(obj)
+    if row["x"] == "p":
+        return -2.0  # 6 rows
+    if row["x"] == "q":
+        return 2.0  # 6 rows
+    return 0.0  # any other x, or a gap
+
+
+class Row:
+    """Reads cells from a mapping by name, or from a list in the order of COLUMNS."""
+
+    def __init__(self, obj):
+        if not hasattr(obj, "keys") and len(obj) != len(COLUMNS):
+            raise ValueError(f"a row needs one value for each of {list(COLUMNS)}, not {obj!r}")
+        self.cells = obj if hasattr(obj, "keys") else dict(zip(COLUMNS, obj, strict=True))
+
+    def __getitem__(self, name):
+        cell = self.cells[name]
+        missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
+        value = COLUMNS[name]("" if missing else cell)
+        return SPELLINGS.get((name, value), value)
+
+
+def category(cell):
+    """A gap is None. 7, 7.0 and "7" are one level."""
+    text = str(cell).strip()
+    digits = text.removesuffix(".0")[text.startswith(("+", "-")) :]
+    return text.removesuffix(".0") if digits.isascii() and digits.isdigit() else text or None
+
+
+def number(cell):
+    """A gap is NaN, of which no comparison is true."""
+    return nan if str(cell).strip().lower() in GAPS else float(cell)
+
+
+GAPS = {
+    "", "#div/0!", "#n/a", "#num!", "#ref!", "#value!", "-", "--", "---", "-nan", ".", "..",
+    "<na>", "?", "\\n", "missing", "n.a.", "n/a", "na", "nan", "nat", "nil", "none", "null", "–",
+    "—",
+}
+COLUMNS = {
+    "x": category, "same": number,
+}
+SPELLINGS = {}

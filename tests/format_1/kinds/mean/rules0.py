@@ -1,0 +1,45 @@
+"""y: tree 1 of 1.
+
+It returns an amount of y.
+The prediction is the mean of all trees.
+"""
+
+from math import isnan, nan  # noqa: F401
+
+
+def findDecision(obj, clean=False):
+    row = obj if clean else Row(obj)
+    if row["x"] <= 4:
+        return 1.0  # 3 rows
+    return 2.0  # 4 rows: x > 4, or a gap
+
+
+class Row:
+    """Reads cells from a mapping by name, or from a list in the order of COLUMNS."""
+
+    def __init__(self, obj):
+        if not hasattr(obj, "keys") and len(obj) != len(COLUMNS):
+            raise ValueError(f"a row needs one value for each of {list(COLUMNS)}, not {obj!r}")
+        self.cells = obj if hasattr(obj, "keys") else dict(zip(COLUMNS, obj, strict=True))
+
+    def __getitem__(self, name):
+        cell = self.cells[name]
+        missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
+        value = COLUMNS[name]("" if missing else cell)
+        return SPELLINGS.get((name, value), value)
+
+
+def number(cell):
+    """A gap is NaN, of which no comparison is true."""
+    return nan if str(cell).strip().lower() in GAPS else float(cell)
+
+
+GAPS = {
+    "", "#div/0!", "#n/a", "#num!", "#ref!", "#value!", "-", "--", "---", "-nan", ".", "..",
+    "<na>", "?", "\\n", "missing", "n.a.", "n/a", "na", "nan", "nat", "nil", "none", "null", "–",
+    "—",
+}
+COLUMNS = {
+    "x": number,
+}
+SPELLINGS = {}
