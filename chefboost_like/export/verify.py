@@ -26,7 +26,6 @@ from chefboost_like.table.table import Table
 from chefboost_like.table.wording import counted, quoted
 
 TOLERANCE = 1e-9  # relative
-_ROUNDING = 1e-14  # of a row's leaves: what another order of adding can change when they cancel
 _TINY = 1e-300  # PostgreSQL refuses to underflow, so SQL's exp stops short of zero
 
 
@@ -123,17 +122,10 @@ class Verifier:
 
     def _matches(self, found: Floats, expected: Floats) -> Array:
         link, amounts = self._model.link, found[:, -expected.shape[1] :]
-        slack = _TINY + (_ROUNDING * self._leaf_sizes if link == "identity" else 0)
-        close = np.isclose(amounts, expected, TOLERANCE, slack).all(axis=1)
+        close = np.isclose(amounts, expected, TOLERANCE, _TINY).all(axis=1)
         if self._model.schema.labels:
             close &= found[:, 0] == choose(link, self._scores)
         return np.asarray(close)
-
-    @cached_property
-    def _leaf_sizes(self) -> Floats:
-        """For each row, the sum of its leaves without their signs."""
-        trees = tuple(tree.with_values(np.abs(tree.nodes["value"])) for tree in self._model.trees)
-        return replace(self._model, trees=trees).scores(self._features, len(self._table)).T
 
     def _shown(self, answer: Answer) -> str:
         if isinstance(answer, str):

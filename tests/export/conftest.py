@@ -1,5 +1,6 @@
 """The engines that exports run on. With REQUIRE_ENGINES set, a missing one fails the tests."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -51,6 +52,26 @@ def python_3_11():
         if found and subprocess.run([found, "-V"], capture_output=True).returncode == 0:
             return found
     return lacking("python3.11 is not on the path")
+
+
+@pytest.fixture
+def older_sqlite_agrees(python_3_11):
+    """Python 3.11 tends to come with an older SQLite. The model has one column, x, of texts."""
+    script = """if True:
+        import json, sqlite3, sys
+        code, texts = json.load(sys.stdin)
+        database = sqlite3.connect(":memory:")
+        database.execute("CREATE TABLE data (x TEXT)")
+        database.executemany("INSERT INTO data VALUES (?)", zip(texts))
+        print(json.dumps(dict(database.execute(code))))
+    """
+
+    def check(model, texts):
+        given = json.dumps([model.export("sql", keep="x"), texts]).encode()
+        found = json.loads(subprocess.check_output([python_3_11, "-I", "-c", script], input=given))
+        assert [found[text] for text in texts] == model.predict([[x] for x in texts]).tolist()
+
+    return check
 
 
 @pytest.fixture(params=ENGINES)

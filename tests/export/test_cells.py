@@ -141,8 +141,28 @@ def test_a_decimal_that_fits_two_levels_is_refused(engine, server):
         database.execute("INSERT INTO data VALUES (1.2)")
         assert database.execute(code).fetchall() == [(300,)]
         database.execute("INSERT INTO data VALUES (1.1)")
-        with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="several levels"):
+        with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="stored as text"):
             database.execute(code).fetchall()
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+def test_a_date_as_a_level_does_not_depend_on_settings(engine, server):
+    days = ["2024-01-02", "2024-01-03 12:30:00", "2024-01-04 00:00:00+00:00"]
+    frame = pd.DataFrame({"x": days * 3, "y": [1.5, 20, 300] * 3})
+    trained = train(frame, epochs=1, categorical=["x"], method="textbook")
+    with connected(engine, server) as database:
+        if engine == "postgres":
+            database.execute("SET DateStyle = 'German'")
+
+        def scores(kind, day):
+            database.execute(f"CREATE TEMPORARY TABLE {kind}s AS SELECT {kind} '{day}' AS x")
+            code = trained.export("sql", dialect=engine, table=f"{kind}s")
+            return database.execute(code).fetchall()
+
+        assert scores("date", days[0]) == [(1.5,)]
+        assert scores("timestamp", days[1]) == [(20,)]
+        with pytest.raises((duckdb.Error, psycopg.Error), match="stored as text"):
+            scores("timestamptz", days[2])
 
 
 @pytest.mark.parametrize(("engine", "name"), [("duckdb", "rowid"), ("postgres", "xmin")])

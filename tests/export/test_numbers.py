@@ -1,6 +1,5 @@
 """Numbers are read to the last bit, and infinity, percents and zeros as the model reads them."""
 
-import json
 import math
 import subprocess
 import sys
@@ -45,20 +44,8 @@ def test_long_numeric_text(agrees):
     agrees(model, pd.DataFrame({"x": texts}))
 
 
-def test_an_older_sqlite(python_3_11):
-    """Python 3.11 tends to come with one, and those misread more numbers."""
-    model, texts = hard_texts()
-    script = """if True:
-        import json, sqlite3, sys
-        code, texts = json.load(sys.stdin)
-        database = sqlite3.connect(":memory:")
-        database.execute("CREATE TABLE data (x TEXT)")
-        database.executemany("INSERT INTO data VALUES (?)", zip(texts))
-        print(json.dumps(dict(database.execute(code))))
-    """
-    given = json.dumps([model.export("sql", keep="x"), texts]).encode()
-    found = json.loads(subprocess.check_output([python_3_11, "-I", "-c", script], input=given))
-    assert [found[text] for text in texts] == model.predict([[x] for x in texts]).tolist()
+def test_long_numeric_text_in_an_older_sqlite(older_sqlite_agrees):
+    older_sqlite_agrees(*hard_texts())
 
 
 @pytest.mark.parametrize("fields", [{}, {"lenient": True}, {"lenient": True, "finite": True}])

@@ -72,6 +72,11 @@ def test_everyday_spellings_and_unseen_levels(agrees, exact_case):
     agrees(telling_apart(LEVELS, exact_case), pd.DataFrame({"x": cells}))
 
 
+def test_spellings_in_an_older_sqlite(older_sqlite_agrees):
+    cells = [change(level) for level in LEVELS + UNSEEN for change in EVERYDAY]
+    older_sqlite_agrees(telling_apart(LEVELS), cells)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_mutated_cells(agrees, seed):
     chance = random.Random(seed)

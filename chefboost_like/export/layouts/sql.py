@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from chefboost_like.errors import OptionError
 from chefboost_like.export.options import Target
+from chefboost_like.export.plain import DATE
 from chefboost_like.export.program import Input, Program, Rules
 from chefboost_like.options import column_names
 from chefboost_like.rules.languages.dialects import BY_NAME, Dialect
@@ -32,6 +33,7 @@ class Storage(NamedTuple):
     booleans: tuple[str, ...]  # the texts of true and false, if the column has such levels
     ambiguous: list[float]  # each fits several levels, such as 1.1 and 1.10
     has_16_digits: bool  # Python writes such a double in full, and an engine may use an exponent
+    has_dates: bool  # how an engine writes a date can depend on its settings
 
 
 def layout(program: Program, target: Target) -> dict[str, Any]:
@@ -94,7 +96,8 @@ def _storage(each: Input, dialect: Dialect) -> Storage:
         if len(levels) > 1 and levels & each.tested and math.isfinite(float(key))
     ]
     long = any(re.fullmatch("-?[0-9]{16}", key) for key in each.numbers)
-    return Storage(_booleans(each.column, dialect), ambiguous, long)
+    dates = any(re.match(DATE, level) for level in each.levels)
+    return Storage(_booleans(each.column, dialect), ambiguous, long, dates)
 
 
 def _stages(program: Program, dialect: Dialect) -> list[list[list[Rules]]]:

@@ -81,4 +81,5 @@ def coded(value: str, dialect: Dialect) -> str:
     """Text by its codes if an editor might recode it, as it might an accent after its letter."""
     if unicodedata.is_normalized("NFC", value):
         return text(value, dialect)
-    return dialect.concatenate([f"{dialect.character}({ord(c)})" for c in value])
+    parts = [f"{dialect.character}({ord(character)})" for character in value]
+    return dialect.concatenate(parts) if len(parts) > 1 else parts[0]
