@@ -47,8 +47,7 @@ class Input:
     @cached_property
     def numbers(self) -> dict[str, set[str]]:
         """The levels that fit each key that is a number."""
-        known = {level: level for level in self.column.levels} | dict(self.column.spellings)
-        pairs = [(self._key(text), level) for text, level in known.items()]
+        pairs = [(self._key(text), level) for text, level in self.column.known.items()]
         found: dict[str, set[str]] = {}
         for key, level in (*pairs, *self.column.spelling_table.items()):
             if re.match(NUMBER, key):
