@@ -1,8 +1,12 @@
 """A cluster reads cells as one machine does."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pytest
 from test_cluster import assert_same, client, cluster  # noqa: F401
+
+from chefboost_like import BoostError, train
 
 
 def awkward_table(grades, units, rows=900):
@@ -31,3 +35,15 @@ def test_spellings_orders_years_and_labels_are_those_of_one_machine(client, monk
     more = awkward_table(list("CXBYA"), ["Mb", "MB", "mb", "GB"])
     grade = assert_same(more, epochs=1, init=first).schema.columns[1]
     assert "".join(grade.texts[code] for code in grade.order) == "CXBYA"
+
+
+def test_units_and_infinite_targets_beyond_the_sample_are_found(client, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("chefboost_like.cluster.survey._SAMPLE_ROWS", 12)
+    frame = pd.DataFrame({"price": [str(n) for n in range(900)], "y": np.arange(900.0)})
+    frame.loc[7, "price"] = "$7"
+    assert assert_same(frame, epochs=1).schema.columns[0].unit == "$"
+    for name, cell, message in (("price", "€8", "is in €"), ("y", np.inf, "is infinite")):
+        faulty = frame.copy()
+        faulty.loc[8, name] = cell
+        with pytest.raises(BoostError, match=message):
+            train(dd.from_pandas(faulty, npartitions=3), epochs=1)

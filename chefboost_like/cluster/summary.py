@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Array, Flags, Floats
-from chefboost_like.table.cells import GAP_WORDS, canonical, number_readings
+from chefboost_like.table import bulk
+from chefboost_like.table.cells import GAP_WORDS, canonical, number_readings, unit_of
 from chefboost_like.table.conventions import is_filled
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.learn import EMPTY, IDENTIFIER
@@ -17,7 +19,7 @@ from chefboost_like.table.levels import declared_order
 from chefboost_like.table.quantities import encode_quantity
 from chefboost_like.table.schema import DAY, Column, Schema
 from chefboost_like.table.spellings import sampled
-from chefboost_like.table.table import Table
+from chefboost_like.table.table import Cells, Table
 from chefboost_like.table.target import read_weights
 from chefboost_like.table.years import written_years
 
@@ -31,6 +33,7 @@ class ColumnSummary:
     rows_by_value: Counter[Any] = field(default_factory=Counter)  # of a category
     orders: set[tuple[str, ...]] = field(default_factory=set)  # that its pieces declare
     telling: list[float] = field(default_factory=list)  # a number's extremes, and any fraction
+    units: set[str] = field(default_factory=set)  # of a number that seemed to have none
     years: set[int] = field(default_factory=set)  # of a date, as written
     hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # of an identifier
     examples: list[str] = field(default_factory=list)  # of a column that seemed empty
@@ -40,6 +43,7 @@ class ColumnSummary:
         self.rows_by_value.update(other.rows_by_value)
         self.telling = _telling(np.array(self.telling + other.telling))
         self.orders |= other.orders
+        self.units |= other.units
         self.years |= other.years
         self.hashes = np.union1d(self.hashes, other.hashes)[:SKETCH]
         self.examples = (self.examples + other.examples)[:_EXAMPLES]
@@ -110,8 +114,10 @@ def _of_column(table: Table, column: Column, as_written: bool) -> ColumnSummary:
     if column.kind in ("number", "date"):
         values = encode_quantity(table, table.find(column.name), column)
         found = ColumnSummary(int(np.count_nonzero(np.isnan(values))), telling=_telling(values))
+        cells = table.cells_of(column.name)
+        if column.kind == "number" and not column.unit and cells.dtype.kind in "OU":
+            found.units = _units(cells[~np.isnan(values)])
         if column.kind == "date":
-            cells = table.cells_of(column.name)
             found.years = written_years(
                 values, None if cells.dtype.kind == "M" else Distinct.of(cells)
             )
@@ -129,6 +135,15 @@ def _of_column(table: Table, column: Column, as_written: bool) -> ColumnSummary:
     else:
         found.examples = [text for text, n in rows.items() for _ in range(min(n, 9))][:_EXAMPLES]
     return found
+
+
+def _units(cells: Cells) -> set[str]:
+    """The units in which some numbers are written."""
+    text = bulk.varied_text(cells)
+    if text is not None and not bulk.matches(text, r"[^-+.,0-9eE ]"):
+        return set()
+    distinct = Distinct.of(cells)
+    return set(map(unit_of, compress(distinct.values, distinct.held))) - {""}
 
 
 def _telling(values: Floats) -> list[float]:

@@ -156,6 +156,8 @@ def _mend(draft: Schema, whole: Summary, sample: Table, task: str) -> Schema:
             and found.distinct < 0.95 * (whole.rows - found.gaps)
         ):
             columns[at] = _learn_alone(column.name, sample.column(column.name).tolist() * 2)
+        if found and found.units:  # the next summary refuses any other unit
+            columns[at] = replace(column, unit=min(found.units))
     target, labels = draft.target, draft.labels
     if labels and task == "auto" and not hasattr(sample.cells_of(target.name), "categories"):
         target, labels = _classes(sample, target.name, whole.columns[target.name], task, [])
