@@ -43,7 +43,7 @@ def tidy(
     headers = _repeated_headers(table, schema)
     filled = ~blank & ~headers
     totals = find_totals(
-        table, filled, progress.earlier, is_last=progress.is_last, trusts_labels=schema is None
+        table, filled, progress.earlier, is_last=progress.is_last, for_training=schema is None
     )
     footer = np.zeros(table.rows, bool)
     if not any(_has_level(table, row, schema) for row in totals.footer):

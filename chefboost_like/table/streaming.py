@@ -25,7 +25,7 @@ from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Table
 
-BLOCK_BYTES = 1 << 24  # up to three are held at a time
+BLOCK_BYTES = 24 << 20  # up to three are held at a time
 BATCH_ROWS = 1 << 18
 
 # Text up to the first quote that opens a cell and is not closed. The quote in 3" nail opens none.

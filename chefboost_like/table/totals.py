@@ -25,6 +25,7 @@ _END_COLUMNS = 32  # from each end of a wide table
 _LONG = 1_000  # rows; a longer table is added up only if a row at one end stands out
 _STANDS_OUT = 3  # times the size that nine in ten neighbouring rows stay under
 _FIRST_WINDOW = 64  # rows searched for a subtotal, doubled until one is found
+_LARGEST_WINDOW = 8_192  # rows, which still fit in the processor's cache
 _LABEL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
 
 
@@ -38,6 +39,7 @@ class Earlier:
     marks: dict[str, str | None] = field(default_factory=dict)
     sums: dict[str, Floats] = field(default_factory=dict)
     counts: dict[str, Floats] = field(default_factory=dict)
+    has_subtotals: bool = False
 
 
 class Totals(NamedTuple):
@@ -46,9 +48,9 @@ class Totals(NamedTuple):
 
 
 def find_totals(
-    table: Table, filled: Flags, earlier: Earlier, *, is_last: bool, trusts_labels: bool
+    table: Table, filled: Flags, earlier: Earlier, *, is_last: bool, for_training: bool
 ) -> Totals:
-    """`earlier` is brought up to date. With `trusts_labels`, a word such as Total is evidence."""
+    """`earlier` is brought up to date. Only in training is a word such as Total evidence."""
     rows = np.flatnonzero(filled)
     is_first = not earlier.sums
     if len(table.names) < 2 or len(rows) < 3:
@@ -56,19 +58,24 @@ def find_totals(
     if is_first and is_last and len(rows) > _LONG and not _has_large_end(table, rows):
         return Totals(rows[:0], rows[:0])
     with np.errstate(all="ignore"):  # sums of numbers near the largest float overflow
-        grid = _Grid(table, rows, earlier, trusts_labels)
-        inner, footer = _search(grid, is_first, is_last)
+        grid = _Grid(table, rows, earlier, trusts_labels=for_training)
+        # Scoring keeps subtotals, so it saves the search in a file that starts with none.
+        seeks_subtotals = for_training or is_first or earlier.has_subtotals
+        inner, footer = _search(grid, is_first, is_last, seeks_subtotals)
+        earlier.has_subtotals |= len(inner) > 0
         if not is_last:
             grid.carry_over(earlier, inner)
     return Totals(grid.rows[inner], grid.rows[footer])
 
 
-def _search(grid: _Grid, is_first: bool, is_last: bool) -> tuple[Ints, Ints]:
+def _search(grid: _Grid, is_first: bool, is_last: bool, seeks_subtotals: bool) -> tuple[Ints, Ints]:
     order = np.arange(len(grid.rows))
     none = order[:0]
-    if is_last and len(footer := _footer(grid, order)):
+    footer = _footer(grid, order) if is_last else none
+    if len(footer):
         return none, footer
-    if len(subtotals := _subtotals(grid, order)):
+    subtotals = _subtotals(grid, order) if seeks_subtotals else none
+    if len(subtotals):
         return _split_off_footer(grid, order, subtotals) if is_last else (subtotals, none)
     if not is_first:
         return none, none
@@ -95,10 +102,11 @@ def _enough(sums: Flags, numbers: Floats) -> Flags:
 
 def _footer(grid: _Grid, order: Ints) -> Ints:
     """The last rows, if one of them adds up all the others and the rest are no data."""
+    column_sums = np.nansum(grid.numbers, axis=0)
     for end in range(len(order) - 1, max(len(order) - _FOOTER_ROWS, 2) - 1, -1):
         data = order[:end]
         footer = order[end:]
-        if grid.may_add_up(footer, data) and _are_footnotes(grid, footer[1:], data):
+        if grid.may_add_up(footer, column_sums) and _are_footnotes(grid, footer[1:], data):
             first_is_data = not grid.is_footnote(footer[0], data)
             chances = (grid.chance(row, data) for row in (footer[:1] if first_is_data else footer))
             if min(chances) < _RARE:
@@ -145,20 +153,24 @@ def _are_footnotes(grid: _Grid, rows: Ints, data: Ints) -> bool:
 
 def _next_subtotal(grid: _Grid, order: Ints, start: int) -> tuple[int, float] | None:
     """The place in `order` of the first row that adds up those from `start`, and its chance."""
-    searched = 1
     window = _FIRST_WINDOW
-    while start + searched < len(order):
-        numbers = grid.numbers[order[start : start + window]]
+    first = start
+    total = largest = np.zeros(grid.numbers.shape[1])  # of the rows before the window
+    while first < len(order):
+        numbers = grid.numbers[order[first : first + window]]
         terms = np.nan_to_num(numbers)
-        before = np.cumsum(terms, axis=0) - terms
-        is_largest = np.abs(terms) >= np.maximum.accumulate(np.abs(terms), axis=0)
+        sizes = np.abs(terms)
+        before = total + np.cumsum(terms, axis=0) - terms
+        is_largest = sizes >= np.maximum(largest, np.maximum.accumulate(sizes, axis=0))
         likely = _enough(is_near(numbers, before) & is_largest & (terms != 0), numbers)
-        for at in start + searched + np.flatnonzero(likely[searched:]):
+        for at in first + np.flatnonzero(likely):
             chance = grid.chance_as_subtotal(order[at], order[start:at])
             if chance < 1:
                 return int(at), chance
-        searched = window
-        window *= 2
+        total = total + terms.sum(axis=0)
+        largest = np.maximum(largest, sizes.max(axis=0))
+        first += window
+        window = min(2 * window, _LARGEST_WINDOW)
     return None
 
 
@@ -208,10 +220,10 @@ class _Grid:
     def size(self, row: int) -> float:
         return float(np.nansum(np.abs(self.numbers[row])))
 
-    def may_add_up(self, rows: Ints, data: Ints) -> bool:
-        """A quick test that spares most tables the slower ones."""
+    def may_add_up(self, rows: Ints, column_sums: Floats) -> bool:
+        """Whether one of these rows may add up all the others. Most tables need no more tests."""
         numbers = self.numbers[rows]
-        sums = is_near(numbers, np.nansum(self.numbers[data], axis=0)) & (numbers != 0)
+        sums = is_near(numbers, column_sums - np.nansum(numbers, axis=0)) & (numbers != 0)
         return bool(_enough(sums, numbers).any()) or self._is_labelled(rows[0])
 
     def outweighs(self, row: int, data: Ints) -> bool:
@@ -286,7 +298,7 @@ class _Grid:
             distinct = self._distinct(column)
             codes = distinct.codes[data - self.carried]
             if self._is_numeric[column]:
-                alike = np.count_nonzero(~self._has(data)[:, column])
+                alike = np.count_nonzero(np.isnan(self.numbers[data, column]))
             elif not text:
                 blank = [canonical(value) is None for value in distinct.values]
                 alike = np.count_nonzero(np.array([*blank, True])[codes])

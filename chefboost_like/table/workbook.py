@@ -18,7 +18,6 @@ from chefboost_like.errors import TableError
 from chefboost_like.table import header
 from chefboost_like.table.body import Progress, tidy
 from chefboost_like.table.cells import canonical, match_names
-from chefboost_like.table.content import ZIP
 from chefboost_like.table.header import Row, grid_names
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
@@ -29,13 +28,12 @@ from chefboost_like.table.workbook_xml import UNCALCULATED, cell_name, damaged, 
 
 def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
     keys = header.model_keys(schema)
-    has_merges = b"opendocument" not in data[:200]  # calamine cannot list those of .ods files
-    data, oversized = prepared(data, origin) if data.startswith(ZIP) else (data, {})
+    data, oversized, ods_merges = prepared(data, origin)
 
     def load(name: str) -> Any:
         if name in oversized:
             raise too_large(f"{origin}, sheet {quoted(name)}", oversized[name])
-        return book.get_sheet_by_name(name, load_merged_cells=has_merges)
+        return book.get_sheet_by_name(name, load_merged_cells=ods_merges is None)
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -55,8 +53,9 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
     if format.header != 0:
         _check_calculated(np.array([names], object), (), None, rows[at].line, origin)
     _check_calculated(body, names, schema, skip + 1, origin)
+    merges = ods_merges[book.sheet_names.index(name)] if ods_merges else sheet.merged_cell_ranges
     # A cell that is merged down a column stands for each of its rows.
-    for (top, left), (bottom, right) in (sheet.merged_cell_ranges or ()) if has_merges else ():
+    for (top, left), (bottom, right) in merges:
         if skip <= top < len(grid) and left == right < body.shape[1]:
             body[top - skip : bottom - skip + 1, left] = body[top - skip, left]
     table = Table(

@@ -12,10 +12,11 @@ import zlib
 from collections.abc import Iterator
 from functools import cache, reduce
 from pathlib import PurePosixPath
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.content import check_unpacking
+from chefboost_like.table.content import ZIP, check_unpacking
 from chefboost_like.table.limits import MAX_SPARSE_SHEET_CELLS
 
 UNCALCULATED = "#UNCALCULATED!"
@@ -28,17 +29,26 @@ _DAMAGE = (
 )
 
 type Extent = tuple[int, int]  # the last row and column that hold a value, counted from 1
+type Merge = tuple[tuple[int, int], tuple[int, int]]  # two corners, each a row and column from 0
 
 
-def prepared(data: bytes, origin: str) -> tuple[bytes, dict[str, Extent]]:
-    """The workbook for calamine, and the sheets that are too large for it to load."""
+class Prepared(NamedTuple):
+    data: bytes  # the workbook for calamine
+    oversized: dict[str, Extent]  # the sheets that are too large for it to load
+    merges: list[list[Merge]] | None = None  # of each .ods sheet, which calamine cannot list
+
+
+def prepared(data: bytes, origin: str) -> Prepared:
+    if not data.startswith(ZIP):
+        return Prepared(data, {})
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             check_unpacking(len(data), sum(part.file_size for part in archive.infolist()), origin)
             if "content.xml" in archive.namelist():
-                return _with_parts(data, archive, _prepared_ods(archive, origin)), {}
-            changed, too_large = _prepared_xlsx(archive)
-            return _with_parts(data, archive, changed), too_large
+                changed, merges = _prepared_ods(archive, origin)
+                return Prepared(_with_parts(data, archive, changed), {}, merges)
+            changed, oversized = _prepared_xlsx(archive)
+            return Prepared(_with_parts(data, archive, changed), oversized)
     except TableError:
         raise
     except _DAMAGE as error:
@@ -199,12 +209,17 @@ _ODS_END = rb"</table:table-cell>"
 _ODS_SPACES = rb"(?:\s|\xc2\xa0|</?text:(?:p|s|tab)\b[^>]*>)*+"
 _ODS_BLANK = re.compile(rb"%b(?<!/)>%b%b" % (_ODS_CELL, _ODS_SPACES, _ODS_END))
 _ODS_BARE = re.compile(rb"%b(?:(?<=/)>|>\s*%b)" % (_ODS_CELL, _ODS_END))
-_ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)([ />][^<]*)")
+_ODS_TAG = re.compile(rb"<table:(table-row|(?:covered-)?table-cell)([ />][^<]*)")
 _ODS_REPEAT = re.compile(rb' table:number-(?:rows|columns)-repeated="(\d+)"')
+_ODS_SHEET = re.compile(rb"<table:table[ >]")
+_ODS_SPAN = re.compile(rb'table:number-rows-spanned="(\d+)"')
+_ODS_WIDE = re.compile(rb'table:number-columns-spanned="(?!1")')
 _ODS_LONG_REPEAT = re.compile(rb'-repeated="\d{3}')
 
 
-def _prepared_ods(archive: zipfile.ZipFile, origin: str) -> dict[str, bytes]:
+def _prepared_ods(
+    archive: zipfile.ZipFile, origin: str
+) -> tuple[dict[str, bytes], list[list[Merge]]]:
     """calamine loads all sheets of an .ods file at once, so any that is too large is an error."""
     original = archive.read("content.xml")
     xml = original
@@ -212,8 +227,11 @@ def _prepared_ods(archive: zipfile.ZipFile, origin: str) -> dict[str, bytes]:
         xml = _ODS_BARE.sub(_marked_ods_cell, xml)
     if _ODS_LONG_REPEAT.search(xml):  # an empty stretch is stored as one cell or row, repeated
         xml = _ODS_BLANK.sub(_emptied_ods_cell, xml)
-        _check_ods_extents(xml, origin)
-    return {} if xml == original else {"content.xml": xml}
+    merges = []
+    for sheet in _ODS_SHEET.split(xml)[1:]:
+        needs_walk = _ODS_LONG_REPEAT.search(sheet) or _ODS_SPAN.search(sheet)
+        merges.append(_walk_ods_sheet(sheet, origin) if needs_walk else [])
+    return ({} if xml == original else {"content.xml": xml}), merges
 
 
 def _ods_cell(attributes: bytes, text: str = "") -> bytes:
@@ -236,22 +254,26 @@ def _emptied_ods_cell(cell: re.Match[bytes]) -> bytes:
     return cell[0] if has_value else _ods_cell(cell[1])
 
 
-def _check_ods_extents(xml: bytes, origin: str) -> None:
+def _walk_ods_sheet(xml: bytes, origin: str) -> list[Merge]:
+    """The cells that are merged down a column. A sheet that is too large is refused."""
+    merges = []
     row = column = last_row = last_column = stored = 0
-    for tag in _ODS_TAG.finditer(xml + b"<table:table>"):
+    for tag in _ODS_TAG.finditer(xml):
         kind, attributes = tag.groups()
         repeat = _ODS_REPEAT.search(attributes)
         times = int(repeat[1]) if repeat else 1
-        if kind == b"table":
-            if _is_too_large((last_row, last_column), stored):
-                raise too_large(origin, (last_row, last_column))
-            row = last_row = last_column = stored = 0
-        elif kind == b"table-row":
+        if kind == b"table-row":
             row += times
             column = 0
-        else:
-            column += times
-            if b"office:value-type" in attributes:
-                last_row = row
-                last_column = max(last_column, column)
-                stored += 1
+            continue
+        span = _ODS_SPAN.search(attributes)
+        if span and not _ODS_WIDE.search(attributes):
+            merges.append(((row - 1, column), (row + int(span[1]) - 2, column)))
+        column += times
+        if b"office:value-type" in attributes:
+            last_row = row
+            last_column = max(last_column, column)
+            stored += 1
+    if _is_too_large((last_row, last_column), stored):
+        raise too_large(origin, (last_row, last_column))
+    return merges

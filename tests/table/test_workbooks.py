@@ -126,6 +126,19 @@ def test_far_away_formatting_and_huge_merges_add_no_rows(tables):
     assert tables.read(edited(xlsx(), "</sheetData>", more + merges)) == VALUES
 
 
+def test_an_ods_cell_merged_down_a_column_stands_for_each_row(tables):
+    merged = ods_text("c").replace(">", ' table:number-rows-spanned="2">', 1)
+    firsts = (merged, "<table:covered-table-cell/>")
+    rows = (f"<table:table-row>{first}{ods_text(8) * 2}</table:table-row>" for first in firsts)
+    assert tables.read(ods("".join(rows)))["kind"] == ["a", "b", "a", "c", "c"]
+
+
+def test_tags_may_have_a_namespace_prefix(tables):
+    data = edited(xlsx(B3="=1+1", XFD1048576=" "), "<(/?)(?=[a-z])", r"<\1x:")
+    with pytest.raises(TableError, match="cell B3 holds a formula"):
+        tables.learn(edited(data, "xmlns=", "xmlns:x="))
+
+
 def test_a_far_away_value_is_refused_by_name(tables):
     with pytest.raises(TableError, match=r"as far as AZ1048576.*limit"):
         tables.learn(xlsx(AZ1048576="x"))
