@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.content import arrow_reader
+from chefboost_like.table.content import arrow_reader, is_same_file
 from chefboost_like.table.table import as_cells
 
 _BATCH_ROWS = 100_000
@@ -82,6 +82,11 @@ def _as_arrow(values: Any) -> Any:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if is_same_file(path, sys.stdout):  # as /dev/stdout is, when it is sent to a file
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.flush()
+        return
     if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
         with path.open("wb") as file:
             yield file

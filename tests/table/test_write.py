@@ -54,6 +54,16 @@ def test_terminal_gets_no_escape_codes(capsys, monkeypatch):
     assert capsys.readouterr().out == "a\n\\x1b[2Jx\\x9b\n"
 
 
+def test_a_file_that_standard_output_goes_to_is_not_replaced(tmp_path, monkeypatch):
+    path = tmp_path / "log.csv"
+    with path.open("a") as log:
+        monkeypatch.setattr(sys, "stdout", log)
+        print("before")
+        write_table({"a": [1]}, path)
+        print("after")
+    assert path.read_text().split() == ["before", "a", "1", "after"]
+
+
 def test_full_disk_keeps_the_earlier_file(tmp_path, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")
