@@ -1,6 +1,7 @@
 """A column's numbers, and whether one more number is their sum or another summary of them."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.table import Cells
 
 _SAMPLE = 40  # cells from each end of a column, which show whether it holds numbers
+_UNIT = re.compile(r"\d ?([^\W\d]{1,12})\s*$")
 _MOST_DECIMALS = 6
 _FLOAT_ERROR = 1e-9  # relative; far above what adding floats loses
 _MOST_ROUNDING = 0.05  # of a sum; small whole numbers would otherwise nearly always add up
@@ -24,7 +26,7 @@ def decimal_mark(cells: Cells) -> str | None:
     ends = np.unique(np.r_[:_SAMPLE, -_SAMPLE:0] % len(cells))
     texts = [canonical(cell) for cell in cells.take(ends)]
     filled = [text for text in texts if text]
-    readings = [number_readings(text) for text in filled]
+    readings = [_readings(text) for text in filled]
     if 2 * sum(map(bool, readings)) <= len(filled):
         return None
     votes = Counter(mark for found in readings for mark in found)
@@ -45,7 +47,13 @@ def numbers_of(cells: Cells, mark: str) -> Floats:
 
 
 def _number(cell: object, mark: str) -> float:
-    return cell if type(cell) is float else number_readings(cell).get(mark, math.nan)
+    return cell if type(cell) is float else _readings(cell).get(mark, math.nan)
+
+
+def _readings(cell: object) -> dict[str, float]:
+    """As `number_readings`, whatever unit follows the number."""
+    unit = _UNIT.search(cell) if isinstance(cell, str) else None
+    return number_readings(cell, unit[1] if unit else "")
 
 
 def last_place(numbers: Floats) -> Floats:

@@ -269,7 +269,8 @@ class _Grid:
             else:
                 others += 1
         stands_apart = is_labelled or layout < _UNUSUAL
-        if not sums or (others > len(sums) + means and not is_labelled):
+        is_explained = others <= len(sums) + means
+        if not sums or not (is_explained or stands_apart):
             return 1
         if not stands_apart and (len(data) < 3 or (others and not self._texts(row))):
             return 1
@@ -277,6 +278,8 @@ class _Grid:
         arithmetic = math.prod({float(f"{chance:.6g}") for chance in sums})
         if is_labelled:
             return arithmetic * layout * _RARE
+        if not is_explained:  # the others may be ratios or weighted means, but that needs evidence
+            return min(arithmetic * layout / _RARE, 1)
         return arithmetic * layout if arithmetic < 1 else _NO_EVIDENCE
 
     def chance_as_subtotal(self, row: int, group: Ints) -> float:

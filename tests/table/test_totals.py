@@ -63,6 +63,12 @@ def test_rounded_figures_with_decimal_commas(tables, rows, shown):
     assert len(as_table(tables.save("name;amount\n" + "".join(lines)))) == rows
 
 
+def test_totals_with_a_unit_or_beside_ratios(tables):
+    rows = "".join(f"{'ab'[n % 2]},{3 * n},{n * n},{10 * n} kg\n" for n in range(1, 21))
+    for totals in ("Σ,,,2100 kg", "Σ,33.3,170.2,2100 kg"):
+        assert len(as_table(tables.save(f"kind,p,q,mass\n{rows}{totals}\n"))) == 20
+
+
 @pytest.mark.parametrize(
     "text",
     [
