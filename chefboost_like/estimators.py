@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -34,30 +36,47 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
         y: Any,
         sample_weight: Any = None,
         *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
         validation: tuple[Any, Any] | None = None,
         init: Model | str | os.PathLike[str] | None = None,
         out: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """Train. `validation` is a pair (X, y); `init` and `out` are as for `train`."""
+        """Train. `init` and `out` are as for `train`.
+
+        `X_val` and `y_val` are the held-out rows. `validation` gives the two as a pair.
+        """
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         table = self._table(no_rows(X) if is_dask(X) else X, fitting=True)
         target = _free_name(getattr(y, "name", None) or "y", table)
         settings = self._settings(table)
+        weight = _free_name("sample_weight", table)
         if sample_weight is not None:
-            settings["weight"] = _free_name("sample_weight", table)
+            settings["weight"] = weight
         if is_dask(X):
-            added = {target: y, settings.get("weight"): sample_weight}
-            data, y = with_columns(X, table.names, added), np.empty(0)
+            data = with_columns(X, table.names, {target: y, weight: sample_weight})
+            y = np.empty(0)
         else:
             y = self._target(y)
             data = table.with_column(target, y)
             if sample_weight is not None:
-                data = data.with_column(settings["weight"], _weights(sample_weight, len(y)))
+                data = data.with_column(weight, _weights(sample_weight, len(y)))
         if validation is not None:
-            rows = as_table(self._checked(validation[0], fitting=False))
-            settings["validation"] = rows.with_column(target, self._target(validation[1]))
+            if X_val is not None or y_val is not None:
+                raise ValueError("Give either validation, or X_val and y_val.")
+            X_val, y_val = validation
+        if X_val is not None and y_val is not None:
+            rows = as_table(self._checked(X_val, fitting=False))
+            rows = rows.with_column(target, self._target(y_val))
+            if sample_weight_val is not None:
+                rows = rows.with_column(weight, _weights(sample_weight_val, len(rows)))
+                settings["validation_weight"] = weight
+            settings["validation"] = rows
+        elif any(part is not None for part in (X_val, y_val, sample_weight_val)):
+            raise ValueError("Validation rows need both X_val and y_val.")
         self.model_ = train(data, target, init=init, out=out, **settings)
         self.epochs_ = self.model_.epochs
         self._learnt(y)
@@ -94,7 +113,9 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
     def _target(self, y: Any) -> Array:
@@ -108,6 +129,8 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
         """A frame is matched by name, so its columns' order and any extra ones do not matter."""
+        if issparse(X):
+            X = X.toarray()  # as in scikit-learn, a cell that is not stored is 0
         if not isinstance(X, pd.DataFrame) and hasattr(X, "__arrow_c_stream__"):
             validate_data(self, X, skip_check_array=True, reset=fitting)
         elif not isinstance(X, pd.DataFrame):
@@ -138,16 +161,28 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
         return self.n_jobs
 
     def _settings(self, table: Table) -> dict[str, Any]:
-        """The parameters under `train`'s names. A column may be given by its position."""
+        """The parameters under `train`'s names. Columns may be given by position or by a mask."""
 
         def name(column: Any) -> Any:
             by_position = isinstance(column, Integral) and 0 <= int(column) < len(table.names)
             return table.names[column] if by_position else column
 
+        def names(columns: Any, key: str) -> list[Any]:
+            if not all(isinstance(flag, bool | np.bool_) for flag in columns) or not len(columns):
+                return [name(column) for column in columns]
+            if len(columns) != len(table.names):
+                raise ValueError(
+                    f"The mask {key} needs {len(table.names)} values, not {len(columns)}."
+                )
+            return list(compress(table.names, columns))
+
         settings = self.get_params()
+        settings["group"] = name(self.group)
         for key in ("categorical", "numeric", "ignore"):
-            if settings[key] is not None and np.ndim(settings[key]):
-                settings[key] = [name(column) for column in settings[key]]
+            if isinstance(settings[key], Integral):
+                settings[key] = name(settings[key])
+            elif settings[key] is not None and np.ndim(settings[key]):
+                settings[key] = names(settings[key], key)
         if isinstance(self.monotone, dict):
             settings["monotone"] = {name(column): way for column, way in self.monotone.items()}
         seed = settings.pop("random_state")

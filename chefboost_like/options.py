@@ -67,6 +67,18 @@ class Tuning:
     categorical: Sequence[str] | str = _columns("Read a column as categories. Repeatable.")
     numeric: Sequence[str] | str = _columns("Read a column as numbers; other text is a gap.")
     ignore: Sequence[str] | str = _columns("Leave a column out. Repeatable.")
+    group: str | None = _option(
+        None,
+        str,
+        "A column, such as a customer, whose rows are held out together. It is no predictor.",
+        metavar="COL",
+    )
+    hold_out: str = _option(
+        "auto",
+        str,
+        "auto holds out copies, and the rows of one entity, together. rows takes each alone.",
+        choices=("auto", "rows"),
+    )
     monotone: Mapping[str, str] | None = _option(
         None, dict, "Make predictions only rise or only fall with a column.", metavar="COL:up|down"
     )
@@ -76,6 +88,12 @@ class Tuning:
 class RegressionTuning:
     loss: str = _option("squared", str, "What regression minimises.", choices=REGRESSION_LOSSES)
     quantile: float = _option(0.5, float, "The quantile for --loss quantile.", above=0, below=1)
+    outliers: str = _option(
+        "cap",
+        str,
+        "What the tuned method does with a few targets that are far from all others.",
+        choices=("cap", "keep"),
+    )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -128,6 +146,8 @@ class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
             setattr(self, option.name, _checked(option, getattr(self, option.name)))
         if self.trees and not self.ensemble:
             raise OptionError("--trees goes with --ensemble. For boosting, give --epochs.")
+        if self.group and self.hold_out == "rows":
+            raise OptionError("--group and --hold-out rows contradict each other. Give one.")
         if self.classic:
             self._check_classic()
         if self.quantile != 0.5 and self.loss != "quantile":

@@ -10,6 +10,7 @@ from typing import Any
 
 from chefboost_like.boosting.loop import ImportBack
 from chefboost_like.boosting.plan import Plan, make_plan
+from chefboost_like.boosting.preparation import Preparation, prepare
 from chefboost_like.boosting.training import Publisher, boost
 from chefboost_like.boosting.watcher import NoteLogger, Watcher
 from chefboost_like.boosting.weights import weighted
@@ -35,6 +36,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
     validation: Any = None,
+    validation_weight: str | None = None,
     init: Model | str | os.PathLike[str] | None = None,
     cluster: str | None = None,
     watcher: Watcher | None = None,
@@ -44,7 +46,8 @@ def train(
 
     With `out`, each tree is written there as a rule file and imported back; `force` overwrites
     edited files. Without it nothing is written, and the numbers are the same.
-    `validation` gives the held-out rows, and `init` a model to add more trees to.
+    `validation` gives the held-out rows, and `validation_weight` their column of weights, if that
+    is not `weight`. `init` is a model to add more trees to.
     `cluster` is "local" or a Dask scheduler's address; a Dask DataFrame uses the current client.
     """
     options, format = _sort_settings({**settings, "target": target})
@@ -62,16 +65,29 @@ def train(
             source = stack.enter_context(cluster_source(data, options, format, saved, cluster))
         else:
             source = local_source(data, options, format, saved)
-        watcher.read(source.title, source.rows, source.data)
+        options = source.options
         planner = make_recipe if options.classic else make_plan
-        plan = planner(source.data.schema, source.rows, source.extremes, options)
+        plan = planner(source.data.schema, source.rows, source.excerpt.extremes.target, options)
+        preparation = prepare(
+            source.excerpt,
+            source.rows,
+            options,
+            plan,
+            validates=validation is not None,
+            continues=earlier is not None,
+        )
+        plan = preparation.adapt(plan)
+        source = replace(source, data=preparation.apply(source.data))
+        source.data.notes.extend(preparation.notes)
+        watcher.read(source.title, source.rows, source.data)
         held_out = None
         if validation is not None:
-            held_out = _weighted(_held_out(validation, format, source.data, options), options, plan)
+            held_out = _held_out(validation, format, source.data, validation_weight)
+            held_out = _weighted(held_out, options, plan)
         watcher.planned(plan)
         draft = None if out is None else stack.enter_context(drafting(Path(out), force=force))
         publisher = partial(_publish, draft, source.data, watcher) if draft else None
-        model = _fit(source, held_out, earlier, options, plan, watcher, publisher)
+        model = _fit(source, preparation, held_out, earlier, options, plan, watcher, publisher)
         if draft:
             draft.finish(model)
     return Model(model, options.threads)
@@ -79,6 +95,7 @@ def train(
 
 def _fit(
     source: Source,
+    preparation: Preparation,
     held_out: Dataset | None,
     earlier: Ensemble | None,
     options: Options,
@@ -95,8 +112,9 @@ def _fit(
         rows = _weighted(source.data, options, plan)
         return fit_budget(rows, held_out, options, plan, watcher, publisher)
     schema = source.data.schema  # it may have more levels than the earlier model's
+    earlier = earlier and replace(earlier, schema=schema)
     return boost(
-        source.workshop(plan, earlier and replace(earlier, schema=schema), held_out),
+        source.workshop(source.data, preparation, plan, earlier, held_out),
         schema,
         options,
         plan,
@@ -138,10 +156,8 @@ def _sort_settings(settings: dict[str, Any]) -> tuple[Options, Format]:
     )
 
 
-def _held_out(source: Any, format: Format, rows: Dataset, options: Options) -> Dataset:
-    table = as_table(source, format, rows.schema)
-    has_weights = options.weight and match_names([options.weight], table.names)
-    held_out = encode_labelled(table, rows.schema, weight=options.weight if has_weights else None)
+def _held_out(source: Any, format: Format, rows: Dataset, weight: str | None) -> Dataset:
+    held_out = encode_labelled(as_table(source, format, rows.schema), rows.schema, weight=weight)
     rows.notes.extend(held_out.notes)
     return held_out
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from chefboost_like.measures import measure
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import choose, respond
 from chefboost_like.rules.reading import read_folder
-from chefboost_like.table.encode import Encoded, encode, encode_labelled
+from chefboost_like.table.encode import Encoded, encode, encode_labelled, unseen_notes
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.partitions import by_partition
 from chefboost_like.table.schema import Label, Schema
@@ -96,10 +96,13 @@ class Model:
 
     def unseen(self, data: Any) -> dict[str, int]:
         """For each column that has any, the count of rows with a level not seen in training."""
-        return self._encoded(data).unseen
+        return encode(self.read(data), self.schema).unseen
 
-    def evaluate(self, data: Any, *, weight: str | None = None) -> dict[str, Any]:
-        """The error measures on rows that include the target."""
+    def evaluate(self, data: Any, *, weight: str | Literal[False] | None = None) -> dict[str, Any]:
+        """The error measures on rows that include the target.
+
+        The column of weights is that of training, if `data` has it. False weighs all rows alike.
+        """
         rows = encode_labelled(self.read(data), self.schema, weight=weight)
         log_notes(rows.notes)
         scores = self.ensemble.scores(rows.features, len(rows), self.threads)
@@ -178,8 +181,9 @@ class Model:
 
     def _encoded(self, data: Any, strict: bool = False) -> Encoded:
         table = self.read(data)
-        log_notes(table.notes)
-        return encode(table, self.schema, strict=strict)
+        encoded = encode(table, self.schema, strict=strict)
+        log_notes([*table.notes, *unseen_notes(encoded.unseen)])
+        return encoded
 
     def _sample(self, data: Any) -> Sample | None:
         from chefboost_like.explain.sample import read_sample

@@ -99,3 +99,34 @@ def mixed_table(rows=600, seed=0, levels=40, classes=0):
         ranks = np.searchsorted(np.quantile(y, np.arange(1, classes) / classes), y)
         y = [f"class {rank}" for rank in ranks]
     return frame.assign(y=y)
+
+
+def chance_table(rows=1000, seed=0):
+    """Six normal columns, of which the first gives the log-odds of `y`."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(rows, 6))).add_prefix("x")
+    return frame.assign(y=random.random(rows) < 1 / (1 + np.exp(2 - frame["x0"])))
+
+
+def customer_table(customers=400, visits=6, seed=0, levels=0):
+    """Six traits and `y` are fixed for a customer. `amount` varies, and the rows are shuffled."""
+    random = np.random.default_rng(seed)
+    shape = (customers, 6)
+    traits = random.integers(levels, size=shape) if levels else random.normal(size=shape)
+    frame = pd.DataFrame(traits).add_prefix("trait")
+    log_odds = 1.5 * (traits[:, 0] - traits[:, 0].mean()) / traits[:, 0].std()
+    frame["customer"] = [f"no. {seed}-{number}" for number in range(customers)]
+    frame["y"] = random.random(customers) < 1 / (1 + np.exp(-log_odds))
+    frame = frame.iloc[random.permutation(np.repeat(np.arange(customers), visits))]
+    frame.insert(0, "amount", random.normal(size=len(frame)))
+    return frame.reset_index(drop=True)
+
+
+def ordered_table(rows=900, seed=0):
+    """`y` is ten times the rank of `grade`, from A to J. No row has B."""
+    random = np.random.default_rng(seed)
+    ranks = random.choice([0, *range(2, 10)], rows)
+    grades = pd.Categorical.from_codes(ranks, list("ABCDEFGHIJ"), ordered=True)
+    is_new = random.random(rows) < 0.5
+    y = 10.0 * ranks + random.normal(size=rows)
+    return pd.DataFrame({"grade": grades, "is_new": is_new, "y": y})

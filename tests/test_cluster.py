@@ -19,7 +19,16 @@ import pandas as pd
 import psutil
 import pytest
 from distributed import Client, LocalCluster, Worker
-from support import GOLF, boost, contents, crossed_table, mixed_table, python
+from support import (
+    GOLF,
+    boost,
+    contents,
+    crossed_table,
+    customer_table,
+    mixed_table,
+    ordered_table,
+    python,
+)
 
 from chefboost_like import BoostClassifier, BoostError, BoostRegressor, train
 from chefboost_like.boosting.watcher import Watcher
@@ -73,6 +82,21 @@ def test_validation_rows_and_continued_training(client, classes):
     held_out = mixed_table(300, seed=1, levels=60, classes=classes)
     first = assert_same(mixed_table(classes=classes), epochs=3, validation=held_out)
     assert_same(mixed_table(seed=2, levels=60, classes=classes), epochs=2, init=first)
+
+
+@pytest.mark.parametrize("group", [None, "customer"])
+def test_rows_are_held_out_together_as_on_one_machine(client, group):
+    model = assert_same(customer_table(2000, 5), epochs=3, max_leaves=4, group=group)
+    assert "kept together" in model.history.held_out_on
+    assert model.schema.columns[-1].kind == "unused"
+
+
+def test_outliers_and_ordered_levels_are_as_on_one_machine(client):
+    frame = ordered_table()
+    frame.loc[700, "y"] = 1e7
+    frame.loc[::9, "grade"] = None
+    model = assert_same(frame, epochs=3, monotone={"is_new": "up"})
+    assert model.history.training[-1] < 20
 
 
 def test_crossed_columns_are_found_as_on_one_machine(client):

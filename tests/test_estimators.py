@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import coo_array, csr_matrix
+from sklearn import config_context
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import boost, contents, mixed_table, package
 
@@ -31,7 +33,7 @@ def test_each_option_reaches_every_interface():
     shown = boost("--help").stdout
     assert all(flag(option.name) in shown for option in fields(Options))
     shared = {option.name for option in fields(Tuning)} | {"n_jobs", "random_state"}
-    assert set(BoostRegressor().get_params()) == shared | {"loss", "quantile"}
+    assert set(BoostRegressor().get_params()) == shared | {"loss", "quantile", "outliers"}
     assert set(BoostClassifier().get_params()) == shared | {"class_weight"}
 
 
@@ -97,3 +99,35 @@ def test_fit_takes_weights_validation_rows_and_a_model_to_continue():
     assert first.model_.history.held_out_on == "the validation rows"
     more = BoostRegressor(epochs=4).fit(x, y, init=first.model_)
     assert more.epochs_ == 7 and more.score(*held_out) > first.score(*held_out)
+
+
+@pytest.mark.parametrize("mask", [[False, False, True], np.array([False, False, True])])
+def test_columns_may_be_named_by_a_mask(mask):
+    x = np.random.default_rng(0).integers(5, size=(200, 3))
+    fitted = BoostRegressor(epochs=1, categorical=mask).fit(x, x.sum(axis=1))
+    assert [c.kind for c in fitted.model_.schema.columns] == ["number", "number", "category"]
+    with pytest.raises(ValueError, match="needs 3 values, not 2"):
+        BoostRegressor(ignore=mask[:2]).fit(x, x.sum(axis=1))
+
+
+@pytest.mark.parametrize("sparse", [csr_matrix, coo_array])
+def test_a_sparse_matrix_gives_the_model_of_its_dense_form(sparse):
+    x = np.random.default_rng(0).poisson(0.5, (200, 3))
+    dense = BoostRegressor(epochs=5).fit(x, x.sum(axis=1)).predict(x)
+    fitted = BoostRegressor(epochs=5).fit(sparse(x), x.sum(axis=1))
+    assert fitted.predict(sparse(x)).tolist() == dense.tolist()
+
+
+def test_a_pipeline_transforms_the_validation_rows():
+    x, y = split(mixed_table()[["size", "floor", "y"]])
+    x_val, y_val = split(mixed_table(seed=1)[["size", "floor", "y"]])
+    weights = np.arange(600) % 3
+    with config_context(enable_metadata_routing=True):
+        regressor = BoostRegressor(epochs=9)
+        regressor.set_fit_request(X_val=True, y_val=True, sample_weight_val=True)
+        pipeline = make_pipeline(StandardScaler(), regressor, transform_input=["X_val"])
+        pipeline.fit(x, y, X_val=x_val, y_val=y_val, sample_weight_val=weights)
+    error = np.average((pipeline.predict(x_val) - y_val) ** 2, weights=weights) ** 0.5
+    assert regressor.model_.history.held_out[-1] == pytest.approx(error, rel=1e-5)
+    with pytest.raises(ValueError, match="both X_val and y_val"):
+        BoostRegressor().fit(x, y, X_val=x_val)

@@ -89,3 +89,14 @@ def test_poisson_fits_small_counts_beside_huge_ones():
     frame = pd.DataFrame({"a": list("pqr"), "y": 0}).loc[np.repeat([0, 1, 2], 400)]
     model = train(frame.assign(y=np.random.default_rng(0).poisson(means)), loss="poisson")
     assert model.predict([["p"], ["q"], ["r"]]) == pytest.approx([1e5, 5, 1], rel=0.25)
+
+
+@pytest.mark.parametrize(("rows", "level"), [(40, 0.9), (200, 0.99), (200, 0.01), (6000, 0.999)])
+def test_a_far_quantile_does_not_overshoot(method, rows, level):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.normal(size=rows), "z": random.normal(size=rows)})
+    frame["y"] = 5 * frame["x"] + random.normal(size=rows)
+    model = train(frame, method=method, loss="quantile", quantile=level)
+    predicted = model.predict(random.normal(size=(2000, 2)))
+    assert frame["y"].min() - 1 < predicted.min() and predicted.max() < frame["y"].max() + 1
+    assert np.mean(frame["y"] <= model.predict(frame) + 1e-9) == pytest.approx(level, abs=0.11)

@@ -234,3 +234,31 @@ def test_python_callers_hear_what_reading_left_out(caplog):
         caplog.clear()
         call(path)
         assert caplog.text.count("row of totals") == 1
+
+
+def test_a_model_remembers_its_weight_column(caplog):
+    table = csv_file("x,w,y / a,9,0 / a,1,10")
+    model = train(table, weight="w", out="rules")
+    assert load("rules").evaluate(table)["mae"] == pytest.approx(1.8)
+    assert "by 'w', as in training" in caplog.text
+    assert model.evaluate(table, weight=False)["mae"] == 5
+    assert model.evaluate([{"x": "a", "y": 0}, {"x": "a", "y": 10}])["mae"] == 5
+    assert "1.800" in boost("evaluate", "rules", table).stdout
+    assert "5.000" in boost("evaluate", "rules", table, "--unweighted").stdout
+    assert "as in training" in model.report(table)
+    assert train(table, init=model).predict([{"x": "a"}]) == pytest.approx([1])
+
+
+@pytest.mark.parametrize("options", [{"epochs": 5}, {"max_rules": 4}])
+def test_the_final_training_error_is_of_all_rows(options):
+    random = np.random.default_rng(0)
+    x = random.normal(size=30_000)
+    claims = (random.random(30_000) < 0.01 + 0.02 * (x > 0)) * random.exponential(1000, 30_000)
+    frame = pd.DataFrame({"x": x, "y": claims})
+    model = train(frame, **options)
+    assert model.history.training[-1] == pytest.approx(model.evaluate(frame)["rmse"], rel=1e-6)
+
+
+def test_python_callers_hear_of_unseen_levels(caplog):
+    train(GOLF).predict([["Fog", "Hot", "High", "Weak"]])
+    assert "'Outlook' has a level unseen in training in 1 row" in caplog.text

@@ -10,6 +10,7 @@ from chefboost_like.table.dataset import Dataset
 
 _USUAL = 6  # folds, when the user names no number
 _ENOUGH_ROWS = 12_000  # about so many rows times folds are run, of the usual folds
+_ENOUGH_GROUPS = 2_000  # the same for groups, whose folds may cost far more
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,31 @@ class Fold:
 VALIDATION = Fold(0, 1)
 
 
-def choose_folds(rows: int, asked: int | None) -> list[Fold]:
-    """A small table needs several folds for a steady error. A large one needs only one."""
-    count = asked or min(_USUAL, rows)
-    run = asked or min(max(round(_ENOUGH_ROWS / rows), 1), count)
-    return [Fold(number, count) for number in range(run) if rows > 1]
+def choose_folds(rows: int, asked: int | None, groups: int | None = None) -> list[Fold]:
+    """Few rows, or few groups of them, need several folds for a steady error. Many need one."""
+    if asked:
+        return [Fold(number, asked) for number in range(asked)]
+    count = min(_USUAL, groups or rows)
+    run = max(round(_ENOUGH_ROWS / rows), round(_ENOUGH_GROUPS / (groups or rows)), 1)
+    return [Fold(number, count) for number in range(min(run, count)) if rows > 1]
 
 
-def describe(folds: Sequence[Fold]) -> str:
-    if len(folds) > 1:
-        return f"{len(folds)} folds of the rows"
-    return f"{folds[0].share:.0%} of the rows" if folds[0].share else "the validation rows"
+def describe(folds: Sequence[Fold], together: str = "") -> str:
+    """`together` says which rows share a fold."""
+    if not folds[0].share:
+        return "the validation rows"
+    which = f"{len(folds)} folds" if len(folds) > 1 else f"{folds[0].share:.0%}"
+    return (
+        f"{which} of the rows, with {together} kept together"
+        if together
+        else f"{which} of the rows"
+    )
 
 
 def fold_numbers(data: Dataset, count: int, seed: int) -> Array:
     """Each row's fold, for a whole table."""
+    if data.ranks is not None:
+        return deal(data.ranks, count, seed)
     if not data.schema.labels:
         return deal(np.arange(len(data)), count, seed)
     sizes = np.bincount(data.target.astype(np.intp))

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
-from chefboost_like.boosting.losses import Robust
+from chefboost_like.boosting.losses import LeafResiduals, Robust, weighted_quantile
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.sheet import Sheet
 from chefboost_like.growers.base import Grower
 from chefboost_like.growers.monotone import monotone_values
+from chefboost_like.growers.ordered import as_levels
 from chefboost_like.model.tree import Tree
 
 # Given a tree, some rows and their leaves: the tree with the values that its rule file returns.
@@ -42,7 +43,9 @@ class Booster:
     ) -> None:
         """Add one tree per output."""
         residuals = self.sheet.residuals() if self._robust else None
-        median = 0.0 if residuals is None else float(np.median(np.abs(residuals[0])))
+        median = (
+            0.0 if residuals is None else weighted_quantile(np.abs(residuals[0]), residuals[1], 0.5)
+        )
         self.sheet.relabel(median)
         for output in range(self.plan.loss.outputs):
             tree = self.grower.grow(output, self._row_hessian)
@@ -51,8 +54,10 @@ class Booster:
                 # The first tree's leaves take in the constant, so that the files simply add up.
                 self.sheet.fill(output, 0.0)
             self._set_leaves(tree, steps, self._starts[output] if self._starts else 0.0)
-            if import_back:
-                tree = import_back(tree, *self.grower.witnesses(tree))
+            witnesses = self.grower.witnesses(tree) if import_back else None
+            tree = as_levels(tree, self.plan.orders)
+            if import_back and witnesses:
+                tree = import_back(tree, *witnesses)
             self.grower.add(tree)
             if grown:
                 grown(tree)
@@ -62,10 +67,8 @@ class Booster:
         """How far each leaf moves its rows' scores. `overall` is the residuals' median size."""
         plan, steps = self.plan, tree.nodes["value"]
         if self._robust and residuals is not None:
-            (sample, weights), leaves = residuals, self.grower.sampled_leaves()
-            sizes = _by_leaf(np.abs(sample), weights, leaves, 0.5, len(steps), overall)
-            ways = _by_leaf(sample, weights, leaves, self._robust.level, len(steps), overall)
-            steps[:] = self._robust.sized(steps, sizes, np.abs(ways), overall)
+            by_leaf = LeafResiduals(*residuals, self.grower.sampled_leaves(), len(steps), overall)
+            steps[:] = self._robust.sized(steps, by_leaf)
         if plan.limits.directions:
             steps = monotone_values(tree, plan.limits.directions)
         if plan.loss.max_step < math.inf:
@@ -82,13 +85,3 @@ class Booster:
             power = 10.0 ** abs(places)
             steps = np.rint(steps * power) / power if places > 0 else np.rint(steps / power) * power
         np.add(steps, 0.0, out=tree.nodes["value"])  # no negative zero
-
-
-def _by_leaf(
-    values: Floats, weights: Floats, leaves: Ints, level: float, nodes: int, otherwise: float
-) -> Floats:
-    """A weighted quantile of the values in each leaf, or `otherwise` where a leaf has none."""
-    masses, order = np.bincount(leaves, weights, nodes), np.lexsort((values, leaves))
-    wanted = masses.cumsum() - (1 - level + 1e-9) * masses
-    found = values[order].take(np.searchsorted(weights[order].cumsum(), wanted), mode="clip")
-    return np.where(masses > 0, found, otherwise)

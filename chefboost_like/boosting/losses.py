@@ -6,10 +6,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from chefboost_like.arrays import Floats
+from chefboost_like.arrays import Floats, Ints
 from chefboost_like.growers.base import Slate
 from chefboost_like.model.links import Link, exponential, logistic, softmax
 
+_STANDARD_ERRORS = 1.0  # by which a sampled quantile is taken to be in doubt
 _LOG_STEP = 4.0  # Newton's step on a log scale overshoots far from the optimum, so it is capped
 
 
@@ -70,6 +71,45 @@ class SquaredWithMeanError(Squared):
         return mean_error
 
 
+def weighted_quantile(values: Floats, weights: Floats | None, level: float) -> float:
+    order = np.argsort(values)
+    mass = np.arange(1.0, len(values) + 1) if weights is None else weights[order].cumsum()
+    return float(values[order[np.searchsorted(mass, level * mass[-1])]])
+
+
+class LeafResiduals:
+    """A sample's residuals, by the leaf of a tree that each row is in."""
+
+    def __init__(
+        self, residuals: Floats, weights: Floats, leaves: Ints, nodes: int, overall: float
+    ) -> None:
+        self.overall = overall  # the median size of all residuals
+        self.masses = np.bincount(leaves, weights, nodes)
+        self._signed = _sorted_by_leaf(residuals, weights, leaves)
+        self._sizes = _sorted_by_leaf(np.abs(residuals), weights, leaves)
+
+    def median_sizes(self) -> Floats:
+        return self._quantiles(*self._sizes, 0.5, self.overall)
+
+    def quantiles(self, levels: Floats | float, otherwise: float) -> Floats:
+        """`otherwise` is for a leaf that has no row of the sample."""
+        return self._quantiles(*self._signed, levels, otherwise)
+
+    def _quantiles(
+        self, values: Floats, running: Floats, levels: Floats | float, otherwise: float
+    ) -> Floats:
+        inside = np.clip(levels, 1e-6, 1.0) - 1e-9  # so that rounding picks no other leaf's row
+        wanted = self.masses.cumsum() - (1 - inside) * self.masses
+        found = values.take(np.searchsorted(running, wanted), mode="clip")
+        return np.where(self.masses > 0, found, otherwise)
+
+
+def _sorted_by_leaf(values: Floats, weights: Floats, leaves: Ints) -> tuple[Floats, Floats]:
+    """The values by leaf and then by size, and the running total of their weights."""
+    order = np.lexsort((values, leaves))
+    return values[order], weights[order].cumsum()
+
+
 class Robust(Loss):
     """A loss that is straight far from zero, so that it has no hessian to size a step by.
 
@@ -80,20 +120,14 @@ class Robust(Loss):
     measure, level = "MAE", 0.5
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
-        order = np.argsort(target)
-        mass = np.arange(1.0, len(target) + 1) if weight is None else weight[order].cumsum()
-        return target[order[np.searchsorted(mass, [self.level * mass[-1]])]]
+        return np.array([weighted_quantile(target, weight, self.level)])
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         return np.abs(target - scores[0])
 
     @abstractmethod
-    def sized(self, slopes: Floats, sizes: Floats, ways: Floats, overall: float) -> Floats:
-        """Steps from leaves' mean gradients and their residuals.
-
-        `sizes` are the median sizes of those, which are 0 if most targets are tied, and `ways`
-        the distances to the loss's own quantile of them.
-        """
+    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+        """Each leaf's step, from its mean gradient."""
 
 
 class Quantile(Robust):
@@ -106,9 +140,17 @@ class Quantile(Robust):
         signs = np.sign(np.subtract(target, slate.scores, out=slate.gradients), out=slate.gradients)
         np.clip(signs, self.level - 1, self.level, out=signs)
 
-    def sized(self, slopes: Floats, sizes: Floats, ways: Floats, overall: float) -> Floats:
-        shares = slopes / math.sqrt(self.level * (1 - self.level))
-        return np.clip(shares * np.maximum(sizes, ways), -ways, ways)
+    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+        """No step passes the leaf's own quantile, or leads away from it, beyond sampling error."""
+        deviation = math.sqrt(self.level * (1 - self.level))
+        blind = 4 * deviation**2 * residuals.overall  # the furthest that a leaf steps unsampled
+        distances = np.abs(residuals.quantiles(self.level, blind))
+        # The median size alone is 0 where most targets are tied.
+        steps = slopes / deviation * np.maximum(residuals.median_sizes(), distances)
+        margins = _STANDARD_ERRORS * deviation / np.sqrt(np.maximum(residuals.masses, 1.0))
+        lowest = residuals.quantiles(self.level - margins, -blind)
+        highest = residuals.quantiles(self.level + margins, blind)
+        return np.clip(steps, np.minimum(lowest, 0.0), np.maximum(highest, 0.0))
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         residuals = target - scores[0]
@@ -133,8 +175,8 @@ class Huber(Robust):
         np.clip(residuals, -bend, bend, out=residuals)
         residuals /= bend
 
-    def sized(self, slopes: Floats, sizes: Floats, ways: Floats, overall: float) -> Floats:
-        return slopes * np.maximum(sizes, 2 * overall)
+    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+        return slopes * np.maximum(residuals.median_sizes(), 2 * residuals.overall)
 
 
 class Poisson(Loss):

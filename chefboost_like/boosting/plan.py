@@ -8,6 +8,7 @@ from chefboost_like.boosting.bulk import Bulk
 from chefboost_like.boosting.losses import Loss, SquaredWithMeanError, make_loss
 from chefboost_like.errors import OptionError, TableError
 from chefboost_like.growers.base import Limits
+from chefboost_like.growers.ordered import Orders
 from chefboost_like.options import MAX_DEPTH, TEXTBOOK_BELOW, Options
 from chefboost_like.table.cells import match_names
 from chefboost_like.table.learn import IGNORED
@@ -18,6 +19,7 @@ MAX_EPOCHS = 1000  # when the count is found on held-out rows
 _TEXTBOOK_EPOCHS = 5
 _LARGEST_TARGET = 1e140  # its square must fit a float with room for sums
 _USUAL_RATE = 0.1
+_CANNOT_OVERFIT = 100_000  # rows from which a given number of epochs needs no trial
 _FULL_CARE = 40  # the rate times the epochs, from which trees are fully regularised
 
 
@@ -34,6 +36,14 @@ class Plan:
     bulk: Bulk
     seed: int
     threads: int | None
+    orders: Orders  # of the categories that are split as numbers are
+    groups: int | None  # about how many there are, if rows are held out in groups
+    together: str  # which rows those are, in words
+
+    def needs_trial(self, rows: int) -> bool:
+        """Whether held-out rows are to settle the epochs or the rate."""
+        is_undecided = not self.epochs or (self.rate_is_free and rows < _CANNOT_OVERFIT)
+        return is_undecided and not self.max_rules
 
     @property
     def digits(self) -> int | None:
@@ -83,6 +93,13 @@ def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Pl
         bulk=Bulk.of(schema),
         seed=options.seed,
         threads=options.threads,
+        orders={
+            at: column.order
+            for at, column in enumerate(schema.columns)
+            if column.order and (at in limits.directions or (column.ordered and method == "tuned"))
+        },
+        groups=None,
+        together="",
     )
 
 
@@ -116,7 +133,8 @@ def _choose_loss(schema: Schema, target: Floats, options: Options) -> Loss:
             f"--class-weight is for classification, but {name!r} holds numbers. "
             "Leave it out, or add --task classification."
         )
-    low, high = target.min(), target.max()
+    low = target.min(initial=0)
+    high = target.max(initial=0)
     if options.loss == "poisson" and low < 0:
         raise TableError(f"--loss poisson needs targets of 0 or more, but {name!r} holds {low:g}.")
     if max(-low, high) > _LARGEST_TARGET:
@@ -133,9 +151,11 @@ def _directions(schema: Schema, options: Options) -> dict[int, int]:
                 f"--monotone names {name!r}, but the columns are {listed(names, 20)}."
             )
         index = names.index(found[name])
-        if (column := schema.columns[index]).kind not in ("number", "date"):
+        column = schema.columns[index]
+        if column.kind not in ("number", "date") and not column.order:
             raise OptionError(
-                f"--monotone needs numbers or dates, but {name!r} is: {column.describe()}."
+                "--monotone needs numbers, dates, booleans or an ordered category, but "
+                f"{name!r} is: {column.describe()}."
             )
         if len(schema.labels) > 2:
             raise OptionError("--monotone has no meaning for more than two classes.")

@@ -1,15 +1,23 @@
 """The loop's work on rows: their scores, their new labels and their errors."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 
-from chefboost_like.arrays import Flags, Floats
+from chefboost_like.arrays import Flags, Floats, Ints
 from chefboost_like.boosting.losses import Loss, Robust
 from chefboost_like.growers.base import Slate
 from chefboost_like.growers.places import Places
 
-GAUGED_ROWS = 5000  # the training error of a larger table is measured on this many rows
+_SAMPLE = 4096  # rows that size the steps of a robust loss
+GAUGED_ROWS = 5000  # until the last epoch, the training error is measured on at most so many rows
+
+
+def ending_at(sampled: Sequence[float], final: float) -> list[float]:
+    """A sample's errors after each epoch, scaled so that they end at the error of all rows."""
+    scale = final / sampled[-1] if sampled[-1] else 1.0
+    return [*(error * scale for error in sampled[:-1]), final]
 
 
 class Sheet(Protocol):
@@ -27,8 +35,8 @@ class Sheet(Protocol):
     def relabel(self, median_residual: float) -> None:
         """Work out the gradients and hessians that the next trees fit."""
 
-    def error(self) -> tuple[float, float]:
-        """The sums of weighted error and of weight: of the held-out rows, if any are."""
+    def error(self, all_rows: bool = False) -> tuple[float, float]:
+        """The sums of weighted error and of weight: of the held-out rows, or else of a sample."""
 
 
 class LocalSheet:
@@ -55,10 +63,17 @@ class LocalSheet:
         self._gauged_weight = None if weight is None else weight[self._gauged]
         learns = np.ones(len(target), np.bool_) if learns is None else learns
         self.slate = Slate(scores, np.empty(shape), hessians, learns, places)
+        if isinstance(loss, Robust):
+            size = min(_SAMPLE, places.total)
+            tail_size = min(round(size / 2 / min(loss.level, 1 - loss.level)), places.total)
+            self._density = tail_size / size  # how many times as densely the tail is sampled
+            samples = (places.sample(size), places.sample(tail_size))
+            self._sample, self._tail_sample = (rows[learns[rows]] for rows in samples)
 
     def targets(self) -> tuple[Floats, Floats]:
         if isinstance(self._loss, Robust):
-            return self._sampled()
+            rows = self._tail_sample
+            return self._target[rows], self._weights_of(rows)
         learns = slice(None) if self.slate.learns.all() else self.slate.learns
         target, weight = (
             self._target[learns],
@@ -76,8 +91,20 @@ class LocalSheet:
         self.slate.scores[output] = score
 
     def residuals(self) -> Floats:
-        target, weight = self._sampled()
-        return np.array([target - self.slate.scores[0, self.slate.sample], weight])
+        """A far quantile rests on the few rows beyond it, so those are sampled more densely."""
+        assert isinstance(self._loss, Robust)
+        scores = self.slate.scores[0]
+        rows = self._sample
+        weights = self._weights_of(rows)
+        if self._density > 1:
+            side = 1 if self._loss.level > 0.5 else -1
+            is_inside = side * (self._target[rows] - scores[rows]) < 0
+            beyond = self._tail_sample
+            beyond = beyond[side * (self._target[beyond] - scores[beyond]) >= 0]
+            rows = np.concatenate([rows[is_inside], beyond])
+            weights = np.concatenate([weights[is_inside] * self._density, self._weights_of(beyond)])
+        self.slate.sample = rows
+        return np.array([self._target[rows] - scores[rows], weights])
 
     def relabel(self, median_residual: float) -> None:
         slate = self.slate
@@ -88,15 +115,17 @@ class LocalSheet:
             if self._loss.has_hessian:
                 slate.hessians *= self._weight
 
-    def error(self) -> tuple[float, float]:
-        scores = self.slate.scores.take(self._gauged, axis=1)
-        errors, weight = self._loss.errors(self._gauged_target, scores), self._gauged_weight
+    def error(self, all_rows: bool = False) -> tuple[float, float]:
+        if all_rows:
+            errors = self._loss.errors(self._target, self.slate.scores)
+            weight = self._weight
+        else:
+            scores = self.slate.scores.take(self._gauged, axis=1)
+            errors = self._loss.errors(self._gauged_target, scores)
+            weight = self._gauged_weight
         if weight is None:
             return float(np.add.reduce(errors)), len(errors)
         return float((errors * weight).sum()), float(weight.sum())
 
-    def _sampled(self) -> tuple[Floats, Floats]:
-        """The targets and weights of the slate's sample."""
-        rows = self.slate.sample
-        weight = np.ones(len(rows)) if self._weight is None else self._weight[rows]
-        return self._target[rows], weight
+    def _weights_of(self, rows: Ints) -> Floats:
+        return np.ones(len(rows)) if self._weight is None else self._weight[rows]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from chefboost_like.boosting.folds import VALIDATION, choose_folds, describe
 from chefboost_like.boosting.loop import ImportBack
 from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.sheet import ending_at
 from chefboost_like.boosting.stopping import run_trial, settle
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.boosting.workshop import Workshop
@@ -16,8 +17,6 @@ from chefboost_like.table.schema import Schema
 
 # Given a model with no new trees yet, and how many it will have in all: the way through files.
 type Publisher = Callable[[Ensemble, int], ImportBack]
-
-_CANNOT_OVERFIT = 100_000  # rows from which a given number of epochs needs no trial
 
 
 def boost(
@@ -32,10 +31,9 @@ def boost(
     publisher: Publisher | None = None,
 ) -> Ensemble:
     """Train a model, or add to the `earlier` trees. Without a publisher no file is involved."""
-    folds = [VALIDATION] if validates else choose_folds(shop.rows, options.cv)
+    folds = [VALIDATION] if validates else choose_folds(shop.rows, options.cv, plan.groups)
     errors: Iterable[float] = ()
-    undecided = not plan.epochs or (plan.rate_is_free and shop.rows < _CANNOT_OVERFIT)
-    if folds and undecided:
+    if folds and plan.needs_trial(shop.rows):
         plan, errors = settle(shop, plan, folds, watcher)
     epochs, loss = plan.epochs or 1, plan.loss
     if validates or options.cv:  # the user wants the error of just these settings
@@ -47,7 +45,7 @@ def boost(
         plan.rate,
         loss.measure,
         held_out=held_out,
-        held_out_on=describe(folds) if held_out else "",
+        held_out_on=describe(folds, plan.together) if held_out else "",
         quantile=options.quantile,
         monotone=dict(options.monotone or {}),
     )
@@ -76,4 +74,5 @@ def _final_run(
             errors.append(total / mass)
             watcher.epoch(booster)
             watcher.tick()
-    return trees, errors
+        total, mass = booster.sheet.error(all_rows=True)
+    return trees, ending_at(errors, total / mass)

@@ -15,6 +15,7 @@ from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.sheet import LocalSheet
 from chefboost_like.compiled.threads import usable_threads
 from chefboost_like.growers.base import Grower, Slate
+from chefboost_like.growers.ordered import as_ranks
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.textbook.grower import TextbookGrower
 from chefboost_like.model.ensemble import Ensemble
@@ -92,7 +93,7 @@ class LocalWorkshop:
         from chefboost_like.growers.tuned.binning import SAMPLE, bin_table
         from chefboost_like.growers.tuned.crossing import with_crossings
 
-        data = self._data
+        data = as_ranks(self._data, self._plan.orders)
         binned = bin_table(data.schema.columns, data.features, len(data), self.rows, self._threads)
         return with_crossings(binned, data, Places.whole(self.rows).sample(SAMPLE))
 
@@ -107,7 +108,7 @@ class LocalWorkshop:
 
     def _grower(self, plan: Plan, slate: Slate, seed: list[int], threads: int) -> Grower:
         if plan.method == "textbook":
-            return TextbookGrower(self._data, slate, plan.limits, seed)
+            return TextbookGrower(as_ranks(self._data, plan.orders), slate, plan.limits, seed)
         # Imported here because loading Numba takes longer than a whole textbook run.
         from chefboost_like.growers.tuned.grower import TunedGrower
 

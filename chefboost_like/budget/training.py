@@ -10,12 +10,13 @@ from chefboost_like.arrays import Floats
 from chefboost_like.boosting.folds import VALIDATION, choose_folds, describe, fold_tables
 from chefboost_like.boosting.losses import Loss
 from chefboost_like.boosting.plan import Plan
-from chefboost_like.boosting.sheet import GAUGED_ROWS
+from chefboost_like.boosting.sheet import GAUGED_ROWS, ending_at
 from chefboost_like.boosting.training import Publisher
 from chefboost_like.boosting.watcher import Watcher
 from chefboost_like.budget.finishing import Finished
 from chefboost_like.budget.fitting import fit_trees
 from chefboost_like.errors import OptionError
+from chefboost_like.growers.ordered import as_levels, as_ranks
 from chefboost_like.growers.places import Places
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.tree import Tree
@@ -54,13 +55,18 @@ def fit_budget(
         folds = choose_folds(len(rows), options.cv) if options.cv else [VALIDATION]
         trials = [(trees, held_out)] if held_out else _trials(rows, plan, len(folds), watcher)
         curves = [_errors(*trial, loss, len(trees) // loss.outputs) for trial in trials]
-        history = replace(history, held_out=_mean(plan, curves), held_out_on=describe(folds))
+        history = replace(
+            history, held_out=_mean(plan, curves), held_out_on=describe(folds, plan.together)
+        )
     model = Ensemble(rows.schema, loss.link, (), history)
     if publisher:
         import_back = publisher(model, len(trees))
         trees = [import_back(one.tree, one.rows, one.leaves) for one in finished]
     gauged = rows.take(Places.whole(len(rows)).sample(GAUGED_ROWS))
-    training = _mean(plan, [_errors(trees, gauged, loss, len(trees) // loss.outputs)])
+    sampled, mass = _errors(trees, gauged, loss, len(trees) // loss.outputs)
+    scores = replace(model, trees=tuple(trees)).scores(rows.features, len(rows), plan.threads)
+    final = float(np.average(loss.errors(rows.target, scores), weights=rows.weight))
+    training = loss.reported(ending_at((sampled / mass).tolist(), final))
     return replace(model, trees=tuple(trees), history=replace(history, training=training))
 
 
@@ -74,7 +80,8 @@ def _fit(data: Dataset, plan: Plan, watcher: Watcher, stage: str) -> list[Finish
             watcher.tick()
 
     watcher.stage(stage, budget)
-    return fit_trees(data, plan, budget, progress)
+    fitted = fit_trees(as_ranks(data, plan.orders), plan, budget, progress)
+    return [replace(one, tree=as_levels(one.tree, plan.orders)) for one in fitted]
 
 
 def _trials(

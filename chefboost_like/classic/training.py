@@ -68,7 +68,7 @@ def fit_classic(
         recipe.loss.measure,
         recipe.loss.reported(training.errors),
         recipe.loss.reported(checking.errors if checking else held_out[: len(trees)]),
-        describe([VALIDATION] if checking else choose_folds(len(data), cv))
+        describe([VALIDATION] if checking else choose_folds(len(data), cv), recipe.together)
         if checking or cv
         else "",
         algorithm=recipe.algorithm,

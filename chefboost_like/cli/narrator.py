@@ -86,14 +86,10 @@ class Narrator(MemberWatcher):
         shown = count if past.method == "textbook" else min(count, _EPOCHS_SHOWN)
         epochs = np.linspace(0, count - 1, shown).round().astype(int).tolist()
         rows = [(str(model.epochs - count + n + 1), figure(past.training[n])) for n in epochs]
-        sample = (
-            f" (on {GAUGED_ROWS:,} rows)" if self._rows > GAUGED_ROWS and not model.weights else ""
-        )
-        show_table(
-            ("trees" if model.weights else "epoch", f"training {past.measure}{sample}"),
-            rows,
-            text_columns=0,
-        )
+        head = ("trees" if model.weights else "epoch", f"training {past.measure}")
+        show_table(head, rows, text_columns=0)
+        if self._rows > GAUGED_ROWS and not model.weights and count > 1:
+            say(f"  The last is of all rows, and the others are estimated from {GAUGED_ROWS:,}.")
         say()
         if past.held_out:
             say(f"Held-out {past.measure}: {figure(past.held_out[-1])}, on {past.held_out_on}.")

@@ -37,6 +37,7 @@ def predict(
 
     DATA is a file of any size, a folder, a pattern such as 'data/*.csv', or - for standard input.
     """
+    from chefboost_like.table.encode import unseen_notes
     from chefboost_like.table.many import files_of
     from chefboost_like.table.source import stream_tables
     from chefboost_like.table.write import write_batches
@@ -49,8 +50,8 @@ def predict(
             check_output(output, rules, file)
     tables = stream_tables(data, Format(**format), model.schema)
     write_batches((_predicted(model, table, keep, strict, unseen) for table in tables), output)
-    for name, count in unseen.items():
-        tell(f"Column {name!r} has a level unseen in training in {counted(count, 'row')}.")
+    for note in unseen_notes(unseen):
+        tell(note)
 
 
 def _predicted(
@@ -79,17 +80,23 @@ def _predicted(
 @click.command(short_help="Measure a rule folder's error on a table.")
 @click.argument("rules", type=PATH)
 @click.argument("data")
-@click.option("--weight", metavar="COL", help="A column of row weights.")
+@click.option("--weight", metavar="COL", help="A column of row weights. Default: that of training.")
+@click.option("--unweighted", is_flag=True, help="Weigh all rows alike.")
 @click.option("--json", "as_json", is_flag=True, help="Print the measures as JSON.")
 @options_of(Format)
-def evaluate(rules: Path, data: str, weight: str | None, as_json: bool, **format: Any) -> None:
+def evaluate(
+    rules: Path, data: str, weight: str | None, unweighted: bool, as_json: bool, **format: Any
+) -> None:
     """Print the error measures on DATA, which must include the target."""
     from chefboost_like.measures import measure
     from chefboost_like.table.encode import encode_labelled
     from chefboost_like.trained import load
 
+    if weight and unweighted:
+        raise OptionError("--weight and --unweighted contradict each other. Give one.")
     model = load(rules)
-    rows = encode_labelled(model.read(data, Format(**format)), model.schema, weight=weight)
+    table = model.read(data, Format(**format))
+    rows = encode_labelled(table, model.schema, weight=False if unweighted else weight)
     found = measure(model.ensemble, rows, model.ensemble.scores(rows.features, len(rows)))
     for note in rows.notes:
         tell(note)

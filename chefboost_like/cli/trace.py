@@ -17,6 +17,7 @@ from chefboost_like.classic.recipe import Recipe
 from chefboost_like.cli.narrator import Narrator
 from chefboost_like.cli.terminal import figure, say, show_table
 from chefboost_like.errors import OptionError
+from chefboost_like.growers.ordered import passing_codes
 from chefboost_like.growers.textbook.grower import TextbookGrower
 from chefboost_like.growers.textbook.growth import Node
 from chefboost_like.growers.textbook.splits import Split
@@ -178,6 +179,10 @@ def _branch_titles(column: Column, split: Split, codes: Iterable[int]) -> list[s
         return [f"{name} = {column.levels[c - 1]}" if c else f"{name} is a gap" for c in codes]
     if split.test == IS_GAP:
         return [f"{name} is a gap", f"{name} is not a gap"]
+    if column.kind == "category":  # split by its order
+        passing = passing_codes(column.order, split.test, split.threshold)
+        levels = ", ".join(column.levels[code - 1] for code in passing)
+        return [f"{name} in {levels}", f"{name} not in {levels}"]
     edge = iso_date(split.threshold) if column.kind == "date" else short(split.threshold)
     sides = [f"{name} <= {edge}", f"{name} > {edge}"]
     return sides if split.test == AT_MOST else sides[::-1]

@@ -1,18 +1,21 @@
 """What workers make of a piece once the schema is known: a sample, and then the binned rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.boosting.folds import class_ranks
+from chefboost_like.boosting.preparation import Excerpt, Preparation
 from chefboost_like.boosting.weights import class_masses, reweighted
 from chefboost_like.cluster.summary import usable
 from chefboost_like.errors import TableError
+from chefboost_like.growers.ordered import Orders, as_ranks
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.tuned.binning import SAMPLE, Scheme, lowest_code
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, end_to_end
 from chefboost_like.table.encode import encode_labelled
 from chefboost_like.table.schema import Schema
@@ -25,7 +28,7 @@ class Glimpse:
     counts: Ints  # rows of each class; regression has one
     masses: Floats
     lowest: Ints
-    extremes: tuple[float, float]
+    excerpt: Excerpt
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class Recipe:
     """All that turns raw rows into a part."""
 
     schema: Schema
-    weight: str | None
+    options: Options
+    preparation: Preparation
+    orders: Orders
     scheme: Scheme
     factors: Floats | None
     earlier: Ensemble | None
@@ -47,7 +52,7 @@ class Part:
     wide: Array
     target: Floats
     weight: Array  # (1, rows), as are the ranks
-    ranks: Array  # each row's place in the table sorted by class
+    ranks: Array  # each row's group, or else its place in the table sorted by class
     scores: Array
 
     def __sizeof__(self) -> int:
@@ -61,53 +66,57 @@ class Part:
 
 
 def _typed(
-    tables: Iterator[Table], schema: Schema, weight: str | None, rows: int
-) -> Iterator[Dataset]:
+    tables: Iterator[Table], schema: Schema, options: Options, places: Places
+) -> Iterator[tuple[Dataset, Places]]:
+    """Each batch of a piece's rows, and where it lies in the whole table."""
+    first = places.first
     for table in tables:
-        if len(kept := usable(table, schema, weight)):
-            rows -= len(kept)
-            yield encode_labelled(kept, schema, weight=weight)
-    if rows:
+        kept = usable(table, schema, options.weight)
+        if len(kept):
+            data = encode_labelled(kept, schema, weight=options.weight, group=options.group)
+            yield data, Places(first, len(data), places.total)
+            first += len(data)
+    if first != places.first + places.count:
         raise TableError(f"{table.title} changed while it was being read")
 
 
-def glimpse(tables: Iterator[Table], schema: Schema, weight: str | None, places: Places) -> Glimpse:
-    samples, counts, masses, lowest, extremes, first = [], [], [], [], [], places.first
-    for data in _typed(tables, schema, weight, places.count):
-        samples.append(data.take(Places(first, len(data), places.total).sample(SAMPLE)))
+def glimpse(tables: Iterator[Table], schema: Schema, options: Options, places: Places) -> Glimpse:
+    samples, counts, masses, lowest, excerpts = [], [], [], [], []
+    for data, where in _typed(tables, schema, options, places):
+        samples.append(data.take(where.sample(SAMPLE)))
         counts.append(class_masses(Dataset(schema, [], data.target)))
         masses.append(class_masses(data))
         lowest.append(list(map(lowest_code, data.features)))
-        extremes += [data.target.min(), data.target.max()]
-        first += len(data)
-    counted = np.sum(counts, axis=0).astype(np.int64)
-    extreme = (min(extremes), max(extremes))
+        excerpts.append(Excerpt.of(data, where))
     return Glimpse(
-        end_to_end(samples), counted, np.sum(masses, axis=0), np.min(lowest, axis=0), extreme
+        end_to_end(samples),
+        np.sum(counts, axis=0).astype(np.int64),
+        np.sum(masses, axis=0),
+        np.min(lowest, axis=0),
+        Excerpt.joined(excerpts),
     )
 
 
-def make_part(tables: Iterator[Table], recipe: Recipe, rows: int, firsts: Ints) -> Part:
+def make_part(tables: Iterator[Table], recipe: Recipe, places: Places, firsts: Ints) -> Part:
     """`firsts` holds the place, in the table sorted by class, of the piece's first row of each."""
-    batches = _typed(tables, recipe.schema, recipe.weight, rows)
-    parts = [
-        bin_rows(d if recipe.factors is None else reweighted(d, recipe.factors), recipe)
-        for d in batches
-    ]
+    parts = []
+    for data, where in _typed(tables, recipe.schema, recipe.options, places):
+        data = recipe.preparation.apply(data, where.first)
+        if recipe.factors is not None:
+            data = reweighted(data, recipe.factors)
+        parts.append(bin_rows(data, recipe))
     part = Part.joined(parts, [slice(None)] * len(parts)) if len(parts) > 1 else parts[0]
-    if recipe.schema.labels:
-        return Part(
-            **{**vars(part), "ranks": class_ranks(part.target, firsts)[None].astype(np.uint32)}
-        )
+    if recipe.schema.labels and not recipe.preparation.groups:
+        return replace(part, ranks=class_ranks(part.target, firsts)[None].astype(np.uint32))
     return part
 
 
 def bin_rows(data: Dataset, recipe: Recipe) -> Part:
     rows, nothing = len(data), np.empty((0, len(data)))
     return Part(
-        *recipe.scheme.code(data.features, rows),
+        *recipe.scheme.code(as_ranks(data, recipe.orders).features, rows),
         np.array(data.target),  # a copy, since a view would keep the whole raw piece in memory
         nothing if data.weight is None else data.weight[None],
-        nothing,
+        nothing if data.ranks is None else data.ranks[None].astype(np.uint32),
         recipe.earlier.scores(data.features, rows, 1) if recipe.earlier else nothing,
     )

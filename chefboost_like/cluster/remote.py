@@ -33,8 +33,8 @@ class RemoteSheet:
     def relabel(self, median_residual: float) -> None:
         self._stations.tell(self._booster, "relabel", median_residual)
 
-    def error(self) -> tuple[float, float]:
-        total, mass = np.sum(self._stations.ask(self._booster, "error"), axis=0).tolist()
+    def error(self, all_rows: bool = False) -> tuple[float, float]:
+        total, mass = np.sum(self._stations.ask(self._booster, "error", all_rows), axis=0).tolist()
         return total, mass
 
 

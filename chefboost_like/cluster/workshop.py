@@ -12,6 +12,7 @@ from distributed import Client
 from chefboost_like.boosting.folds import Fold
 from chefboost_like.boosting.loop import Booster
 from chefboost_like.boosting.plan import Plan
+from chefboost_like.boosting.preparation import Excerpt, Preparation
 from chefboost_like.boosting.weights import class_factors
 from chefboost_like.boosting.workshop import seed_of
 from chefboost_like.cluster.connection import results
@@ -21,6 +22,7 @@ from chefboost_like.cluster.remote import RemoteGrower, RemoteSheet
 from chefboost_like.cluster.stations import Stations
 from chefboost_like.cluster.survey import Survey
 from chefboost_like.errors import TableError
+from chefboost_like.growers.ordered import as_ranks
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.tuned.binning import Scheme, lowest_code
 from chefboost_like.growers.tuned.crossing import with_crossings
@@ -37,38 +39,49 @@ class ClusterWorkshop:
 
     side_by_side = 1
 
-    def __init__(self, client: Client, pieces: Pieces, survey: Survey, weight: str | None) -> None:
-        self._client, self._pieces, self._weight = client, pieces, weight
+    def __init__(self, client: Client, pieces: Pieces, survey: Survey, options: Options) -> None:
+        self._client, self._pieces, self._options = client, pieces, options
         self._sizes = {number: rows for number, rows in enumerate(survey.rows) if rows}
         self.rows = sum(survey.rows)
         if self.rows >= BUDGET:
             raise TableError(f"{pieces.title} has {self.rows:,} rows; the limit is {BUDGET - 1:,}")
         firsts, schema = np.cumsum([0, *survey.rows]).tolist(), boxed(survey.schema)
         places = {n: boxed(Places(firsts[n], rows, self.rows)) for n, rows in self._sizes.items()}
-        tasks = [pieces.task(n, glimpse, schema, weight, where) for n, where in places.items()]
+        self._places = places
+        shared = boxed(options)
+        tasks = [pieces.task(n, glimpse, schema, shared, where) for n, where in places.items()]
         self._glimpses: list[Glimpse] = results(client, tasks)
         sample = end_to_end([seen.sample for seen in self._glimpses])
         self.sample = replace(sample, schema=survey.schema, notes=survey.notes)
-        self.extremes = np.array([seen.extremes for seen in self._glimpses])
+        self.excerpt = Excerpt.joined([seen.excerpt for seen in self._glimpses])
         self._numbers = count()
 
-    def load(self, options: Options, earlier: Ensemble | None, validation: Dataset | None) -> None:
-        """Have the workers bin their rows."""
-        schema, seen = self.sample.schema, self._glimpses
+    def load(
+        self,
+        prepared: Dataset,
+        preparation: Preparation,
+        plan: Plan,
+        earlier: Ensemble | None,
+        validation: Dataset | None,
+    ) -> None:
+        """Have the workers bin their rows. `prepared` is the sample after the preparation."""
+        schema, seen, options = self.sample.schema, self._glimpses, self._options
+        self.sample = as_ranks(prepared, plan.orders)
         lowest = [one.lowest.tolist() for one in seen]
         lowest += [list(map(lowest_code, validation.features))] if validation else []
-        scheme = Scheme(schema.columns, self.sample.features, np.min(lowest, axis=0).tolist(), 1)
+        columns = self.sample.schema.columns
+        scheme = Scheme(columns, self.sample.features, np.min(lowest, axis=0).tolist(), 1)
         factors = None
-        if self._weight or options.class_weight:
+        if options.weight or options.class_weight:
             masses = np.sum([one.masses for one in seen], axis=0)
             factors = class_factors(schema, masses, self.rows, options)
-        recipe = Recipe(schema, self._weight, scheme, factors, earlier)
+        recipe = Recipe(schema, options, preparation, plan.orders, scheme, factors, earlier)
         counts = np.array([one.counts for one in seen])
         firsts = counts.sum(axis=0).cumsum() - counts.sum(axis=0) + counts.cumsum(axis=0) - counts
         shared, sizes = boxed(recipe), list(self._sizes.values())
-        pieces = zip(self._sizes.items(), firsts, strict=True)
+        pieces = zip(self._places.items(), firsts, strict=True)
         parts = self._client.compute(
-            [self._pieces.task(n, make_part, shared, rows, at) for (n, rows), at in pieces]
+            [self._pieces.task(n, make_part, shared, where, at) for (n, where), at in pieces]
         )
         self._earlier, empty = earlier, scheme.binned(*scheme.code(self.sample.features, 0))
         self._empty = with_crossings(empty, self.sample, np.arange(len(self.sample)))

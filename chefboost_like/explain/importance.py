@@ -33,12 +33,13 @@ def shuffle_costs(model: Ensemble, data: Dataset, threads: int | None = None) ->
     """How far the error rises when each column's cells are shuffled among the rows."""
     rows = np.tile(picked(len(data), _SHUFFLED_ROWS), max(1, _SHUFFLED_ROWS // len(data)))
     features, target, loss = taken(data.features, rows), data.target[rows], loss_of(model)
+    weight = None if data.weight is None else data.weight[rows]
     order = np.random.default_rng(0).permutation(len(rows))
 
     def error(shuffled: int | None) -> float:
         cells = [each[order] if at == shuffled else each for at, each in enumerate(features)]
         scores = model.scores(cells, len(rows), threads)
-        return loss.report(float(loss.errors(target, scores).mean()))
+        return loss.report(float(np.average(loss.errors(target, scores), weights=weight)))
 
     costs, usual = np.zeros(len(features)), error(None)
     for index in model.walker.columns:

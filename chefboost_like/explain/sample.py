@@ -9,10 +9,11 @@ from chefboost_like.arrays import Array, Ints
 from chefboost_like.errors import TableError
 from chefboost_like.table.cells import match_names
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.encode import Encoded, encode, encode_labelled
+from chefboost_like.table.encode import Encoded, encode, encode_labelled, unseen_notes
+from chefboost_like.table.roles import WEIGHT, column_in_role
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Table
-from chefboost_like.table.wording import counted
+from chefboost_like.table.wording import counted, quoted
 
 
 class Sample(NamedTuple):
@@ -26,10 +27,7 @@ def read_sample(table: Table, schema: Schema, *, with_target: bool = True) -> Sa
     encoded, labelled = encode(table, schema), None
     if not encoded.rows:
         raise TableError(f"{table.title} has no rows")
-    notes = list(table.notes) + [
-        f"Column {name!r} has a level unseen in training in {counted(count, 'row')}."
-        for name, count in encoded.unseen.items()
-    ]
+    notes = [*table.notes, *unseen_notes(encoded.unseen)]
     names = [column.name for column in (*schema.columns, schema.target)]
     if with_target and schema.target.name in match_names(names, table.names):
         try:
@@ -37,7 +35,10 @@ def read_sample(table: Table, schema: Schema, *, with_target: bool = True) -> Sa
         except TableError as error:
             notes.append(f"No error is measured, because the target cannot be used: {error}")
     if labelled and (blank := encoded.rows - len(labelled)):
-        notes.append(f"Measures of error leave out {counted(blank, 'row')} with no target.")
+        why = "no target" if labelled.weight is None else "no target or a weight of zero"
+        notes.append(f"Measures of error leave out {counted(blank, 'row')} with {why}.")
+    if labelled and (weight := column_in_role(WEIGHT, schema, table.names)):
+        notes.append(f"Measures of error weigh the rows by {quoted(weight)}, as in training.")
     return Sample(encoded, labelled, notes)
 
 

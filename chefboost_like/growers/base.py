@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Protocol
 
 from chefboost_like.arrays import Flags, Floats, Ints
 from chefboost_like.growers.places import Places
 from chefboost_like.model.tree import Tree
-
-_SAMPLE = 4096
 
 
 @dataclass
@@ -22,12 +19,7 @@ class Slate:
     learns: Flags  # by row; the others are held out
     places: Places
     median_residual: float = 0.0  # in size; kept only for the losses that need it
-
-    @cached_property
-    def sample(self) -> Ints:
-        """Some learning rows, which start a robust loss and size its steps."""
-        rows = self.places.sample(_SAMPLE)
-        return rows[self.learns[rows]]
+    sample: Ints | None = None  # the learning rows that size a robust loss's next steps
 
 
 @dataclass(frozen=True)
@@ -38,6 +30,7 @@ class Limits:
     feature_fraction: float = 1.0
     directions: Mapping[int, int] = field(default_factory=dict)  # column -> 1 (up) or -1 (down)
     # The rest are for the tuned method.
+    rows_per_case: float = 1.0  # where rows repeat one observation, so many count as one
     keeps_leaders: bool = False  # a column that explains much of what is left is never drawn out
     l2_rows: float = 0.0  # rows of no effect that each side of a split is taken to have as well
     shrink_rows: float = 0.0  # the children of a node with so many rows take half their steps

@@ -30,5 +30,14 @@ class Places:
         if self.total > size:
             starts = np.arange(size + 1) * self.total // size
             chosen = starts[:-1] + (chosen * _GOLDEN % 1 * np.diff(starts)).astype(np.int64)
+        return self._here(chosen)
+
+    def random_sample(self, size: int) -> Ints:
+        """The same for a sample that takes neighbouring rows as often as any two."""
+        random = np.random.default_rng(0)
+        chosen = random.choice(self.total, min(size, self.total), replace=False, shuffle=False)
+        return self._here(np.sort(chosen))
+
+    def _here(self, chosen: Ints) -> Ints:
         low, high = np.searchsorted(chosen, [self.first, self.first + self.count])
         return chosen[low:high] - self.first

@@ -44,10 +44,10 @@ def fit_of(model: Ensemble, data: Dataset) -> Fit:
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_CLASSES])
     confusion = {labels[at]: counts[at, shown].tolist() for at in shown}
     if len(labels) == 2:
-        drawn = _calibration(f"{labels[1]}", predicted[1], data.target == 1)
+        drawn = _calibration(f"{labels[1]}", predicted[1], data.target == 1, data.weight)
     else:
         right = predicted.argmax(axis=0) == data.target
-        drawn = _calibration("the predicted class", predicted.max(axis=0), right)
+        drawn = _calibration("the predicted class", predicted.max(axis=0), right, data.weight)
     return Fit(facts, drawn, confusion, len(labels) - len(shown))
 
 
@@ -62,10 +62,12 @@ def _against_actual(model: Ensemble, actual: Floats, predicted: Floats) -> Chart
     return chart("Predicted against actual", axes, f"A dot on the line is exactly right.{some}")
 
 
-def _calibration(what: str, chances: Floats, happened: Flags) -> Chart:
+def _calibration(what: str, chances: Floats, happened: Flags, weight: Floats | None) -> Chart:
     edges = np.quantile(chances, np.arange(1, _BINS) / _BINS)
     bins = np.unique(edges.searchsorted(chances), return_inverse=True)[1]
-    said, seen = (np.bincount(bins, each) / np.bincount(bins) for each in (chances, happened))
+    weight = np.ones(len(bins)) if weight is None else weight
+    said = np.bincount(bins, weight * chances) / np.bincount(bins, weight)
+    seen = np.bincount(bins, weight * happened) / np.bincount(bins, weight)
     axes = canvas(f"probability of {what}", "share of rows where it was true", 3.6)
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
     axes.plot(said, seen, "o-", color=BLUE)

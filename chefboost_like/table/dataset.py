@@ -1,6 +1,6 @@
 """A typed table, ready to learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +22,9 @@ class Dataset:
     target: Floats
     weight: Floats | None = None
     notes: list[str] = field(default_factory=list)
+    groups: Array | None = None  # a hash of each row's cell in the --group column
+    ranks: Ints | None = None  # rows that are held out together share one
+    locate: Callable[[int], str] = str  # where the row with an index is in its file
 
     def __len__(self) -> int:
         return len(self.target)
@@ -29,7 +32,8 @@ class Dataset:
     def take(self, rows: Ints) -> Dataset:
         features = [values[rows] if len(values) else values for values in self.features]
         weight = None if self.weight is None else self.weight[rows]
-        return Dataset(self.schema, features, self.target[rows], weight)
+        groups = None if self.groups is None else self.groups[rows]
+        return Dataset(self.schema, features, self.target[rows], weight, groups=groups)
 
 
 def end_to_end(parts: Sequence[Dataset]) -> Dataset:
@@ -38,4 +42,7 @@ def end_to_end(parts: Sequence[Dataset]) -> Dataset:
     weight = None
     if any(part.weight is not None for part in parts):
         weight = np.concatenate([np.ones(len(p)) if p.weight is None else p.weight for p in parts])
-    return Dataset(parts[0].schema, features, np.concatenate([p.target for p in parts]), weight)
+    target = np.concatenate([part.target for part in parts])
+    known = [part.groups for part in parts if part.groups is not None]
+    groups = np.concatenate(known) if len(known) == len(parts) else None
+    return Dataset(parts[0].schema, features, target, weight, groups=groups)

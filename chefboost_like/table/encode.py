@@ -1,6 +1,8 @@
 """Read a table as a model's schema says, for scoring."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.levels import encode_category
 from chefboost_like.table.parallel import map_columns
 from chefboost_like.table.quantities import encode_quantity
+from chefboost_like.table.roles import WEIGHT, column_in_role, locator, read_groups
 from chefboost_like.table.schema import UNSEEN, Column, Schema
 from chefboost_like.table.table import Table
 from chefboost_like.table.target import encode_target, usable_rows
@@ -53,17 +56,34 @@ def _encode_column(table: Table, name: str, column: Column, strict: bool) -> tup
     return codes, unseen
 
 
-def encode_labelled(table: Table, schema: Schema, *, weight: str | None = None) -> Dataset:
-    """The rows that have a target, for validation, evaluation or more training."""
+def encode_labelled(
+    table: Table,
+    schema: Schema,
+    *,
+    weight: str | Literal[False] | None = None,
+    group: str | None = None,
+) -> Dataset:
+    """The rows that have a target, for validation, evaluation or more training.
+
+    Unless `weight` is given, the model's own weight column is used if the table has it.
+    """
     notes = list(table.notes)
-    table, target, weights = labelled_rows(table, schema, weight, notes)
+    if weight is None:
+        weight = column_in_role(WEIGHT, schema, table.names)
+        if weight:
+            notes.append(f"Weighted the rows of {table.title} by {quoted(weight)}, as in training.")
+    table, target, weights = labelled_rows(table, schema, weight or None, notes)
     encoded = encode(table, schema)
-    notes += [
-        f"Column {quoted(column)} has a level that the model has not seen in "
-        f"{counted(count, 'row')} of {table.title}."
-        for column, count in encoded.unseen.items()
+    notes += unseen_notes(encoded.unseen, f" of {table.title}")
+    groups = None if group is None else read_groups(table, group)
+    return Dataset(schema, encoded.features, target, weights, notes, groups, locate=locator(table))
+
+
+def unseen_notes(unseen: Mapping[str, int], where: str = "") -> list[str]:
+    return [
+        f"Column {quoted(name)} has a level unseen in training in {counted(count, 'row')}{where}."
+        for name, count in unseen.items()
     ]
-    return Dataset(schema, encoded.features, target, weights, notes)
 
 
 def labelled_rows(

@@ -14,6 +14,7 @@ from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.levels import declared_order, learn_category
 from chefboost_like.table.options import DEFAULT_FORMAT, Format, Roles
 from chefboost_like.table.parallel import map_columns
+from chefboost_like.table.roles import GROUP, WEIGHT, locator, read_groups
 from chefboost_like.table.schema import Column, Schema
 from chefboost_like.table.spellings import Sampler, TargetSample
 from chefboost_like.table.table import Table
@@ -22,7 +23,6 @@ from chefboost_like.table.wording import quoted
 
 IDENTIFIER = "an identifier, with a different value in nearly every row"
 EMPTY, IGNORED = "it is empty", "ignored as asked"
-WEIGHT, GROUP = "the rows' weight", "its rows are held out together"
 _UNUSED_ROLES = {"ignore": IGNORED, "weight": WEIGHT, "group": GROUP}
 _ADVICE = (
     "Mend the cell, or name the column with --numeric to read such cells as gaps, with "
@@ -61,7 +61,9 @@ def learn(table: Table, roles: Roles, format: Format = DEFAULT_FORMAT) -> Datase
     read = map_columns(table, learn_column, names)
     notes += [note for column_notes in said.values() for note in column_notes]
     schema = Schema(tuple(column for column, _ in read), target, labels)
-    return Dataset(schema, [feature for _, feature in read], values, weights, notes)
+    features = [feature for _, feature in read]
+    groups = None if roles.group is None else read_groups(table, roles.group)
+    return Dataset(schema, features, values, weights, notes, groups, locate=locator(table))
 
 
 def _with_format(table: Table, format: Format) -> Table:

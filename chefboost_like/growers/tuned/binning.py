@@ -112,7 +112,7 @@ def _choose_bins(index: int, column: Column, sample: Array, lowest: int) -> _Bin
         varies = len(column.levels) > 1 or column.gaps
         return _Bins(index, lowest, len(column.levels) + 1 - lowest) if varies else None
     edges = between(*_neighbours(sample), dates=column.kind == "date")
-    gap_bins = int(lowest == GAP)
+    gap_bins = int(lowest <= GAP)
     return (
         _Bins(index, gap_bins, gap_bins + len(edges) + 1, edges)
         if len(edges) or column.gaps

@@ -57,7 +57,8 @@ class TunedGrower:
         figures = ("gradient_scale", "hessian_scale", "variance")
         gradient_scale, hessian_scale, variance = (self._by_name[name].item() for name in figures)
         variance *= hessian_scale / gradient_scale / gradient_scale
-        much = variance * max(_LEADING_SHARE * nodes["rows"][0], _LEADING_GAIN)
+        cases = nodes["rows"][0] / self._by_name["rows_per_case"].item()
+        much = variance * max(_LEADING_SHARE * cases, _LEADING_GAIN)
         if not nodes["gain"][0] > much / 2:
             return None
         columns = self.search.features["column"]

@@ -85,6 +85,7 @@ RULES = np.dtype(
         ("node_count", np.int64),
         ("max_depth", np.int64),
         ("min_rows", np.float64),
+        ("rows_per_case", np.float64),
         ("l2_rows", np.float64),
         ("shrink_rows", np.float64),
         ("noise", np.float64),

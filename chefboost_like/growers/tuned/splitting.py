@@ -37,7 +37,8 @@ def describe(state: Record, rules: Record) -> Node:
     hessian = max(float(state["cell"] & LOW_HALF), 1.0)
     gradient = float(state["cell"] >> 32)
     variance = max(state["squares"] - gradient * gradient / max(state["rows"], 1), 0.0) / hessian
-    row = rules["row_hessian"] * rules["hessian_scale"]
+    variance *= rules["rows_per_case"]
+    row = rules["row_hessian"] * rules["hessian_scale"] * rules["rows_per_case"]
     return Node(
         hessian,
         gradient / hessian,

@@ -1,0 +1,278 @@
+"""Finds rows that are copies of each other, or that describe one entity such as a customer.
+
+Such rows match in a set of columns, their key. Three things tell a key from rows that match by
+chance, or that only share a level:
+
+    1. Each of its columns follows from the others, and together they match far beyond chance.
+    2. Rows that match have the same target, or nearly.
+    3. It makes many small groups.
+
+One or two columns are more likely a lookup, such as a city and its state, whose levels new rows
+will repeat. They count only if they are the whole row, or if one is named for a person.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.table.dataset import Dataset
+
+FEWEST_GROUPS = 20  # fewer are the cases of a lookup table, which new rows will repeat
+TARGET = -1  # stands for the target among the columns of a key
+
+_FEWEST_PAIRS = 10  # below this, a share of agreeing pairs says little
+_MOST_PAIRS = 1000  # enough to measure such a share to about 0.02
+_FOLLOWS = 0.5  # the agreement from which a column follows from the others
+_SAME_AMOUNT = 0.9  # below this agreement, matching rows are separate observations of a level
+_SAME_CLASS = 0.7  # the same for classes, where one odd row in 20 already brings it to 0.8
+_FEWEST_COLUMNS = 3
+_LEAST_SHARE = 0.03  # of rows that repeat another; fewer cannot bend the held-out error much
+_NAMES = 0.95  # the agreement from which one column names the entity
+_BEYOND_CHANCE = 5.0  # times the matches of independent columns; one-hot columns give up to 4
+_BEYOND_NESTING = 100.0  # if a column names the group, since the regions of a city give as many
+_SIGNIFICANT = 4.0  # standard errors
+_STARTS = 3  # single columns from which a key is grown
+_MOST_TRIED = 48  # columns that are tried one by one, which bounds the time on a wide table
+_ROUNDS = 3  # of dropping and adding columns; a true key stands after one or two
+_SPIKE = 10  # chance makes no group size even twice as common as its two neighbours together
+_ROW_BITS = 20  # a row's number rides in the low bits of its hash, so that one sort orders both
+_CELLS = 60_000  # that a sample may have even if the pairs in it need fewer
+_PERSON = re.compile(
+    r"(customer|client|patient|user|subject|person|member|account|household|student|employee"
+    r"|respondent|participant)[\W_]?(id|no|number|name|code)?",
+    re.IGNORECASE,
+)
+
+type Pairs = tuple[Ints, Ints]
+
+
+@dataclass(frozen=True)
+class Repeats:
+    key: tuple[int, ...]  # the columns in which the rows of a group match
+    identifiers: tuple[int, ...]  # those of them that alone say which group a row is in
+    are_copies: bool  # whether the rows match in every column
+    rows_per_case: float  # in the whole table, on average
+
+
+def hash_column(values: Array, column: int) -> Array:
+    """A well-mixed 64-bit number for each cell. The hashes of several columns are added up."""
+    numbers = np.asarray(values, np.float64) + 0.0  # no negative zero
+    numbers[np.isnan(numbers)] = np.nan  # one bit pattern for every missing value
+    return mix(mix(numbers.view(np.uint64)) + np.uint64(column - TARGET))
+
+
+def mix(bits: Array) -> Array:
+    """The SplitMix64 finaliser."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def hash_rows(data: Dataset, key: Sequence[int]) -> Array:
+    hashes = np.zeros(len(data), np.uint64)
+    for column in key:
+        hashes += hash_column(data.target if column == TARGET else data.features[column], column)
+    return hashes
+
+
+def is_common(sizes: Ints, rows: int) -> Array:
+    """Which groups are too large to be one entity, as a group of rows that hold only zeros is."""
+    return sizes > max(2 * rows / FEWEST_GROUPS, 2)
+
+
+def sample_size(rows: int, columns: int) -> int:
+    """A sample of this size holds enough pairs even if only the least share of rows repeat."""
+    for_pairs = 1.5 * math.sqrt(_FEWEST_PAIRS * rows / _LEAST_SHARE)
+    return min(int(max(for_pairs, _CELLS / max(columns, 1))), 1 << _ROW_BITS)
+
+
+def find_repeats(sample: Dataset, rows: int) -> Repeats | None:
+    """The key that groups the most rows, from a random sample of a table of so many rows."""
+    if len(sample) < 2 * FEWEST_GROUPS:
+        return None
+    search = _KeySearch(sample.take(np.random.default_rng(0).permutation(len(sample))), rows)
+    keys = [key for key in dict.fromkeys(search.candidates()) if search.is_entity(key)]
+    if keys:
+        return search.describe(max(keys, key=search.matched_rows))
+    return search.whole_copies()
+
+
+class _KeySearch:
+    """A key here lists positions in `columns`."""
+
+    def __init__(self, data: Dataset, rows: int) -> None:
+        self.data = data
+        self.rows = rows
+        used = [at for at, values in enumerate(data.features) if len(values)]
+        hashes = {at: hash_column(data.features[at], at) for at in used}
+        chances = {at: _chance_of_match(_group_sizes(hashes[at])) for at in used}
+        self.varying = [at for at in used if chances[at] < 1]
+        # A column without repeats is in no key. The one that matches least often comes first.
+        self.columns = sorted((at for at in self.varying if chances[at]), key=chances.__getitem__)
+        self.chances = np.array([chances[at] for at in self.columns])
+        self.hashes = np.array([hashes[at] for at in self.columns], np.uint64)
+
+    def candidates(self) -> Iterator[tuple[int, ...]]:
+        count = len(self.columns)
+        yield from ((at,) for at in range(count) if self._names_person(at))
+        if count < 2:
+            return
+        # From above: all columns, less those that keep any rows from matching.
+        for first in range(min(count - 1, _MOST_TRIED)):
+            key = tuple(range(first, count))
+            if self.matched_rows(key) >= _FEWEST_PAIRS:
+                yield self._refined(key)
+                break
+        # From below: the columns whose matches bring the most other matches with them.
+        singles = [(at,) for at in range(min(count, _MOST_TRIED))]
+        singles.sort(key=lambda key: -self._surprises(key).max())
+        for key in singles[:_STARTS]:
+            yield self._refined(self._grown(key))
+
+    def is_entity(self, key: tuple[int, ...]) -> bool:
+        sampled = len(self.data) / self.rows
+        if self.matched_rows(key) < max(_LEAST_SHARE * sampled * len(self.data), _FEWEST_PAIRS):
+            return False
+        sizes = self._small_groups(key)
+        has_many_groups = len(sizes) >= max(FEWEST_GROUPS, math.sqrt(self.rows))
+        same_target = _SAME_CLASS if self.data.schema.labels else _SAME_AMOUNT
+        if not has_many_groups or self._target_agreement(_pairs(self._hashed(key))) < same_target:
+            return False
+        if any(map(self._names_person, key)):
+            return True
+        if len(key) == len(self.varying):
+            return self._times_chance(key, sizes) >= _BEYOND_CHANCE
+        needed = _BEYOND_NESTING if self._identifiers(key) else _BEYOND_CHANCE
+        return len(key) >= _FEWEST_COLUMNS and self._times_chance(key, sizes) >= needed
+
+    def whole_copies(self) -> Repeats | None:
+        """Copies among rows that also match by chance show as one very common group size."""
+        if len(self.columns) < len(self.varying):
+            return None
+        key = tuple(range(len(self.columns)))
+        sizes = _group_sizes(hash_rows(self.data, (*self.varying, TARGET)))
+        counts = np.bincount(sizes, minlength=sizes.max() + 2)
+        spikes = counts[2:-1] >= np.maximum(_SPIKE * (counts[1:-2] + counts[3:]), FEWEST_GROUPS)
+        # If the other columns settle the target, this is a lookup table with each case repeated.
+        if not spikes.any() or len(sizes) == len(_group_sizes(self._hashed(key))):
+            return None
+        return Repeats((*self.varying, TARGET), (), True, len(self.data) / len(sizes))
+
+    def describe(self, key: tuple[int, ...]) -> Repeats:
+        columns = sorted(self.columns[at] for at in key)
+        sizes = self._small_groups(key)
+        others_in_sample = float((sizes * (sizes - 1.0)).sum() / sizes.sum())
+        others_in_table = others_in_sample * self.rows / len(self.data)
+        cases = len(self.data) - self.matched_rows(key)
+        # Each is an upper bound, and the second is exact if the sample is the whole table.
+        rows_per_case = min(1 + others_in_table, self.rows / cases)
+        are_copies = columns == self.varying
+        return Repeats(tuple(columns), self._identifiers(key), are_copies, rows_per_case)
+
+    def matched_rows(self, key: tuple[int, ...]) -> int:
+        """How many rows repeat an earlier one."""
+        return int((self._small_groups(key) - 1).sum())
+
+    def _small_groups(self, key: tuple[int, ...]) -> Ints:
+        sizes = _group_sizes(self._hashed(key))
+        return sizes[~is_common(sizes, len(self.data))]
+
+    def _names_person(self, at: int) -> bool:
+        return bool(_PERSON.fullmatch(self.data.schema.columns[self.columns[at]].name.strip()))
+
+    def _identifiers(self, key: tuple[int, ...]) -> tuple[int, ...]:
+        hashes = self._hashed(key)
+        found = []
+        for at in key[:_MOST_TRIED]:
+            one, other = _pairs(self.hashes[at])
+            if len(one) and np.mean(hashes[one] == hashes[other]) >= _NAMES:
+                found.append(self.columns[at])
+        return tuple(sorted(found))
+
+    def _hashed(self, key: tuple[int, ...]) -> Array:
+        return self.hashes[list(key)].sum(axis=0) if key else np.zeros(len(self.data), np.uint64)
+
+    def _grown(self, key: tuple[int, ...]) -> tuple[int, ...]:
+        """Add columns until few of the rows that still match can do so by chance."""
+        while self.chances[list(key)].prod() * len(self.data) > 0.1 and len(key) < _MOST_TRIED:
+            surprises = self._surprises(key)
+            if surprises.max() < _SIGNIFICANT:
+                break
+            key = (*key, int(surprises.argmax()))
+        return key
+
+    def _refined(self, key: tuple[int, ...]) -> tuple[int, ...]:
+        """The columns that agree when the rest of the key does."""
+        for _ in range(_ROUNDS):
+            hashes = self._hashed(key)
+            agreements = self._agreements(_pairs(hashes))
+            for at in key[:_MOST_TRIED] if len(key) > 1 else ():
+                agreements[at] = self._agreements(_pairs(hashes - self.hashes[at]), at)
+            previous = key
+            key = tuple(np.flatnonzero(agreements >= _FOLLOWS).tolist())
+            if key == previous or len(key) < 2:
+                break
+        return key
+
+    def _agreements(self, pairs: Pairs, columns: slice | int = slice(None)) -> Floats:
+        """Cohen's kappa: 0 where pairs agree in a column as by chance, and 1 where all do."""
+        one, other = pairs
+        matches = (self.hashes[columns, one] == self.hashes[columns, other]).sum(axis=-1)
+        chances = self.chances[columns]
+        return (matches / max(len(one), 1) - chances) / (1 - chances)
+
+    def _surprises(self, key: tuple[int, ...]) -> Floats:
+        """By how many standard errors each other column agrees, in the rows that match."""
+        pairs = _pairs(self._hashed(key))
+        count = max(len(pairs[0]), 1)
+        # One match is added to those expected, so that a single lucky one is no surprise.
+        errors = np.sqrt((self.chances + 1 / count) / (1 - self.chances) / count)
+        surprises = self._agreements(pairs) / errors
+        surprises[list(key)] = 0.0
+        return surprises
+
+    def _times_chance(self, key: tuple[int, ...], sizes: Ints) -> float:
+        matches = float((sizes * (sizes - 1.0)).sum())
+        by_chance = len(self.data) * (len(self.data) - 1.0) * self.chances[list(key)].prod()
+        return matches / by_chance if by_chance else math.inf
+
+    def _target_agreement(self, pairs: Pairs) -> float:
+        """1 less the pairs' disagreement, as a share of that between any two rows."""
+        one, other = pairs
+        _, values, sizes = np.unique(self.data.target, return_inverse=True, return_counts=True)
+        if len(sizes) == 1:
+            return 0.0
+        if self.data.schema.labels:
+            return 1 - np.mean(values[one] != values[other]) / (1 - _chance_of_match(sizes))
+        ranks = (sizes.cumsum() - sizes / 2)[values]
+        return 1 - np.mean((ranks[one] - ranks[other]) ** 2) / (2 * ranks.var())
+
+
+def _group_sizes(hashes: Array) -> Ints:
+    ordered = np.sort(hashes)
+    ends = np.flatnonzero(ordered[1:] != ordered[:-1])
+    return np.diff(np.concatenate([[-1], ends, [len(hashes) - 1]]))
+
+
+def _chance_of_match(sizes: Ints) -> float:
+    """The chance that two different rows are in one group."""
+    rows = int(sizes.sum())
+    return float((sizes * (sizes - 1.0)).sum()) / (rows * (rows - 1.0))
+
+
+def _pairs(hashes: Array) -> Pairs:
+    """Rows with equal hashes, each with the next such row. Common groups are left out."""
+    low_bits = np.uint64((1 << _ROW_BITS) - 1)
+    ordered = np.sort((hashes & ~low_bits) | np.arange(len(hashes), dtype=np.uint64))
+    is_pair = (ordered[1:] ^ ordered[:-1]) <= low_bits
+    sizes = np.diff(np.concatenate([[-1], np.flatnonzero(~is_pair), [len(hashes) - 1]]))
+    common = is_common(sizes, len(hashes))
+    if not common.all():
+        is_pair &= ~np.repeat(common, sizes)[1:]
+    at = np.flatnonzero(is_pair)
+    at = at[:: len(at) // _MOST_PAIRS + 1]
+    return (ordered[at] & low_bits).astype(np.intp), (ordered[at + 1] & low_bits).astype(np.intp)
