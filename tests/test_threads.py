@@ -106,6 +106,14 @@ def test_training_reads_within_the_cpu_quota(cgroups, arrow_on_all_cores):
     assert pa.cpu_count() == 3
 
 
+@pytest.mark.parametrize("command", ["predict", "evaluate", "explain", "report"])
+def test_other_commands_read_within_the_cpu_quota(cgroups, arrow_on_all_cores, command):
+    cgroups("0::/", {"cpu.max": "300000 100000"})
+    train(GOLF, out="rules")
+    boost(command, "rules", GOLF)
+    assert pa.cpu_count() == 3
+
+
 def test_the_command_reads_its_file_on_the_threads_asked_for():
     code = """
 import pyarrow

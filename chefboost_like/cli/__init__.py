@@ -15,6 +15,7 @@ from chefboost_like.cli.report import report
 from chefboost_like.cli.score import evaluate, predict
 from chefboost_like.cli.terminal import prepare, printable
 from chefboost_like.cli.train import train
+from chefboost_like.compiled.threads import limit_reading_threads
 from chefboost_like.errors import BoostError
 
 _INTERRUPTED = 130  # the shell's code for Ctrl-C
@@ -39,6 +40,7 @@ class _Boost(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         prepare()
+        limit_reading_threads()
         try:
             return super().invoke(ctx)
         except BoostError as error:

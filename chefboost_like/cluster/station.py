@@ -11,6 +11,7 @@ from chefboost_like.boosting.folds import Fold, deal
 from chefboost_like.boosting.plan import Plan
 from chefboost_like.boosting.sheet import LocalSheet
 from chefboost_like.cluster.parts import Part
+from chefboost_like.compiled.threads import usable_threads
 from chefboost_like.growers.places import Places
 from chefboost_like.growers.tuned import jobs
 from chefboost_like.growers.tuned.binning import Binned, Scheme
@@ -26,6 +27,7 @@ class Station:
     def __init__(
         self, scheme: Scheme, places: Places, threads: int, spans: Sequence[slice], *parts: Part
     ) -> None:
+        threads = usable_threads(threads)
         self._part = Part.joined(parts, spans)
         self._binned = scheme.binned(self._part.narrow, self._part.wide, threads)
         self._places, self._threads = places, threads

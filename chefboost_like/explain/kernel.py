@@ -7,12 +7,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from chefboost_like.arrays import Array
+from chefboost_like.compiled.cache import NO_REFERENCE_COUNTS
 from chefboost_like.compiled.jit import kernel
 from chefboost_like.rules import shapley
 
 # Unlike `step`, this leaves each function as it is for callers in plain Python.
 for _callee in (shapley.passes, shapley.descend, shapley.ascend):
-    register_jitable(_nrt=False, error_model="numpy", forceinline=True)(_callee)
+    register_jitable(error_model="numpy", forceinline=True, **NO_REFERENCE_COUNTS)(_callee)
 
 add_contributions = kernel(shapley.add_contributions)
 
