@@ -31,6 +31,7 @@ _SAME_AMOUNT = 0.9  # below this agreement, matching rows are separate observati
 _SAME_CLASS = 0.7  # the same for classes, where one odd row in 20 already brings it to 0.8
 _FEWEST_COLUMNS = 3
 _LEAST_SHARE = 0.03  # of rows that repeat another; fewer cannot bend the held-out error much
+_ENTITY_SHARE = 0.25  # the same for rows that differ in part, of which a few are only look-alikes
 _NAMES = 0.95  # the agreement from which one column names the entity
 _BEYOND_CHANCE = 5.0  # times the matches of independent columns; one-hot columns give up to 4
 _BEYOND_NESTING = 100.0  # if a column names the group, since the regions of a city give as many
@@ -135,7 +136,8 @@ class _KeySearch:
 
     def is_entity(self, key: tuple[int, ...]) -> bool:
         sampled = len(self.data) / self.rows
-        if self.matched_rows(key) < max(_LEAST_SHARE * sampled * len(self.data), _FEWEST_PAIRS):
+        share = _LEAST_SHARE if len(key) == len(self.columns) else _ENTITY_SHARE
+        if self.matched_rows(key) < max(share * sampled * len(self.data), _FEWEST_PAIRS):
             return False
         sizes = self._small_groups(key)
         has_many_groups = len(sizes) >= max(FEWEST_GROUPS, math.sqrt(self.rows))
