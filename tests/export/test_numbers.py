@@ -86,17 +86,16 @@ def test_a_tie_between_classes_falls_as_in_the_model(agrees):
 
 
 @ONLY_C
-def test_a_c_field_that_is_left_out_is_never_zero(engine):
+def test_an_empty_c_row_holds_gaps_and_a_zero_is_a_zero(engine):
     model = with_edges([-1, 1])
     model.export("c", "model.c")
     Path("use.c").write_text("""
         #include "model.c"
         int main(void) {
-            model_row rows[] = {{0}, {.x = 5}, {.x = 0, .complete_ = 1}, model_empty_row()};
-            for (int n = 0; n < 4; n++) printf("%.17g ", model_predict(rows + n));
+            model_row rows[] = {{.x = 5}, {.x = 0}, model_empty_row()};
+            for (int n = 0; n < 3; n++) printf("%.17g ", model_predict(rows + n));
         }
     """)
     subprocess.run(["cc", *programs.C_FLAGS, "-pedantic", "use.c", "-lm"], check=True)
-    left_out, *others = map(float, subprocess.check_output("./a.out").split())
-    assert math.isnan(left_out)
-    assert others == model.predict([[5], [0], [None]]).tolist()
+    printed = list(map(float, subprocess.check_output("./a.out").split()))
+    assert printed == model.predict([[5], [0], [None]]).tolist()
