@@ -327,3 +327,11 @@ def test_a_schema_of_format_1_reads_cells_as_it_did():
     assert [row["points"], row["share"]] == [45, 0.45]
     assert math.isnan(row["ratio"])
     assert row["born"] == (date(2056, 3, 25) - date(1970, 1, 1)).total_seconds()
+
+
+def test_a_small_percent_is_refused_where_training_saw_such_numbers_bare():
+    model = train(pd.DataFrame({"rate": [1.5, 3.5, 8.0] * 5, "y": [10, 20, 30] * 5}), out="rules")
+    for predict in (lambda row: model.predict([row]), package("rules").predict):
+        with pytest.raises(ValueError, match="trained on plain numbers"):
+            predict({"rate": "3.5%"})
+    assert model.predict([{"rate": "1%"}, {"rate": "800%"}]) == pytest.approx([10, 30])

@@ -219,13 +219,19 @@ def bare_limit(column: Mapping[str, Any]) -> float:
     return inf
 
 
-def unit_fault(column: Mapping[str, Any], unit: str, number: float) -> str:
-    """Why a column cannot take a number that was written in this unit, or "" if it can."""
+def unit_fault(column: Mapping[str, Any], unit: str, number: float, highest: float = 0) -> str:
+    """Why a column cannot take a number that was written in this unit, or "" if it can.
+
+    `highest` is the largest size among the cells that are scored with it.
+    """
     trained = column.get("unit", "")
     if unit and trained and not same_unit(unit, trained):
         return f"is in {unit}, but the model was trained on {trained}. Convert it."
     if unit == "%" and not trained and not column.get("percent_points"):
-        if column.get("largest", 0) > _LARGEST_FRACTION:
+        largest = column.get("largest", 0)
+        # After training on numbers up to 8, 3.5% may stand for 3.5 as well as for 0.035.
+        may_be_points = largest > 1 and number and 100 * max(abs(number), highest) <= 2 * largest
+        if largest > _LARGEST_FRACTION or may_be_points:
             return "is in %, but the model was trained on plain numbers. Write it as they were."
     elif not unit and bare_limit(column) < abs(number) < inf:
         return (

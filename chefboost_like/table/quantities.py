@@ -163,9 +163,11 @@ def _is_readable(values: Floats, column: Column) -> bool:
 
 def _check_units(table: Table, name: str, survey: Survey, convention: str, column: Column) -> None:
     settings = column.to_json()
+    numbers = np.array([cells.choose(found, convention) or 0.0 for found in survey.readings])
+    highest = np.abs(numbers).max(initial=0.0, where=np.isfinite(numbers))
     faults = [
-        cells.unit_fault(settings, unit, cells.choose(found, convention) or 0.0)
-        for unit, found in zip(survey.units(), survey.readings, strict=True)
+        cells.unit_fault(settings, unit, number, highest)
+        for unit, number in zip(survey.units(), numbers.tolist(), strict=True)
     ]
     if any(faults):
         row = survey.distinct.first_row([bool(fault) for fault in faults])
