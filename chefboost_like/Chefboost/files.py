@@ -17,6 +17,7 @@ from chefboost_like.errors import FolderError, TableError
 from chefboost_like.explain.importance import gain_shares
 from chefboost_like.rules.importer import import_file
 from chefboost_like.rules.render import rule_names
+from chefboost_like.rules.swap import live_copy
 from chefboost_like.rules.writing import WorkInTheWay, drafting
 from chefboost_like.trained import Model, load
 
@@ -79,6 +80,7 @@ def load_model(file_name: Name = "model.pkl") -> dict[str, Any]:
             "Fit the model again, and save it with save_model."
         )
     model = load(folder)
+    folder = live_copy(folder)
     try:
         record = json.loads((folder / _RECORD).read_bytes())
         for measures in record["evaluation"].values():

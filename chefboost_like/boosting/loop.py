@@ -67,7 +67,9 @@ class Booster:
         """How far each leaf moves its rows' scores. `overall` is the residuals' median size."""
         plan, steps = self.plan, tree.nodes["value"]
         if self._robust and residuals is not None:
-            by_leaf = LeafResiduals(*residuals, self.grower.sampled_leaves(), len(steps), overall)
+            sample, weights = residuals
+            leaves = self.grower.sampled_leaves()
+            by_leaf = LeafResiduals(sample, weights, leaves, len(steps), overall)
             steps[:] = self._robust.sized(steps, by_leaf)
         if plan.limits.directions:
             steps = monotone_values(tree, plan.limits.directions)

@@ -47,6 +47,8 @@ def _columns(files):
 _files = [_load(f"rules{number}") for number in range(5)]
 TREES = [file.findDecision for file in _files]
 read_row = _load("cells").row_reader(_columns(_files))
+if (FOLDER / "model.json").read_bytes() != _SAVED:
+    raise ImportError(f"A run replaced the model in {FOLDER} during its import. Import it again.")
 
 
 def score(row):
