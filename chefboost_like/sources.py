@@ -38,7 +38,7 @@ def local_source(data: Any, options: Options, format: Format, saved: Schema | No
     table = as_table(data, format, saved)
     if saved:
         options = _with_saved_roles(options, saved, table)
-        schema = widen(saved, table, options.weight)
+        schema = widen(saved, table.without_totals(), options.weight)
         rows = encode_labelled(table, schema, weight=options.weight, group=options.group)
     else:
         rows = learn(table, _roles(options, table), format)

@@ -30,7 +30,7 @@ from chefboost_like import __version__, load
         ([GOLF, "--cv", 15], "there are 14"),
         ([GOLF, "--cv", 2, "--validation", GOLF], "Give one of them"),
         ([GOLF, "--monotone", "Wind"], "COL:up|down"),
-        ([GOLF, "--monotone", "Wind:up"], "needs numbers or dates"),
+        ([GOLF, "--monotone", "Wind:up"], "needs numbers, dates"),
         ([GOLF, "--monotone", "Age:up"], "'Age'"),
         ([GOLF, "--monotone", "x:up", "--monotone", "x:down"], "both up and down"),
         ([GOLF, "--ignore", "Outlook,Temperature,Humidity,Wind"], "no column to learn from"),

@@ -34,7 +34,7 @@ def read_sample(table: Table, schema: Schema, *, with_target: bool = True) -> Sa
             labelled = encode_labelled(table, schema)
         except TableError as error:
             notes.append(f"No error is measured, because the target cannot be used: {error}")
-    if labelled and (blank := encoded.rows - len(labelled)):
+    if labelled and (blank := len(table.without_totals()) - len(labelled)):
         why = "no target" if labelled.weight is None else "no target or a weight of zero"
         notes.append(f"Measures of error leave out {counted(blank, 'row')} with {why}.")
     if labelled and (weight := column_in_role(WEIGHT, schema, table.names)):

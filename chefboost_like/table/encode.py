@@ -67,6 +67,7 @@ def encode_labelled(
 
     Unless `weight` is given, the model's own weight column is used if the table has it.
     """
+    table = table.without_totals()
     notes = list(table.notes)
     if weight is None:
         weight = column_in_role(WEIGHT, schema, table.names)

@@ -56,6 +56,10 @@ def _readings(cell: object) -> dict[str, float]:
     return number_readings(cell, unit[1] if unit else "")
 
 
+def is_infinite(cell: object) -> bool:
+    return any(map(math.isinf, number_readings(cell).values()))
+
+
 def last_place(numbers: Floats) -> Floats:
     """The value of each number's last digit: 0.01 for 2.25, and 1 for any whole number."""
     places = np.zeros(np.shape(numbers))

@@ -12,7 +12,7 @@ import numpy as np
 from chefboost_like.arrays import Flags, Floats, Ints
 from chefboost_like.table.cells import canonical
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.sums import Terms, decimal_mark, is_near, numbers_of
+from chefboost_like.table.sums import Terms, decimal_mark, is_infinite, is_near, numbers_of
 from chefboost_like.table.table import Table
 
 _RARE = 1e-3  # rows are totals if ordinary rows would look like them less often than this
@@ -121,14 +121,15 @@ def _subtotals(grid: _Grid, order: Ints) -> Ints:
     """
     is_total = np.zeros(len(order), bool)
     starts = [0]  # of the group that is open, at each level
-    evidence = 0.0
+    evidence: dict[bytes, float] = {}  # by a row's numbers: the same sum again is no news
     starts[0] = min(grid.carried, 1)  # the first carried row is of groups that are closed
     while found := _next_subtotal(grid, order, starts[0]):
         at, chance = found
         level = 0
         while chance < 1:
             is_total[at] = True
-            evidence -= math.log(max(chance, sys.float_info.min))
+            surprise = -math.log(max(chance, sys.float_info.min))
+            evidence.setdefault(grid.numbers[order[at]].tobytes(), surprise)
             at += 1
             level += 1
             starts += [0] * (level + 1 - len(starts))
@@ -144,7 +145,7 @@ def _subtotals(grid: _Grid, order: Ints) -> Ints:
     data = order[: starts[0]][~is_total[: starts[0]]]
     covers_table = count > 1 and _are_footnotes(grid, order[starts[0] :], data)
     needed = count * math.log(rows_tried) - math.log(_RARE if covers_table else _VERY_RARE)
-    return order[is_total] if evidence > needed else order[:0]
+    return order[is_total] if sum(evidence.values()) > needed else order[:0]
 
 
 def _are_footnotes(grid: _Grid, rows: Ints, data: Ints) -> bool:
@@ -283,8 +284,11 @@ class _Grid:
         return arithmetic * layout if arithmetic < 1 else _NO_EVIDENCE
 
     def chance_as_subtotal(self, row: int, group: Ints) -> float:
-        """As `chance`, but 1 for a row that has neither strong arithmetic nor a look of its own."""
-        if row < self.carried:
+        """As `chance`, but 1 for a row that has neither strong arithmetic nor a look of its own.
+
+        Among the data, a row of numbers alone could not be told by a person either.
+        """
+        if row < self.carried or not self._texts(row):
             return 1
         chance = self.chance(row, group)
         if chance < _RARE or chance == 1:
@@ -328,7 +332,8 @@ class _Grid:
     def _texts(self, row: int) -> dict[int, str | None]:
         """The row's cells that are no numbers, by column."""
         columns = np.flatnonzero(~self._has(row)).tolist()
-        return {column: canonical(self._cells[column][row - self.carried]) for column in columns}
+        texts = {column: canonical(self._cells[column][row - self.carried]) for column in columns}
+        return {column: text for column, text in texts.items() if not is_infinite(text)}
 
     def _has(self, rows: int | Ints) -> Flags:
         return ~np.isnan(self.numbers[rows])

@@ -6,7 +6,9 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 import pytest
+from support import csv_file
 
+from chefboost_like import train
 from chefboost_like.table import streaming
 from chefboost_like.table.options import Format
 from chefboost_like.table.source import as_table
@@ -118,3 +120,28 @@ def test_totals_of_a_file_read_in_blocks(tables, monkeypatch, layout):
     blocks = list(streaming.stream_file(str(tables.save(text)), Format(), None))
     assert len(blocks) > 2
     assert [amount for block in blocks for amount in sales(block)] == amounts.ravel().tolist()
+
+
+@pytest.mark.parametrize("times", [3, 20, 300])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kind,y / a,10 / b,20 / c,30",
+        "kind,y / a,13.5 / b,21.25 / c,66 / d,100.75",
+        "x,y / 1,10 / 2,20 / 3,30",
+        "kind,x,y / a,1,11 / b,2,23 / ,3,34",
+        "x,y / -inf,0 / -2,20 / 3,40 / inf,60",
+    ],
+)
+def test_a_repeating_pattern_that_happens_to_add_up_is_data(text, times):
+    assert len(as_table(csv_file(text, times))) == text.count(" / ") * times
+
+
+def test_subtotals_are_left_out_of_the_measures():
+    groups = [[12.5, 31.25, 8.75], [44.5, 7.25, 19.5], [3.25, 61.5, 27.75]]
+    lines = ["region,item,y"]
+    for region, sales in zip("NSW", groups, strict=True):
+        lines += [f"{region},{item},{y}" for item, y in zip("abc", sales, strict=True)]
+        lines.append(f"{region} total,,{sum(sales)}")
+    table = csv_file(" / ".join(lines))
+    assert train(table).evaluate(table)["rows"] == 9
