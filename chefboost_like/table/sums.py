@@ -80,13 +80,14 @@ class Terms:
     numbers: Floats
     count: int
 
-    def is_sum(self, value: float) -> bool:
-        """Whether it is the sum, allowing for a display that rounds it and its terms."""
+    def is_sum(self, value: float, *, rounded_terms: bool = True) -> bool:
+        """Whether it is the sum, allowing for a display that rounds it, and perhaps its terms."""
         total = self.numbers.sum()
         if not self.count or not is_near(value, total):
             return False
-        rounding = last_place(self.numbers).min() * math.sqrt(self.count)
-        return _shows(value, total, rounding)
+        place = last_place(self.numbers).min()
+        is_exact = place == 1 and not rounded_terms  # whole numbers are likely counts
+        return _shows(value, total, 0 if is_exact else place * math.sqrt(self.count))
 
     def is_mean_or_count(self, value: float) -> bool:
         if not self.count or not value:

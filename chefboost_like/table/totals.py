@@ -17,10 +17,12 @@ from chefboost_like.table.table import Table
 
 _RARE = 1e-3  # rows are totals if ordinary rows would look like them less often than this
 _VERY_RARE = 1e-7  # the same for subtotals that leave rows of data after the last of them
+_LIKELY_SUM = 0.01  # however odd a row looks, its unexplained numbers need a sum this unlikely
 _NO_EVIDENCE = 0.99  # the chance of a row that may be a subtotal, as of a group of one row
 _UNUSUAL = 0.5  # a row stands apart if fewer than this share of rows are laid out like it
 _BLANKS_EXPECTED = 0.25  # among rows that have shown none; totals leave most text cells blank
 _FOOTER_ROWS = 15  # filled rows, from the totals to the last footnote
+_MOST_LABELS = 2  # a row with more words of its own describes a case
 _END_COLUMNS = 32  # from each end of a wide table
 _LONG = 1_000  # rows; a longer table is added up only if a row at one end stands out
 _STANDS_OUT = 3  # times the size that nine in ten neighbouring rows stay under
@@ -256,12 +258,13 @@ class _Grid:
         if layout == math.inf:
             return 1
         is_labelled = self._is_labelled(row)
+        stands_apart = is_labelled or layout < _UNUSUAL
         sums = []
         means = others = 0
         for column in np.flatnonzero(self._has(row)).tolist():
             value = self.numbers[row, column]
             terms = self._terms(data, column)
-            if terms.is_sum(value):
+            if terms.is_sum(value, rounded_terms=stands_apart):
                 sums += [terms.chance_of_sum(value)] if value else []
             elif terms.is_mean_or_count(value):
                 means += 1
@@ -269,7 +272,6 @@ class _Grid:
                 sums.append(1)  # the total of more rows than the file still holds
             else:
                 others += 1
-        stands_apart = is_labelled or layout < _UNUSUAL
         is_explained = others <= len(sums) + means
         if not sums or not (is_explained or stands_apart):
             return 1
@@ -280,7 +282,7 @@ class _Grid:
         if is_labelled:
             return arithmetic * layout * _RARE
         if not is_explained:  # the others may be ratios or weighted means, but that needs evidence
-            return min(arithmetic * layout / _RARE, 1)
+            return min(arithmetic * layout / _RARE, 1) if arithmetic < _LIKELY_SUM else 1
         return arithmetic * layout if arithmetic < 1 else _NO_EVIDENCE
 
     def chance_as_subtotal(self, row: int, group: Ints) -> float:
@@ -296,11 +298,12 @@ class _Grid:
         return chance if self._layout_chance(row, group) < _UNUSUAL else 1
 
     def _layout_chance(self, row: int, data: Ints) -> float:
-        """How often a row has such blanks and new words. Infinite if all its words are levels."""
+        """How often a row has such blanks and new words. Infinite for a row of data."""
         data = data[data >= self.carried]
         texts = self._texts(row)
         chance = 1.0
         levels = 0
+        labels = 0
         for column, text in texts.items():
             distinct = self._distinct(column)
             codes = distinct.codes[data - self.carried]
@@ -313,11 +316,13 @@ class _Grid:
                 levels += 1
                 continue
             else:
+                labels += 1
                 once = np.count_nonzero(np.unique_counts(codes).counts == 1)
                 chance *= (once + 1) / (len(data) + 1)
                 continue
             chance *= (alike + _BLANKS_EXPECTED) / (len(data) + _BLANKS_EXPECTED)
-        return math.inf if texts and levels == len(texts) else chance
+        is_case = labels > _MOST_LABELS or 0 < levels == len(texts)
+        return math.inf if is_case else chance
 
     def _repeats(self, row: int, data: Ints, column: int) -> bool:
         codes = self._distinct(column).codes

@@ -129,7 +129,7 @@ def test_totals_of_a_file_read_in_blocks(tables, monkeypatch, layout):
         "kind,y / a,10 / b,20 / c,30",
         "kind,y / a,13.5 / b,21.25 / c,66 / d,100.75",
         "x,y / 1,10 / 2,20 / 3,30",
-        "kind,x,y / a,1,11 / b,2,23 / ,3,34",
+        "kind,x,y / a,1,11 / b,2,23 / c,3,34",
         "x,y / -inf,0 / -2,20 / 3,40 / inf,60",
     ],
 )
@@ -145,3 +145,19 @@ def test_subtotals_are_left_out_of_the_measures():
         lines.append(f"{region} total,,{sum(sales)}")
     table = csv_file(" / ".join(lines))
     assert train(table).evaluate(table)["rows"] == 9
+
+
+def test_rows_that_leave_many_cells_blank_are_not_totals_for_that():
+    lines = ["episode,is_last,left,title,host,guest,song,winner"]
+    for season in range(12):
+        for episode in range(1, 9 + season % 3):
+            words = [f"{what} {season}-{episode}" for what in ("t", "h", "g", "s", "w")]
+            lines.append(f"{episode},0,{12 - episode},{','.join(words)}")
+        lines.append(f"{episode + 1},1,3,reunion {season},,,,")
+    assert len(as_table(csv_file(" / ".join(lines)))) == len(lines) - 1
+
+
+def test_an_ordinary_row_whose_counts_are_only_near_the_sums_is_data():
+    rows = [f"trade {n},{n % 7},{n % 5},{n % 7 + n % 5}" for n in range(1, 60)]
+    rows[24] = "labourer,71,51,122"  # the rows above add up to 69, 50 and 119
+    assert len(as_table(csv_file(" / ".join(["trade,sober,drinks,all", *rows])))) == 59
