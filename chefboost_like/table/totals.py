@@ -252,7 +252,7 @@ class _Grid:
                 return False
         return True
 
-    def chance(self, row: int, data: Ints) -> float:
+    def chance(self, row: int, data: Ints, *, at_end: bool = True) -> float:
         """Roughly how often an ordinary row would look as much like the total of `data`."""
         layout = self._layout_chance(row, data)
         if layout == math.inf:
@@ -264,7 +264,7 @@ class _Grid:
         for column in np.flatnonzero(self._has(row)).tolist():
             value = self.numbers[row, column]
             terms = self._terms(data, column)
-            if terms.is_sum(value, rounded_terms=stands_apart):
+            if terms.is_sum(value, rounded_terms=stands_apart or at_end):
                 sums += [terms.chance_of_sum(value)] if value else []
             elif terms.is_mean_or_count(value):
                 means += 1
@@ -292,7 +292,7 @@ class _Grid:
         """
         if row < self.carried or not self._texts(row):
             return 1
-        chance = self.chance(row, group)
+        chance = self.chance(row, group, at_end=False)
         if chance < _RARE or chance == 1:
             return chance
         return chance if self._layout_chance(row, group) < _UNUSUAL else 1
