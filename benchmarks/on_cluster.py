@@ -34,7 +34,7 @@ def against_peers(rows: int) -> None:
     import lightgbm
 
     table, traffic = large(rows), Traffic()
-    log = logging.getLogger("chefboost_like.cluster.workshop")
+    log = logging.getLogger("chefboost_like.cluster.rows")
     log.addHandler(traffic)
     log.setLevel(logging.DEBUG)
     with (

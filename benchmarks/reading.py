@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from chefboost_like.table.encode import encode
-from chefboost_like.table.learn import learn
+from chefboost_like.table.infer.encode import encode
+from chefboost_like.table.infer.learn import learn
 from chefboost_like.table.options import Roles
-from chefboost_like.table.source import as_table
+from chefboost_like.table.read.source import as_table
 from chefboost_like.table.write import write_table
 
 LEVELS = (2, 2, 3, 3, 4, 5, 6, 7, 8, 12, 16, 25, 50, 200)

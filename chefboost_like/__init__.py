@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from chefboost_like.errors import BoostError
 
 if TYPE_CHECKING:
+    from chefboost_like.api import train
     from chefboost_like.estimators import BoostClassifier, BoostRegressor
-    from chefboost_like.run import train
     from chefboost_like.trained import Model, load
 
 __version__ = "0.1.0"
@@ -19,7 +19,7 @@ _HOMES = {
     "BoostRegressor": "estimators",
     "Model": "trained",
     "load": "trained",
-    "train": "run",
+    "train": "api",
 }
 
 

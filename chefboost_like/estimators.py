@@ -14,14 +14,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from chefboost_like.api import train
 from chefboost_like.arrays import Array, Floats
-from chefboost_like.compiled.threads import usable_threads
 from chefboost_like.model.links import choose
 from chefboost_like.options import ClassTuning, RegressionTuning, Tuning
-from chefboost_like.run import train
-from chefboost_like.table.cells import match_names
-from chefboost_like.table.partitions import by_partition, no_rows, with_columns
-from chefboost_like.table.source import Table, as_table, is_dask
+from chefboost_like.runtime.cells import match_names
+from chefboost_like.table.read.source import (
+    Table,
+    as_table,
+    by_partition,
+    is_dask,
+    no_rows,
+    with_columns,
+)
+from chefboost_like.threads import usable_threads
 from chefboost_like.trained import Model
 
 

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from chefboost_like.errors import OptionError
-from chefboost_like.table.cells import match_names
+from chefboost_like.runtime.cells import match_names
 
 TEXTBOOK_BELOW = 30  # rows
 MAX_DEPTH = 64  # CPython compiles 98 nested blocks

@@ -10,18 +10,17 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Array, Floats
+from chefboost_like.codegen.options import Target
 from chefboost_like.errors import BoostError
-from chefboost_like.export.options import Target
-from chefboost_like.measures import measure
+from chefboost_like.metrics import measure
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import choose, respond
 from chefboost_like.rules.reading import read_folder
-from chefboost_like.table.encode import Encoded, encode, encode_labelled, unseen_notes
+from chefboost_like.table.infer.encode import Encoded, encode, encode_labelled, unseen_notes
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
-from chefboost_like.table.partitions import by_partition
+from chefboost_like.table.read.source import Table, as_table, by_partition, is_dask
 from chefboost_like.table.schema import Label, Schema
-from chefboost_like.table.source import Table, as_table, is_dask
-from chefboost_like.table.wording import counted, log_notes
+from chefboost_like.wording import counted, log_notes
 
 if TYPE_CHECKING:
     from chefboost_like.explain.explainer import Explainer
@@ -158,7 +157,7 @@ class Model:
 
         SQL reads from `table` and copies the columns in `keep`. C's names start with `prefix`.
         """
-        from chefboost_like.export.source import source
+        from chefboost_like.codegen.export import source
         from chefboost_like.table.write import write_text
 
         kept = (keep,) if isinstance(keep, str) else tuple(keep)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from chefboost_like.rules import templating
+from chefboost_like.codegen import templating
 
 settings.register_profile(
     "seeded",

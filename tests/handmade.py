@@ -3,7 +3,7 @@
 from chefboost_like import Model
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.tree import ONE_OF, TreeBuilder
-from chefboost_like.table.cells import canonical
+from chefboost_like.runtime.cells import canonical
 from chefboost_like.table.schema import Column, Schema
 
 

@@ -13,10 +13,9 @@ import pyarrow as pa
 import pytest
 from support import GOLF, ROOT, boost, contents, mixed_table, python
 
-from chefboost_like import train
-from chefboost_like.compiled import threads
-from chefboost_like.compiled.threads import usable_threads
-from chefboost_like.growers.tuned import jobs
+from chefboost_like import threads, train
+from chefboost_like.fit.histogram import jobs
+from chefboost_like.threads import usable_threads
 
 PRELUDE = f"import sys; sys.path.append({str(ROOT / 'tests')!r})\nfrom support import *\n"
 

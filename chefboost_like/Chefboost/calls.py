@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from chefboost_like.boosting.watcher import NoteKeeper
+from chefboost_like.api import train
 from chefboost_like.Chefboost.config import completed, settings
 from chefboost_like.Chefboost.files import FOLDER, POSITION, as_dict, own_advice
 from chefboost_like.Chefboost.metrics import metrics
-from chefboost_like.classic.algorithms import title
 from chefboost_like.errors import TableError
+from chefboost_like.fit.classic.algorithms import title
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.run import train
 from chefboost_like.table.schema import Schema
-from chefboost_like.table.wording import counted, listed
+from chefboost_like.training.callbacks import NoteKeeper
+from chefboost_like.wording import counted, listed
 
 _TARGET = "Decision"
 
@@ -46,7 +46,7 @@ def fit(
         "numeric": [name for name, kind in kinds.items() if _holds_numbers(kind)],
     }
     with own_advice():
-        trained = train(df, target_label, out=FOLDER, watcher=keeper, **options)
+        trained = train(df, target_label, out=FOLDER, callback=keeper, **options)
     position = list(df.columns).index(target_label)
     model = as_dict(trained, FOLDER, {"config": config, "evaluation": {}, POSITION: position})
     if not silent:

@@ -18,7 +18,7 @@ from chefboost_like.explain.importance import gain_shares
 from chefboost_like.rules.importer import import_file
 from chefboost_like.rules.render import rule_names
 from chefboost_like.rules.swap import live_copy
-from chefboost_like.rules.writing import WorkInTheWay, drafting
+from chefboost_like.rules.writing import WorkInTheWay, writing_folder
 from chefboost_like.trained import Model, load
 
 FOLDER = Path("outputs", "rules")
@@ -66,7 +66,7 @@ def save_model(base_model: Mapping[str, Any], file_name: Name = "model.pkl") -> 
     def write(path: Path) -> None:
         path.write_bytes(record)
 
-    with own_advice(), drafting(FOLDER / file_name) as draft:
+    with own_advice(), writing_folder(FOLDER / file_name) as draft:
         draft.begin(ensemble, len(ensemble.trees))
         draft.attach(_RECORD, write)
         draft.finish(ensemble)

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Ints
-from chefboost_like.measures import measure
+from chefboost_like.metrics import measure
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import choose
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.encode import encode_labelled
-from chefboost_like.table.levels import encode_category
+from chefboost_like.table.infer.encode import encode_labelled
+from chefboost_like.table.infer.levels import encode_category
+from chefboost_like.table.infer.target import learn_target
 from chefboost_like.table.schema import UNSEEN, Schema
 from chefboost_like.table.table import Table
-from chefboost_like.table.target import learn_target
 
 
 def metrics(model: Ensemble, table: Table) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from chefboost_like.cli.report import report
 from chefboost_like.cli.score import evaluate, predict
 from chefboost_like.cli.terminal import prepare, printable
 from chefboost_like.cli.train import train
-from chefboost_like.compiled.threads import limit_reading_threads
 from chefboost_like.errors import BoostError
+from chefboost_like.threads import limit_reading_threads
 
 _INTERRUPTED = 130  # the shell's code for Ctrl-C
 

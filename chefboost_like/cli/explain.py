@@ -10,7 +10,7 @@ from chefboost_like.cli.terminal import tell
 from chefboost_like.errors import OptionError
 from chefboost_like.options import column_names
 from chefboost_like.table.options import Format
-from chefboost_like.table.wording import counted
+from chefboost_like.wording import counted
 
 
 @click.command(short_help="Show what matters to a model, and why a row got its score.")

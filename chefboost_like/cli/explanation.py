@@ -16,9 +16,9 @@ from chefboost_like.explain.sample import Sample, taken
 from chefboost_like.explain.words import NEW_LEVEL, cell_text, score_name, signed, to_scale
 from chefboost_like.model.links import choose, respond
 from chefboost_like.table.table import Table
-from chefboost_like.table.wording import counted
 from chefboost_like.table.write import write_table
 from chefboost_like.trained import Model
+from chefboost_like.wording import counted
 
 _REASONS = 3  # for each row of a listing
 

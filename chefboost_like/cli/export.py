@@ -8,7 +8,7 @@ import click
 
 from chefboost_like.cli.params import PATH, check_output, options_of
 from chefboost_like.cli.terminal import say, tell
-from chefboost_like.export.options import DIALECTS, LANGUAGES, Target
+from chefboost_like.codegen.options import DIALECTS, LANGUAGES, Target
 from chefboost_like.table.options import Format
 
 _ENGINES = tuple(e for x in LANGUAGES for e in (DIALECTS if x == "sql" else (x,)))
@@ -59,7 +59,7 @@ def verify(
     rules: Path, data: str, to: tuple[str, ...], postgres: str | None, **format: Any
 ) -> None:
     """Run each export on the rows of DATA, and name the first row that differs from the model."""
-    from chefboost_like.export.verify import Verifier
+    from chefboost_like.codegen.verify.verifier import Verifier
     from chefboost_like.trained import load
 
     model = load(rules)

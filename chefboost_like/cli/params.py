@@ -65,8 +65,8 @@ def check_output(output: Path, rules: Path, data: str | None = None) -> None:
     """Refuse to write over what a command reads, however either of them is named."""
     from chefboost_like.rules import manifest
     from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME
-    from chefboost_like.table.content import is_same_file
-    from chefboost_like.table.many import files_of
+    from chefboost_like.table.read.content import is_same_file
+    from chefboost_like.table.read.files import files_of
 
     if output == Path("-") or not output.is_file():
         return

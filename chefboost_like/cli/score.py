@@ -12,10 +12,10 @@ from chefboost_like.cli.terminal import figure, say, show_table, tell
 from chefboost_like.errors import OptionError
 from chefboost_like.options import column_names
 from chefboost_like.table.options import Format
-from chefboost_like.table.wording import counted
+from chefboost_like.wording import counted
 
 if TYPE_CHECKING:
-    from chefboost_like.table.source import Table
+    from chefboost_like.table.read.source import Table
     from chefboost_like.trained import Model
 
 _MEASURE_NAMES = {"mae": "MAE", "rmse": "RMSE", "mse": "MSE", "r2": "R2", "auc": "AUC"}
@@ -37,9 +37,9 @@ def predict(
 
     DATA is a file of any size, a folder, a pattern such as 'data/*.csv', or - for standard input.
     """
-    from chefboost_like.table.encode import unseen_notes
-    from chefboost_like.table.many import files_of
-    from chefboost_like.table.source import stream_tables
+    from chefboost_like.table.infer.encode import unseen_notes
+    from chefboost_like.table.read.files import files_of
+    from chefboost_like.table.read.source import stream_tables
     from chefboost_like.table.write import write_batches
     from chefboost_like.trained import load
 
@@ -58,7 +58,7 @@ def _predicted(
     model: Model, table: Table, keep: tuple[str, ...], strict: bool, unseen: Counter[str]
 ) -> dict[str, Any]:
     """The output's columns for one batch of rows."""
-    from chefboost_like.table.encode import encode
+    from chefboost_like.table.infer.encode import encode
 
     kept = {table.find(name): table.column(name) for name in column_names(keep, table.names)}
     rows = encode(table, model.schema, strict=strict)
@@ -88,8 +88,8 @@ def evaluate(
     rules: Path, data: str, weight: str | None, unweighted: bool, as_json: bool, **format: Any
 ) -> None:
     """Print the error measures on DATA, which must include the target."""
-    from chefboost_like.measures import measure
-    from chefboost_like.table.encode import encode_labelled
+    from chefboost_like.metrics import measure
+    from chefboost_like.table.infer.encode import encode_labelled
     from chefboost_like.trained import load
 
     if weight and unweighted:

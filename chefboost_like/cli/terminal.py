@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from chefboost_like.rules.languages.python import comment
+from chefboost_like.codegen.languages.python import comment
 
 _log = logging.getLogger("chefboost_like")
 _OBJECTS_PER_COLLECTION = 200_000

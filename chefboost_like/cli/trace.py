@@ -7,35 +7,35 @@ from pathlib import Path
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats
-from chefboost_like.boosting.loop import Booster
-from chefboost_like.boosting.plan import Plan
-from chefboost_like.boosting.sheet import LocalSheet
-from chefboost_like.boosting.watcher import Attach
-from chefboost_like.classic.algorithms import ALGORITHMS, Algorithm
-from chefboost_like.classic.members import Member
-from chefboost_like.classic.recipe import Recipe
-from chefboost_like.cli.narrator import Narrator
+from chefboost_like.cli.progress import ProgressPrinter
 from chefboost_like.cli.terminal import figure, say, show_table
+from chefboost_like.codegen.outline import iso_date, short
 from chefboost_like.errors import OptionError
-from chefboost_like.growers.ordered import passing_codes
-from chefboost_like.growers.textbook.grower import TextbookGrower
-from chefboost_like.growers.textbook.growth import Node
-from chefboost_like.growers.textbook.splits import Split
+from chefboost_like.fit.boosting import Booster
+from chefboost_like.fit.classic.algorithms import ALGORITHMS, Algorithm
+from chefboost_like.fit.classic.grower import TextbookGrower
+from chefboost_like.fit.classic.growth import Node
+from chefboost_like.fit.classic.members import Member
+from chefboost_like.fit.classic.recipe import Recipe
+from chefboost_like.fit.classic.splits import Split
+from chefboost_like.fit.ordered import passing_codes
+from chefboost_like.fit.scores import LocalSheet
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
-from chefboost_like.model.tree import AT_MOST, IS_GAP, ONE_OF, Tree
-from chefboost_like.rules.outline import iso_date, short
+from chefboost_like.model.tree import AT_MOST, IS_MISSING, ONE_OF, Tree
 from chefboost_like.rules.render import rule_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Column, Label, Schema
-from chefboost_like.table.wording import counted
 from chefboost_like.table.write import write_table
 from chefboost_like.trained import Model
+from chefboost_like.training.callbacks import Attach
+from chefboost_like.training.defaults import Plan
+from chefboost_like.wording import counted
 
 _ROWS_SHOWN = 50
 
 
-class Tracer(Narrator):
+class TracePrinter(ProgressPrinter):
     def __init__(self, quiet: bool) -> None:
         super().__init__(quiet)
         self.shows_bar = False
@@ -59,7 +59,7 @@ class Tracer(Narrator):
         self._algorithm = ALGORITHMS[plan.algorithm if isinstance(plan, Recipe) else "regression"]
         super().planned(plan)
 
-    def drafting(self, model: Ensemble, attach: Attach) -> None:
+    def writing_folder(self, model: Ensemble, attach: Attach) -> None:
         self._trees, self._epochs, self._attach = len(model.trees), model.epochs, attach
         target, labels = self.data.target, model.schema.labels
         actual = np.array(labels, object)[target.astype(np.intp)] if labels else target
@@ -177,7 +177,7 @@ def _branch_titles(column: Column, split: Split, codes: Iterable[int]) -> list[s
     name = column.name
     if split.test == ONE_OF:
         return [f"{name} = {column.levels[c - 1]}" if c else f"{name} is a gap" for c in codes]
-    if split.test == IS_GAP:
+    if split.test == IS_MISSING:
         return [f"{name} is a gap", f"{name} is not a gap"]
     if column.kind == "category":  # split by its order
         passing = passing_codes(column.order, split.test, split.threshold)

@@ -38,10 +38,10 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
 
     DATA is a CSV, .xlsx or Parquet file, a folder or pattern of them, or - for standard input.
     """
-    from chefboost_like.cli.narrator import Narrator
-    from chefboost_like.cli.trace import Tracer
-    from chefboost_like.compiled.threads import limit_reading_threads
-    from chefboost_like.run import train as run
+    from chefboost_like.api import train as run
+    from chefboost_like.cli.progress import ProgressPrinter
+    from chefboost_like.cli.trace import TracePrinter
+    from chefboost_like.threads import limit_reading_threads
 
     if trace and settings["cluster"]:
         raise OptionError("--trace needs the whole table here, so it cannot go with --cluster.")
@@ -53,9 +53,9 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
     folder = Path(out or Path("generated_rules", _stem(data)))
     for source in filter(None, (data, settings["validation"])):
         _check_outlives(Path(source), folder)
-    with closing((Tracer if trace else Narrator)(quiet)) as narrator:
-        model = run(data, out=folder, watcher=narrator, **settings)
-    narrator.conclude(model.ensemble, folder)
+    with closing((TracePrinter if trace else ProgressPrinter)(quiet)) as printer:
+        model = run(data, out=folder, callback=printer, **settings)
+    printer.conclude(model.ensemble, folder)
 
 
 def _check_outlives(source: Path, folder: Path) -> None:

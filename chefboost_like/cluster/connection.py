@@ -12,8 +12,8 @@ from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker, SchedulerPlugin, get_client
 
 from chefboost_like.cluster.local import local_cluster
-from chefboost_like.compiled.threads import usable_threads
 from chefboost_like.errors import ClusterError
+from chefboost_like.threads import usable_threads
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.01  # between looks at unfinished work

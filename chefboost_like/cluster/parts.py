@@ -6,20 +6,19 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.boosting.folds import class_ranks
-from chefboost_like.boosting.preparation import Excerpt, Preparation
-from chefboost_like.boosting.weights import class_masses, reweighted
 from chefboost_like.cluster.summary import usable
 from chefboost_like.errors import TableError
-from chefboost_like.growers.ordered import Orders, as_ranks
-from chefboost_like.growers.places import Places
-from chefboost_like.growers.tuned.binning import SAMPLE, Scheme, lowest_code
+from chefboost_like.fit.histogram.binning import SAMPLE, Scheme, lowest_code
+from chefboost_like.fit.ordered import Orders, as_ranks
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
-from chefboost_like.table.dataset import Dataset, end_to_end
-from chefboost_like.table.encode import encode_labelled
+from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
+from chefboost_like.table.infer.encode import encode_labelled
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Table
+from chefboost_like.training.folds import class_ranks
+from chefboost_like.training.preparation import Excerpt, Preparation
+from chefboost_like.training.weights import class_masses, reweighted
 
 
 @dataclass(frozen=True)
@@ -66,21 +65,21 @@ class Part:
 
 
 def _typed(
-    tables: Iterator[Table], schema: Schema, options: Options, places: Places
-) -> Iterator[tuple[Dataset, Places]]:
+    tables: Iterator[Table], schema: Schema, options: Options, places: RowRange
+) -> Iterator[tuple[Dataset, RowRange]]:
     """Each batch of a piece's rows, and where it lies in the whole table."""
     first = places.first
     for table in tables:
         kept = usable(table, schema, options.weight)
         if len(kept):
             data = encode_labelled(kept, schema, weight=options.weight, group=options.group)
-            yield data, Places(first, len(data), places.total)
+            yield data, RowRange(first, len(data), places.total)
             first += len(data)
     if first != places.first + places.count:
         raise TableError(f"{table.title} changed while it was being read")
 
 
-def glimpse(tables: Iterator[Table], schema: Schema, options: Options, places: Places) -> Glimpse:
+def glimpse(tables: Iterator[Table], schema: Schema, options: Options, places: RowRange) -> Glimpse:
     samples, counts, masses, lowest, excerpts = [], [], [], [], []
     for data, where in _typed(tables, schema, options, places):
         samples.append(data.take(where.sample(SAMPLE)))
@@ -97,7 +96,7 @@ def glimpse(tables: Iterator[Table], schema: Schema, options: Options, places: P
     )
 
 
-def make_part(tables: Iterator[Table], recipe: Recipe, places: Places, firsts: Ints) -> Part:
+def make_part(tables: Iterator[Table], recipe: Recipe, places: RowRange, firsts: Ints) -> Part:
     """`firsts` holds the place, in the table sorted by class, of the piece's first row of each."""
     parts = []
     for data, where in _typed(tables, recipe.schema, recipe.options, places):

@@ -9,10 +9,10 @@ from typing import Any
 import dask
 
 from chefboost_like.errors import OptionError
-from chefboost_like.table.many import files_of, in_order, left_out_notes
 from chefboost_like.table.options import Format
-from chefboost_like.table.source import Table, as_table, is_dask
-from chefboost_like.table.streaming import row_groups, stream_file, stream_parquet
+from chefboost_like.table.read.files import files_of, in_order, left_out_notes
+from chefboost_like.table.read.source import Table, as_table, is_dask
+from chefboost_like.table.read.streaming import row_groups, stream_file, stream_parquet
 
 _PIECE_ROWS = 1_000_000  # of a Parquet file, give or take a row group
 

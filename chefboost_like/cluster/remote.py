@@ -4,14 +4,13 @@ import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.cluster.stations import Stations
-from chefboost_like.growers.base import Limits, Slate
-from chefboost_like.growers.places import Places
-from chefboost_like.growers.tuned import jobs
-from chefboost_like.growers.tuned.binning import Binned
-from chefboost_like.growers.tuned.grower import TunedGrower
+from chefboost_like.fit.base import Slate, TreeParams
+from chefboost_like.fit.histogram import jobs
+from chefboost_like.fit.histogram.binning import Binned
+from chefboost_like.fit.histogram.grower import HistogramGrower
 from chefboost_like.model.tree import Tree
 from chefboost_like.model.walker import Walker
-from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.dataset import Dataset, RowRange
 
 _WITNESSES = 2000
 
@@ -38,7 +37,7 @@ class RemoteSheet:
         return total, mass
 
 
-class RemoteGrower(TunedGrower):
+class RemoteGrower(HistogramGrower):
     """The tuned grower with no rows of its own. It searches, and the stations do the other jobs."""
 
     def __init__(
@@ -48,12 +47,12 @@ class RemoteGrower(TunedGrower):
         empty: Binned,
         sample: Dataset,
         rows: int,
-        limits: Limits,
+        params: TreeParams,
         seed: list[int],
     ) -> None:
         nothing = np.empty((len(sample.schema.labels) or 1, 0))
-        slate = Slate(nothing, nothing, nothing, np.empty(0, np.bool_), Places(0, 0, rows))
-        super().__init__(empty, slate, limits, seed, 1)
+        slate = Slate(nothing, nothing, nothing, np.empty(0, np.bool_), RowRange(0, 0, rows))
+        super().__init__(empty, slate, params, seed, 1)
         self._stations, self._booster, self._sample = stations, booster, sample
         self._tallied: dict[int, list[bytes]] = {}  # ahead of need, with the last partition
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from chefboost_like.arrays import Ints
-from chefboost_like.boosting.folds import Fold, deal
-from chefboost_like.boosting.plan import Plan
-from chefboost_like.boosting.sheet import LocalSheet
 from chefboost_like.cluster.parts import Part
-from chefboost_like.compiled.threads import usable_threads
-from chefboost_like.growers.places import Places
-from chefboost_like.growers.tuned import jobs
-from chefboost_like.growers.tuned.binning import Binned, Scheme
-from chefboost_like.growers.tuned.grower import TunedGrower
+from chefboost_like.fit.histogram import jobs
+from chefboost_like.fit.histogram.binning import Binned, Scheme
+from chefboost_like.fit.histogram.grower import HistogramGrower
+from chefboost_like.fit.scores import LocalSheet
+from chefboost_like.table.dataset import RowRange
+from chefboost_like.threads import usable_threads
+from chefboost_like.training.defaults import Plan
+from chefboost_like.training.folds import Fold, deal
 
 # A booster's number; "open", "close", or a method of its shift or sheet; and the arguments.
 type Order = tuple[int, str, tuple[Any, ...]]
@@ -25,7 +25,7 @@ class Station:
     """A Dask actor. Its rows come from parts that Dask can compute again if the worker dies."""
 
     def __init__(
-        self, scheme: Scheme, places: Places, threads: int, spans: Sequence[slice], *parts: Part
+        self, scheme: Scheme, places: RowRange, threads: int, spans: Sequence[slice], *parts: Part
     ) -> None:
         threads = usable_threads(threads)
         self._part = Part.joined(parts, spans)
@@ -53,18 +53,18 @@ class Station:
             shift.grower.close()
 
     def _open(self, booster: int, plan: Plan, fold: Fold | None) -> None:
-        part, places, learns = self._part, self._places, None
+        part, places, is_training = self._part, self._places, None
         if fold:
             numbers = np.arange(places.first, places.first + places.count)
             ranks = part.ranks[0] if len(part.ranks) else numbers
-            learns = (
+            is_training = (
                 deal(ranks, fold.count, plan.seed) != fold.number
                 if fold.share
                 else numbers < places.total
             )
         weight = part.weight[0] if len(part.weight) else None
         scores = part.scores if len(part.scores) else None
-        sheet = LocalSheet(part.target, weight, plan.loss, places, learns, scores)
+        sheet = LocalSheet(part.target, weight, plan.loss, places, is_training, scores)
         self._shifts[booster] = Shift(sheet, self._binned, plan, self._threads)
 
 
@@ -73,7 +73,7 @@ class Shift:
 
     def __init__(self, sheet: LocalSheet, binned: Binned, plan: Plan, threads: int) -> None:
         self.sheet = sheet
-        self.grower = TunedGrower(binned, sheet.slate, plan.limits, [0], threads)
+        self.grower = HistogramGrower(binned, sheet.slate, plan.params, [0], threads)
 
     def measure(self, output: int, active: bytes) -> tuple[float, float, int]:
         """The sums of gradient sizes and of hessians, and the count of learning rows."""

@@ -13,8 +13,8 @@ from distributed import Client
 from chefboost_like.cluster.connection import check_scheduler, finished, lost, workers_of
 from chefboost_like.cluster.rpc import Actor, call_actors
 from chefboost_like.cluster.station import Order, Station
-from chefboost_like.growers.places import Places
-from chefboost_like.growers.tuned.binning import Scheme
+from chefboost_like.fit.histogram.binning import Scheme
+from chefboost_like.table.dataset import RowRange
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 8  # to set up and get one answer
@@ -97,7 +97,7 @@ class Stations:
                 for p, a, b in ends
                 if a < stop and b > start
             ]
-            places = Places(start, stop - start, self._total)
+            places = RowRange(start, stop - start, self._total)
             where = {
                 "workers": [address],
                 "allow_other_workers": True,

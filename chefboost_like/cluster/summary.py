@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Array, Flags, Floats
+from chefboost_like.runtime.cells import MISSING_WORDS, canonical, number_readings, unit_of
 from chefboost_like.table import bulk
-from chefboost_like.table.cells import GAP_WORDS, canonical, number_readings, unit_of
-from chefboost_like.table.conventions import is_filled
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.learn import EMPTY, IDENTIFIER
-from chefboost_like.table.levels import declared_order
-from chefboost_like.table.quantities import encode_quantity
+from chefboost_like.table.infer.conventions import is_filled
+from chefboost_like.table.infer.learn import EMPTY, IDENTIFIER
+from chefboost_like.table.infer.levels import declared_order
+from chefboost_like.table.infer.quantities import encode_quantity
+from chefboost_like.table.infer.spellings import sampled
+from chefboost_like.table.infer.target import read_weights
+from chefboost_like.table.infer.years import written_years
 from chefboost_like.table.schema import DAY, Column, Schema
-from chefboost_like.table.spellings import sampled
 from chefboost_like.table.table import Cells, Table
-from chefboost_like.table.target import read_weights
-from chefboost_like.table.years import written_years
 
 SKETCH = 1 << 14  # smallest hashes kept, which count distinct values to within about 1%
 _EXAMPLES = 1000
@@ -29,7 +29,7 @@ _EXAMPLES = 1000
 
 @dataclass
 class ColumnSummary:
-    gaps: int = 0
+    n_missing: int = 0
     rows_by_value: Counter[Any] = field(default_factory=Counter)  # of a category
     orders: set[tuple[str, ...]] = field(default_factory=set)  # that its pieces declare
     telling: list[float] = field(default_factory=list)  # a number's extremes, and any fraction
@@ -39,7 +39,7 @@ class ColumnSummary:
     examples: list[str] = field(default_factory=list)  # of a column that seemed empty
 
     def add(self, other: ColumnSummary) -> None:
-        self.gaps += other.gaps
+        self.n_missing += other.n_missing
         self.rows_by_value.update(other.rows_by_value)
         self.telling = _telling(np.array(self.telling + other.telling))
         self.orders |= other.orders
@@ -75,7 +75,7 @@ def usable(table: Table, schema: Schema, weight: str | None) -> Table:
     keep: Flags
     if schema.labels:
         numeric = all(is_filled(number_readings(label)) for label in schema.labels)
-        distinct, gaps = Distinct.of(table.cells_of(name)), GAP_WORDS if numeric else {""}
+        distinct, gaps = Distinct.of(table.cells_of(name)), MISSING_WORDS if numeric else {""}
         keep = distinct.spread(
             [(canonical(v) or "").lower() not in gaps for v in distinct.values], False
         )

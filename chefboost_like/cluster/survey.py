@@ -18,21 +18,20 @@ from chefboost_like.cluster.connection import results
 from chefboost_like.cluster.pieces import Pieces, boxed
 from chefboost_like.cluster.summary import ColumnSummary, Summary, sampled_rows, summarise
 from chefboost_like.errors import TableError
-from chefboost_like.growers.places import Places
+from chefboost_like.table.dataset import RowRange
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.learn import EMPTY, IDENTIFIER, learn, roles_by_name, task_of
-from chefboost_like.table.levels import learn_category
-from chefboost_like.table.limits import MAX_CLASSES
-from chefboost_like.table.many import joined
-from chefboost_like.table.options import Roles
-from chefboost_like.table.quantities import describe
+from chefboost_like.table.infer.learn import EMPTY, IDENTIFIER, learn, roles_by_name, task_of
+from chefboost_like.table.infer.levels import learn_category
+from chefboost_like.table.infer.quantities import describe
+from chefboost_like.table.infer.spellings import Sampler, TargetSample
+from chefboost_like.table.infer.target import check_classes, encode_target, learn_target
+from chefboost_like.table.infer.widen import with_levels
+from chefboost_like.table.infer.years import first_year
+from chefboost_like.table.options import MAX_CLASSES, Roles
+from chefboost_like.table.read.files import joined
 from chefboost_like.table.schema import Column, Label, Schema
-from chefboost_like.table.spellings import Sampler, TargetSample
 from chefboost_like.table.table import Table, as_cells
-from chefboost_like.table.target import check_classes, encode_target, learn_target
-from chefboost_like.table.widen import with_levels
-from chefboost_like.table.wording import counted
-from chefboost_like.table.years import first_year
+from chefboost_like.wording import counted
 
 _SAMPLE_ROWS, _SAMPLE_PIECES = 50_000, 32
 
@@ -47,7 +46,7 @@ class Survey:
 def take_sample(client: Client, pieces: Pieces) -> Table:
     """Some raw rows from across the table."""
     count = len(pieces.sources)
-    for chosen in (Places.whole(count).sample(_SAMPLE_PIECES).tolist(), range(count)):
+    for chosen in (RowRange.whole(count).sample(_SAMPLE_PIECES).tolist(), range(count)):
         tasks = [pieces.task(n, _some_rows, _SAMPLE_ROWS // len(chosen) + 1) for n in chosen]
         if len(sample := joined(results(client, tasks), pieces.title)):
             return sample
@@ -57,7 +56,7 @@ def take_sample(client: Client, pieces: Pieces) -> Table:
 def _some_rows(tables: Iterator[Table], size: int) -> Table:
     table = next(tables)
     chosen = np.zeros(len(table), np.bool_)
-    chosen[Places.whole(len(table)).sample(size)] = True
+    chosen[RowRange.whole(len(table)).sample(size)] = True
     return table.where(chosen)
 
 
@@ -153,7 +152,7 @@ def _mend(draft: Schema, whole: Summary, sample: Table, task: str) -> Schema:
         if (
             found
             and column.note == IDENTIFIER
-            and found.distinct < 0.95 * (whole.rows - found.gaps)
+            and found.distinct < 0.95 * (whole.rows - found.n_missing)
         ):
             columns[at] = _learn_alone(column.name, sample.column(column.name).tolist() * 2)
         if found and found.units:  # the next summary refuses any other unit
@@ -184,7 +183,7 @@ def _complete(
     else:
         timed = describe(column.name, "date", np.array(found.telling)).timed
         column = replace(column, timed=timed, first_year=first_year(found.years))
-    return replace(column, gaps=found.gaps)
+    return replace(column, n_missing=found.n_missing)
 
 
 def _category(name: str, found: ColumnSummary, sampler: Sampler | None, notes: list[str]) -> Column:

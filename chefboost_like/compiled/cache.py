@@ -21,7 +21,7 @@ from numba.core.serialize import dumps
 NO_REFERENCE_COUNTS = {"_nrt": False}
 
 # Kernels call functions and read constants of these files. Numba watches only a kernel's own.
-_SHARED_SOURCES = ("compiled/*.py", "growers/tuned/*.py", "model/tree.py")
+_SHARED_SOURCES = ("compiled/*.py", "fit/histogram/*.py", "model/tree.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats
-from chefboost_like.compiled.threads import spread, usable_threads
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.rules import shapley
 from chefboost_like.rules.manifest import tree_to_json
+from chefboost_like.runtime import shapley
+from chefboost_like.threads import parallel_map, usable_threads
 
 # Rows times nodes that repay making the kernel's arrays, loading Numba too, or starting a thread.
 _WORTH_ARRAYS, _WORTH_NUMBA, _WORTH_THREADS = 30_000, 300_000, 100_000
@@ -56,7 +56,7 @@ class Contributor:
             arguments = *arrays, cells, np.empty(room, np.bool_), np.empty(room), totals[span]
             add_contributions(*arguments)
 
-        spread(add, range(0, rows, size), threads)
+        parallel_map(add, range(0, rows, size), threads)
 
     @cached_property
     def _arrays(self) -> tuple[Array, ...]:

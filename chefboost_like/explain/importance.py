@@ -3,9 +3,9 @@
 import numpy as np
 
 from chefboost_like.arrays import Floats
-from chefboost_like.boosting.losses import Loss, make_loss
-from chefboost_like.classic.recipe import Mistakes
 from chefboost_like.explain.sample import picked, taken
+from chefboost_like.fit.classic.recipe import Mistakes
+from chefboost_like.fit.losses import Loss, make_loss
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF
 from chefboost_like.table.dataset import Dataset

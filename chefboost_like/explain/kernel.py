@@ -9,7 +9,7 @@ from numba.extending import register_jitable
 from chefboost_like.arrays import Array
 from chefboost_like.compiled.cache import NO_REFERENCE_COUNTS
 from chefboost_like.compiled.jit import kernel
-from chefboost_like.rules import shapley
+from chefboost_like.runtime import shapley
 
 # Unlike `step`, this leaves each function as it is for callers in plain Python.
 for _callee in (shapley.passes, shapley.descend, shapley.ascend):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from chefboost_like.model.tree import LEAF, Tree
 from chefboost_like.rules.conditions import Condition, as_trained, paths
-from chefboost_like.rules.shapley import yes_share
+from chefboost_like.runtime.shapley import yes_share
 from chefboost_like.table.schema import Column
 
 

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from chefboost_like.arrays import Ints
+from chefboost_like.codegen.outline import briefest, iso_date, short
 from chefboost_like.explain.leaves import Rule
-from chefboost_like.growers.thresholds import NEAR_INFINITY
+from chefboost_like.fit.thresholds import NEAR_INFINITY
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.conditions import Condition, Interval, Levels
-from chefboost_like.rules.outline import briefest, iso_date, short
-from chefboost_like.table.schema import DAY, GAP, UNSEEN, Column
+from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column
 
-MISSING, NEW_LEVEL = "(missing)", "(a new level)"
+MISSING_TEXT, NEW_LEVEL = "(missing)", "(a new level)"
 _LISTED = 5
 _CHOICE = re.compile(" n?or ")
 _CONFUSING = re.compile(r", | (?:n?or|and) |^(?:not |neither |\(missing\)$)")  # in a sentence
@@ -38,16 +38,19 @@ def phrase(
     """Gaps and levels that training never saw are mentioned only if `cell` is one."""
     if isinstance(condition, Levels):
         return _of_levels(column, condition, cell, most)
-    gaps = column.gaps > 0 or (cell is not None and math.isnan(cell))
+    gaps = column.n_missing > 0 or (cell is not None and math.isnan(cell))
     timed = column.kind == "date" and (column.timed or (cell or 0) % DAY > 0)
     return _of_interval(column, condition, gaps, timed)
 
 
 def _of_levels(column: Column, condition: Levels, cell: float | None, most: int) -> str:
-    flags, odd = condition.flags(column), cell == UNSEEN or (cell == GAP and not column.gaps)
+    flags, odd = (
+        condition.flags(column),
+        cell == UNSEEN or (cell == MISSING and not column.n_missing),
+    )
     new, flags = flags[0], flags[1:]
     inside, outside = np.flatnonzero(flags), np.flatnonzero(~flags)
-    if new and not odd and not column.gaps:
+    if new and not odd and not column.n_missing:
         inside = inside[inside > 0]
     if new and (odd or not 0 < len(inside) <= len(outside)):
         return (
@@ -68,25 +71,25 @@ def _listing(column: Column, codes: Ints, joint: str, most: int) -> str:
 
 def _level(column: Column, code: int) -> str:
     text = cell_text(column, code)
-    return f'"{text}"' if code != GAP and _CONFUSING.search(text) else text
+    return f'"{text}"' if code != MISSING and _CONFUSING.search(text) else text
 
 
 def _of_interval(column: Column, condition: Interval, gaps: bool, timed: bool) -> str:
     low, high, gap = condition
     if low >= high:
-        return MISSING if gap else "impossible"
+        return MISSING_TEXT if gap else "impossible"
     if low >= NEAR_INFINITY or high <= -NEAR_INFINITY:
         infinity = "inf" if low > 0 else "-inf"
-        return f"{infinity} or {MISSING}" if gap and gaps else infinity
+        return f"{infinity} or {MISSING_TEXT}" if gap and gaps else infinity
     ends = [
         _bound(column, sign, end, timed)
         for sign, end in ((">", low), ("<=", high))
         if math.isfinite(end)
     ]
-    words = " but ".join(f"{relation} {value}" for relation, value in ends) or f"not {MISSING}"
+    words = " but ".join(f"{relation} {value}" for relation, value in ends) or f"not {MISSING_TEXT}"
     if len(ends) == 2 and ends[0][1] == ends[1][1]:
         words = ends[0][1]
-    return f"{words} or {MISSING}" if gap and gaps else words
+    return f"{words} or {MISSING_TEXT}" if gap and gaps else words
 
 
 def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tuple[str, str]:
@@ -105,9 +108,9 @@ def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tupl
 def cell_text(column: Column, cell: float) -> str:
     """A typed cell as a person would write it."""
     if column.kind == "category":
-        return NEW_LEVEL if cell == UNSEEN else column.texts[int(cell)] or MISSING
+        return NEW_LEVEL if cell == UNSEEN else column.texts[int(cell)] or MISSING_TEXT
     if math.isnan(cell):
-        return MISSING
+        return MISSING_TEXT
     return iso_date(cell) if column.kind == "date" else str(short(float(cell)))
 
 

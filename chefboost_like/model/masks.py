@@ -9,10 +9,10 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.compiled.scoring import BITS, add_scores, fill_masks, number_leaves
-from chefboost_like.compiled.threads import spread, usable_threads
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF
 from chefboost_like.model.walker import Walker
 from chefboost_like.table.schema import UNSEEN, Column
+from chefboost_like.threads import parallel_map, usable_threads
 
 _BLOCK = 128  # words whose masks are used together, and stay in cache
 _VECTOR = 32  # a block's words are filled up to a multiple of this, for whole vector loops
@@ -57,7 +57,7 @@ class Masks:
                 add_scores(bins, *block, alive, scores[output, span])  # type: ignore[call-arg]
 
         for blocks in [self._kept] if self._kept else ([block] for block in self._blocks()):
-            spread(partial(add, blocks), range(0, rows, size), threads)
+            parallel_map(partial(add, blocks), range(0, rows, size), threads)
         return scores
 
     def _bin(self, index: int, column: Column) -> int:
@@ -70,7 +70,7 @@ class Masks:
         edges, rank = np.unique(nodes["threshold"][at], return_inverse=True)
         size, test = len(edges) + 2, nodes["test"][at]
         self._passing[at, 0] = np.select([test == AT_MOST, test == ABOVE], [1, rank + 2], 0)
-        self._passing[at, 1] = np.select([test == AT_MOST, test == IS_GAP], [rank + 2, 1], size)
+        self._passing[at, 1] = np.select([test == AT_MOST, test == IS_MISSING], [rank + 2, 1], size)
         self._edges.append(padded(edges))
         return size
 

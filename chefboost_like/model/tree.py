@@ -15,7 +15,7 @@ from chefboost_like.arrays import Array, Floats, Ints
 LEAF = 0
 AT_MOST = 1  # cell <= threshold
 ABOVE = 2  # cell > threshold
-IS_GAP = 3  # the number or date is missing
+IS_MISSING = 3  # the number or date is missing
 ONE_OF = 4  # the level's code is among the node's members
 
 NODE = np.dtype(

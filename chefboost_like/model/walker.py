@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
 
 _PAIRS = 1 << 17  # rows times trees in one batch
 
@@ -65,7 +65,7 @@ class Walker:
         test, threshold = nodes["test"][at], nodes["threshold"][at]
         passes = (test == AT_MOST) & (cell <= threshold)
         passes |= (test == ABOVE) & (cell > threshold)
-        passes |= (test == IS_GAP) & np.isnan(cell)
+        passes |= (test == IS_MISSING) & np.isnan(cell)
         following = np.where(passes, nodes["yes"][at], nodes["no"][at])
         if len(sets := np.flatnonzero(test == ONE_OF)):
             lasts, keys, targets = self._chains

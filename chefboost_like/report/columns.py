@@ -79,7 +79,7 @@ def _effect_chart(explainer: Explainer, effect: Effect, dots: Dots | None, least
     else:
         axes, marks, note = _curve(effect, values, dots)
         axes.update_datalim([(0, -least), (0, least)], updatex=False)
-        if column.gaps:
+        if column.n_missing:
             whose = [f" for {clipped(label, 30)}" for label in labels] or [""]
             amounts = map(operator.add, map(signed, values[:, 0]), whose, strict=False)
             note += f" If it is missing: {', '.join(amounts)}."
@@ -98,7 +98,7 @@ def _outputs(effect: Effect) -> Ints:
 
 def _codes(effect: Effect, values: Floats) -> Ints:
     """The codes worth showing, from the highest effect down, or the widest for several classes."""
-    codes = np.arange(0 if effect.column.gaps else 1, len(effect.column.texts))
+    codes = np.arange(0 if effect.column.n_missing else 1, len(effect.column.texts))
     rank = values[0] if len(values) == 1 else np.ptp(values, axis=0)
     return codes[np.argsort(-rank[codes - UNSEEN], kind="stable")]
 

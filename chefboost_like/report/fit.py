@@ -6,7 +6,7 @@ import numpy as np
 
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.explain.sample import picked
-from chefboost_like.measures import measure
+from chefboost_like.metrics import measure
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
 from chefboost_like.report.canvas import BLUE, GREY, Chart, canvas, chart

@@ -4,10 +4,10 @@ from functools import cache
 
 from jinja2 import Environment
 
+from chefboost_like.codegen.languages.python import comment
+from chefboost_like.codegen.templating import jinja_for
 from chefboost_like.explain.words import signed
-from chefboost_like.rules.languages.python import comment
-from chefboost_like.rules.templating import jinja_for
-from chefboost_like.table.wording import counted
+from chefboost_like.wording import counted
 
 
 def plain(number: float) -> str:

@@ -1,8 +1,8 @@
 """A model in a few lines: what a notebook shows, and how the report begins."""
 
-from chefboost_like.classic.algorithms import title
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.words import score_name
+from chefboost_like.fit.classic.algorithms import title
 from chefboost_like.report.html import plain, render
 
 _COLUMNS, _RULES = 5, 3

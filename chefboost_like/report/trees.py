@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from chefboost_like.codegen.outline import INLINE, long_sets, meaning, outline
+from chefboost_like.codegen.templating import environment
 from chefboost_like.explain.words import phrase, to_scale
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF, Tree
 from chefboost_like.report.html import clipped, plain
 from chefboost_like.rules.conditions import Condition, Levels, sides
-from chefboost_like.rules.outline import INLINE, long_sets, meaning, outline
 from chefboost_like.rules.render import rule_name
-from chefboost_like.rules.templating import environment
 from chefboost_like.table.schema import Column, Label
-from chefboost_like.table.wording import counted
+from chefboost_like.wording import counted
 
 _LINE = 500
 _NODES = 400  # of one tree: more cannot be read on a screen

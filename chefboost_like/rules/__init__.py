@@ -1,1 +1,1 @@
-"""Trees to code, and the rule folder."""
+"""The rule folder: writing it, importing it back, loading it, and following edits."""

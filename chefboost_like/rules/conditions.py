@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chefboost_like.arrays import Flags
-from chefboost_like.model.tree import AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
-from chefboost_like.table.schema import GAP, UNSEEN, Column
+from chefboost_like.model.tree import AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
+from chefboost_like.table.schema import MISSING, UNSEEN, Column
 
 
 class Levels(NamedTuple):
@@ -56,7 +56,7 @@ class Interval(NamedTuple):
 
     def split(self, test: int, threshold: float) -> tuple[Interval, Interval]:
         low, high, gap = self
-        if test == IS_GAP:
+        if test == IS_MISSING:
             return Interval(math.inf, math.inf, gap), Interval(low, high, False)
         below, above = (low, min(high, threshold)), (max(low, threshold), high)
         yes, no = (below, above) if test == AT_MOST else (above, below)
@@ -69,8 +69,8 @@ type Condition = Levels | Interval
 def as_trained(column: Column) -> Condition:
     """What training rows held: the known levels or any value, and a gap if there were some."""
     if column.kind != "category":
-        return Interval(gap=column.gaps > 0)
-    first = GAP if column.gaps else GAP + 1
+        return Interval(gap=column.n_missing > 0)
+    first = MISSING if column.n_missing else MISSING + 1
     return Levels((1 << len(column.texts) - UNSEEN) - (1 << first - UNSEEN))
 
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from chefboost_like.codegen.languages.python import comment, docstring
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.edits.source import parse, prose_digest, syntax_digest
-from chefboost_like.rules.languages.python import comment, docstring
 from chefboost_like.rules.render import READER
 from chefboost_like.table.schema import upgraded_from_format_1
 

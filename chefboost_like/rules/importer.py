@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from chefboost_like.arrays import Array, Ints
+from chefboost_like.codegen.outline import iso_date
 from chefboost_like.errors import RuleError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
-from chefboost_like.rules.outline import iso_date
 from chefboost_like.rules.probes import probes
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import UNSEEN, Column

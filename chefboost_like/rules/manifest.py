@@ -11,11 +11,11 @@ from typing import Any, get_args
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import Link
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree, TreeBuilder
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree, TreeBuilder
 from chefboost_like.rules import format_1
-from chefboost_like.rules.changes import digest as digest
 from chefboost_like.rules.edits.source import FixedCode, Refusal
 from chefboost_like.rules.render import PACKAGE_FILES, READER, rule_names
+from chefboost_like.runtime.changes import digest as digest
 from chefboost_like.table.schema import Schema
 
 NAME = "model.json"
@@ -23,7 +23,7 @@ FORMAT = "chefboost_like"
 VERSION = 2
 
 _FILE_NAME = re.compile(r"\w+\.\w+")
-_SIGNS = {AT_MOST: "<=", ABOVE: ">", IS_GAP: "gap", ONE_OF: "in"}
+_SIGNS = {AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"}
 _TESTS = {sign: test for test, sign in _SIGNS.items()}
 _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, Refusal)
 

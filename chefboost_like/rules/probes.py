@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
-from chefboost_like.model.tree import AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+from chefboost_like.model.tree import AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
 from chefboost_like.table.schema import Column
 
 _UNSEEN_LEVEL = " an unseen level"  # levels are trimmed, so none has this text
@@ -72,7 +72,7 @@ def _strangers(column: Column) -> tuple[Any, ...]:
 
 
 def _passing(cells: set[float], test: int, threshold: float) -> set[float]:
-    if test == IS_GAP:
+    if test == IS_MISSING:
         return {cell for cell in cells if math.isnan(cell)}
     if test == AT_MOST:
         return {cell for cell in cells if cell <= threshold}

@@ -8,7 +8,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import manifest
 from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME, rule_names
 from chefboost_like.rules.swap import live_copy, read_live
-from chefboost_like.table.wording import listed
+from chefboost_like.wording import listed
 
 _log = logging.getLogger(__name__)
 

@@ -7,16 +7,15 @@ from functools import cached_property, lru_cache
 from math import inf
 from pathlib import Path
 
+from chefboost_like.codegen.languages.python import literal
+from chefboost_like.codegen.outline import long_sets, meaning, outline
+from chefboost_like.codegen.templating import environment
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree, TreeBuilder
-from chefboost_like.rules import changes, shapley
 from chefboost_like.rules.edits.rulefile import RuleFile
 from chefboost_like.rules.edits.source import FixedCode, code_of, parse
-from chefboost_like.rules.languages.python import literal
 from chefboost_like.rules.lookalikes import known_spellings, likeness
-from chefboost_like.rules.outline import long_sets, meaning, outline
-from chefboost_like.rules.templating import environment
-from chefboost_like.table import cells
+from chefboost_like.runtime import cells, changes, shapley
 from chefboost_like.table.schema import Column
 
 PACKAGE_FILES = ("__init__.py", "cells.py", "changes.py", "shapley.py")
@@ -88,7 +87,7 @@ class Renderer:
         return self._jinja.get_template("reader.py.jinja").render(
             kinds=self._kinds,
             likeness=inspect.getsource(likeness).replace("  # type: ignore[no-untyped-def]", ""),
-            gap_words=sorted(cells.GAP_WORDS),
+            gap_words=sorted(cells.MISSING_WORDS),
             readers=[f"{literal(column.name)}: {_READERS[column.kind]}" for column in columns],
             spellings=[
                 f"({literal(name)}, {literal(text)}): {literal(level)}"

@@ -32,7 +32,7 @@ class WorkInTheWay(FolderError):
 _log = logging.getLogger(__name__)
 
 
-class Draft:
+class FolderWriter:
     """A rule folder in the making. The real folder does not change until `finish`."""
 
     def __init__(self, folder: Path, staging: Path, force: bool) -> None:
@@ -133,7 +133,7 @@ def _holding_work(folder: Path, names: Collection[str], saved: manifest.Manifest
 
 
 @contextmanager
-def drafting(folder: Path, *, force: bool = False) -> Iterator[Draft]:
+def writing_folder(folder: Path, *, force: bool = False) -> Iterator[FolderWriter]:
     try:
         real = folder.resolve()
         if real.exists() and not real.is_dir():
@@ -141,7 +141,7 @@ def drafting(folder: Path, *, force: bool = False) -> Iterator[Draft]:
         if real.exists() and not os.access(real, os.W_OK):
             raise FolderError(f"Cannot write to {folder}: permission denied.")
         with staging_in(real, force=force) as staging:
-            yield Draft(real, staging, force)
+            yield FolderWriter(real, staging, force)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -154,6 +154,6 @@ def drafting(folder: Path, *, force: bool = False) -> Iterator[Draft]:
 
 
 def save(model: Ensemble, folder: Path, *, force: bool = False) -> None:
-    with drafting(folder, force=force) as draft:
+    with writing_folder(folder, force=force) as draft:
         draft.begin(model, len(model.trees))
         draft.finish(model)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Floats
-from chefboost_like.table.cells import EARLIEST, GAP_WORDS, LATEST
+from chefboost_like.runtime.cells import EARLIEST, LATEST, MISSING_WORDS
 from chefboost_like.table.table import Cells
 
 HEAD = 1_000  # cells that show what a long column is like
 _SHORT = 100
-_GAPS = sorted({form for word in GAP_WORDS for form in (word, word.upper(), word.title())})
+_GAPS = sorted({form for word in MISSING_WORDS for form in (word, word.upper(), word.title())})
 
 
 def stored_numbers(cells: Cells) -> Floats | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Array
-from chefboost_like.table.cells import canonical, level_key, match_names
+from chefboost_like.runtime.cells import canonical, level_key, match_names
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Table

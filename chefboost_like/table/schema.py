@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from chefboost_like.table import cells
-from chefboost_like.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
-from chefboost_like.table.wording import counted, quoted
+from chefboost_like.runtime import cells
+from chefboost_like.table.options import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
+from chefboost_like.wording import counted, quoted
 
 type Kind = Literal["number", "date", "category", "unused"]
 type Task = Literal["regression", "classification"]
 type Label = str | int | float | bool
 
 # A category's cell is stored as a code: level i of the column has code i + 1.
-GAP = 0
+MISSING = 0
 UNSEEN = -1
 _TRUTHS = ("false", "true")
 DAY = 86_400  # seconds, the unit of a date
@@ -30,7 +30,7 @@ class Column:
     levels: tuple[str, ...] = ()
     spellings: Mapping[str, str] = field(default_factory=dict)  # other text seen -> its level
     note: str = ""  # why the column is unused
-    gaps: int = 0  # among the training rows
+    n_missing: int = 0  # among the training rows
     exact_case: bool = False  # AA, Aa and aa are different levels
     ordered: bool = False  # the levels are listed from the lowest to the highest
     ranking: tuple[int, ...] = ()  # the codes in that order, where the levels are listed otherwise
@@ -105,8 +105,8 @@ class Column:
         parts: list[str] = [self.kind]
         if self.kind == "category":
             parts.append(counted(len(self.levels), "level"))
-        if self.gaps:
-            parts.append(counted(self.gaps, "gap"))
+        if self.n_missing:
+            parts.append(counted(self.n_missing, "gap"))
         return ", ".join(parts)
 
     def to_json(self) -> dict[str, Any]:
@@ -148,7 +148,7 @@ class Column:
         _require(self.date_order in ("", *cells.ORDERS), f"{where} has a bad date order")
         _require(0 <= self.largest < math.inf, f"{where} has a bad largest value")
         _require(1 <= self.first_year <= 9900, f"{where} has a bad first year")
-        _require(self.gaps >= 0, f"{where} has a bad count of gaps")
+        _require(self.n_missing >= 0, f"{where} has a bad count of gaps")
 
 
 _BLANK = Column("", "unused")
@@ -211,7 +211,10 @@ def upgraded_from_format_1(schema_json: Any) -> Any:
 
 
 def _upgraded_column(data: Any) -> Any:
-    if not isinstance(data, dict) or data.get("kind") != "number":
+    if not isinstance(data, dict):
+        return data
+    data = {"n_missing" if key == "gaps" else key: value for key, value in data.items()}
+    if data.get("kind") != "number":
         return data
     column = {key: value for key, value in data.items() if key not in ("fraction", "large")}
     if data.get("large"):

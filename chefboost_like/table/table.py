@@ -12,10 +12,9 @@ import pandas as pd
 
 from chefboost_like.arrays import Flags, Ints
 from chefboost_like.errors import TableError
-from chefboost_like.table.cells import match_names, name_key
-from chefboost_like.table.limits import MAX_COLUMNS
-from chefboost_like.table.options import DEFAULT_FORMAT, Format
-from chefboost_like.table.wording import counted, listed, quoted
+from chefboost_like.runtime.cells import match_names, name_key
+from chefboost_like.table.options import DEFAULT_FORMAT, MAX_COLUMNS, Format
+from chefboost_like.wording import counted, listed, quoted
 
 type Cells = Any  # a one-dimensional NumPy array or pandas extension array
 PART_SHIFT = 40

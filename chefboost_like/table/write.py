@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.content import arrow_reader, is_same_file
+from chefboost_like.table.read.content import arrow_reader, is_same_file
 from chefboost_like.table.table import as_cells
 
 _BATCH_ROWS = 100_000

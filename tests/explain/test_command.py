@@ -11,7 +11,7 @@ from support import GOLF, boost, csv_file, mixed_table, python
 
 import chefboost_like
 from chefboost_like.explain.words import phrase
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING
 from chefboost_like.rules.conditions import Interval, Levels
 from chefboost_like.table.schema import UNSEEN, Column
 
@@ -30,14 +30,14 @@ def test_rules_are_sentences_merged_across_tests_and_trees(golf):
 
 
 def test_conditions_merge():
-    size, gappy = Column("x", "number"), Column("x", "number", gaps=1)
+    size, gappy = Column("x", "number"), Column("x", "number", n_missing=1)
     low, high = Interval().split(AT_MOST, 9.0)
     assert phrase(size, low.split(AT_MOST, 5.0)[0]) == "at most 5"
     assert phrase(size, low.split(ABOVE, 2.5)[0]) == "over 2.5 but at most 9"
     assert phrase(size, low.split(AT_MOST, math.nextafter(5, 0))[0]) == "under 5"
     assert phrase(size, high) == "over 9"
     assert phrase(gappy, high) == phrase(size, high, math.nan) == "over 9 or (missing)"
-    assert [phrase(gappy, side) for side in high.split(IS_GAP, 0)] == ["(missing)", "over 9"]
+    assert [phrase(gappy, side) for side in high.split(IS_MISSING, 0)] == ["(missing)", "over 9"]
     assert phrase(Column("x", "date"), Interval(0.0, gap=False)) == "after 1970-01-01"
 
     kind = Column("x", "category", tuple("abcdefghi"))

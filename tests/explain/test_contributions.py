@@ -17,7 +17,7 @@ from chefboost_like import BoostClassifier, BoostRegressor, Model
 from chefboost_like.explain import contributions
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.model.ensemble import Ensemble, History
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, TreeBuilder
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, TreeBuilder
 from chefboost_like.table.schema import Column, Schema
 
 COLUMNS = (
@@ -44,7 +44,7 @@ def random_tree(random):
             members = random.choice(4, random.integers(1, 4), replace=False).tolist()
             builder.split(ONE_OF, column, members=members, rows=rows)
         else:
-            test = random.choice([AT_MOST, ABOVE, IS_GAP])
+            test = random.choice([AT_MOST, ABOVE, IS_MISSING])
             builder.split(test, column, threshold=float(random.integers(3)), rows=rows)
         yes = int(random.integers(rows + 1))
         grow(yes, depth + 1)
@@ -67,7 +67,7 @@ def expectation(tree, known, at=0):
         return value
     if column in known:
         x = known[column]
-        outcomes = {AT_MOST: x <= threshold, ABOVE: x > threshold, IS_GAP: x != x}
+        outcomes = {AT_MOST: x <= threshold, ABOVE: x > threshold, IS_MISSING: x != x}
         return expectation(tree, known, yes if outcomes.get(test, x in tree.members_of(at)) else no)
     rows = tree.nodes["rows"]
     share = rows[yes] / rows[at] if rows[at] else 0.5

@@ -5,10 +5,10 @@ from dataclasses import fields
 
 import pytest
 
-from chefboost_like.table.encode import encode
-from chefboost_like.table.learn import learn
+from chefboost_like.table.infer.encode import encode
+from chefboost_like.table.infer.learn import learn
 from chefboost_like.table.options import Format, Roles
-from chefboost_like.table.source import as_table
+from chefboost_like.table.read.source import as_table
 
 FORMAT_OPTIONS = {option.name for option in fields(Format)}
 

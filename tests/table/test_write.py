@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from chefboost_like.errors import TableError
-from chefboost_like.table.source import as_table
+from chefboost_like.table.read.source import as_table
 from chefboost_like.table.write import write_table
 
 FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =1", "\t=1"]

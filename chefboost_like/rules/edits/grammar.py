@@ -12,15 +12,15 @@ from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any
 
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, ONE_OF
+from chefboost_like.codegen.languages.python import literal
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF
 from chefboost_like.rules.edits.graph import Answer, Ask, Fall, Place, Unfolded, unfold
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import Refusal, is_prose, shown
 from chefboost_like.rules.edits.values import as_number, evaluate, number
-from chefboost_like.rules.languages.python import literal
-from chefboost_like.table.cells import canonical
-from chefboost_like.table.schema import GAP, UNSEEN, Column, Label
-from chefboost_like.table.wording import listed
+from chefboost_like.runtime.cells import canonical
+from chefboost_like.table.schema import MISSING, UNSEEN, Column, Label
+from chefboost_like.wording import listed
 
 _NEGATED: dict[type, type] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
@@ -152,7 +152,7 @@ class Grammar:
                 if (index := self._column(cell)) is not None:
                     if self._columns[index].kind == "category":
                         raise Refusal(node, f"a category's gap is None: use {shown(cell)} is None.")
-                    return Ask(IS_GAP, index, 0.0, yes, no)
+                    return Ask(IS_MISSING, index, 0.0, yes, no)
         raise Refusal(node, f'{shown(node)} is not a test such as row["size"] <= 5.')
 
     def _column(self, node: ast.expr) -> int | None:
@@ -189,7 +189,7 @@ class Grammar:
 
     def _code(self, node: ast.expr, column: Column, level: Any) -> int:
         if level is None:
-            return GAP
+            return MISSING
         _check_spelling(node, column, level)
         if (code := column.code_of(level)) == UNSEEN:
             raise Refusal(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_GAP, LEAF, ONE_OF, Tree
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
 from chefboost_like.rules.conditions import Condition, sides
-from chefboost_like.table.cells import match_names
+from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.schema import Column
 
 type Region = dict[int, Condition]  # what some rows have in the other columns
@@ -88,6 +88,6 @@ def _passes(tree: Tree, node: int, cell: float) -> bool:
     threshold = tree.nodes["threshold"].item(node)
     if test == ONE_OF:
         return cell in tree.members_of(node)
-    if test == IS_GAP:
+    if test == IS_MISSING:
         return False
     return cell <= threshold if test == AT_MOST else cell > threshold

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from chefboost_like.rules.changes import digest
+from chefboost_like.runtime.changes import digest
 
 _DIGEST_LENGTH = 8  # enough to notice an edit, and short enough to list a hundred
 # Strings are matched only to pass over them, since one may hold a "#".

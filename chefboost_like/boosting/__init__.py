@@ -1,1 +1,0 @@
-"""The epoch loop, its losses, and the choice of how long to run it."""

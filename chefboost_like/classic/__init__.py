@@ -1,1 +1,0 @@
-"""Single textbook trees, random forests and AdaBoost: trees that each give a whole answer."""

@@ -1,0 +1,114 @@
+"""What a training run prints: how the table was read, progress, and the result."""
+
+import keyword
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chefboost_like.cli.terminal import figure, say, show_table
+from chefboost_like.fit.classic.algorithms import title
+from chefboost_like.fit.classic.recipe import Recipe
+from chefboost_like.fit.classic.training import MemberWatcher
+from chefboost_like.fit.scores import GAUGED_ROWS
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.rules.render import rule_names
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.training.defaults import Plan
+from chefboost_like.wording import counted, listed
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_EPOCHS_SHOWN = 20  # of a tuned run, evenly spaced
+_SMALL_RUN = 5000  # rows times epochs that are over before a bar could be read
+
+
+class ProgressPrinter(MemberWatcher):
+    def __init__(self, quiet: bool) -> None:
+        self.quiet = quiet
+        self.shows_bar = not quiet and sys.stderr.isatty()
+        self._bar: Progress | None = None
+
+    def read(self, title: str, rows: int, data: Dataset) -> None:
+        self._title, self._rows, self.data = title, rows, data
+
+    def planned(self, plan: Plan) -> None:
+        if self.quiet:
+            return
+        schema = self.data.schema
+        say(f"Read {counted(self._rows, 'row')} of {self._title}.")
+        classes = f"{len(schema.labels)} classes: {listed(schema.labels)}"
+        target = f"the target: {classes if schema.labels else schema.target.kind}"
+        columns = [(column.name, column.describe()) for column in schema.columns]
+        show_table((), [*columns, (schema.target.name, target)], text_columns=2)
+        for note in self.data.notes:
+            say(note)
+        method = f"the best {plan.max_rules:,} rules" if plan.max_rules else plan.method
+        if isinstance(plan, Recipe):
+            say(f"Task: {schema.task}. Method: {title(plan.method, plan.algorithm)}.")
+        else:
+            say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
+
+    def stage(self, name: str, epochs: int) -> None:
+        self.close()
+        if self.shows_bar and epochs * self._rows > _SMALL_RUN:
+            from rich.console import Console
+            from rich.progress import MofNCompleteColumn, Progress
+
+            columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+            console = Console(stderr=True)
+            self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+            self._task = self._bar.add_task(name, total=epochs)
+            self._bar.start()
+
+    def tick(self) -> None:
+        if self._bar:
+            self._bar.advance(self._task)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def conclude(self, model: Ensemble, folder: Path) -> None:
+        if not self.quiet:
+            say()
+            self._show_errors(model)
+            say()
+            _show_use(model, folder)
+
+    def _show_errors(self, model: Ensemble) -> None:
+        past = model.history
+        count = len(past.training)
+        shown = count if past.method == "textbook" else min(count, _EPOCHS_SHOWN)
+        epochs = np.linspace(0, count - 1, shown).round().astype(int).tolist()
+        rows = [(str(model.epochs - count + n + 1), figure(past.training[n])) for n in epochs]
+        head = ("trees" if model.weights else "epoch", f"training {past.measure}")
+        show_table(head, rows, text_columns=0)
+        if self._rows > GAUGED_ROWS and not model.weights and count > 1:
+            say(f"  The last is of all rows, and the others are estimated from {GAUGED_ROWS:,}.")
+        say()
+        if past.held_out:
+            say(f"Held-out {past.measure}: {figure(past.held_out[-1])}, on {past.held_out_on}.")
+        else:
+            say("No rows were held out. To measure the held-out error, add --cv 5 or --validation.")
+
+
+def _show_use(model: Ensemble, folder: Path) -> None:
+    first, *others = rule_names(model)
+    files = f"{first} to {others[-1]}" if others else first
+    past = model.history
+    facts = [counted(model.n_rules, "rule")]
+    if past.method in ("textbook", "tuned"):
+        facts += [counted(model.epochs, "epoch"), f"learning rate {past.learning_rate:g}"]
+    say(f"Wrote {files} in {folder} ({', '.join(facts)}). To use them:")
+    say(f"  boost predict {shlex.quote(str(folder))} NEW.csv")
+    if folder.parts and all(p.isidentifier() and not keyword.iskeyword(p) for p in folder.parts):
+        say(f"  from {'.'.join(folder.parts)} import predict")
+    else:
+        say(f"  chefboost_like.load({str(folder)!r}).predict(frame)")
+    if past.method == "tuned":
+        say("For a model that fits on a page, train with --max-rules 64.")

@@ -1,0 +1,1 @@
+"""Trees to code: a neutral outline, and a module and templates for each language."""

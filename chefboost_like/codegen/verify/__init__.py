@@ -1,0 +1,1 @@
+"""Runs exported code where it is meant to run, and compares it with the model."""

@@ -1,1 +1,0 @@
-"""Runs exported code where it is meant to run."""

@@ -1,0 +1,1 @@
+"""The ways to fit trees. Each yields them to the loop in `training/loop.py`."""

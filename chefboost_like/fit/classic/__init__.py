@@ -1,0 +1,1 @@
+"""Single trees, random forests and AdaBoost, and the batched grower that they need."""

@@ -1,0 +1,1 @@
+"""The tuned method: best-first trees, grown from histograms by compiled kernels."""

@@ -1,0 +1,256 @@
+"""What boosting minimises. Scores are (outputs, rows); a class target holds each class's index."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+
+from chefboost_like.arrays import Floats, Ints
+from chefboost_like.fit.base import Slate
+from chefboost_like.model.links import Link, exponential, logistic, softmax
+
+_STANDARD_ERRORS = 1.0  # by which a sampled quantile is taken to be in doubt
+_LOG_STEP = 4.0  # Newton's step on a log scale overshoots far from the optimum, so it is capped
+
+
+class Loss(ABC):
+    name: str
+    measure: str  # what `report` gives
+    link: Link = "identity"
+    outputs = 1
+    max_step = math.inf
+    has_hessian = False  # if not, every row's is 1
+    row_hessian = 1.0  # what counts as one row's worth of evidence
+
+    @abstractmethod
+    def start(self, target: Floats, weight: Floats | None) -> Floats:
+        """The best constant score for each output."""
+
+    @abstractmethod
+    def relabel(self, target: Floats, slate: Slate) -> None:
+        """Write each row's unweighted gradient (downhill) and hessian from its score."""
+
+    @abstractmethod
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        """Each row's loss."""
+
+    def report(self, mean_error: float) -> float:
+        return mean_error
+
+    def reported(self, mean_errors: Iterable[float]) -> tuple[float, ...]:
+        """For a model's history, without the last digits, which depend on the order of a sum."""
+        return tuple(float(f"{self.report(error):.7g}") for error in mean_errors)
+
+
+class Squared(Loss):
+    name, measure = "squared", "RMSE"
+
+    def start(self, target: Floats, weight: Floats | None) -> Floats:
+        return np.array([np.average(target, weights=weight)])
+
+    def relabel(self, target: Floats, slate: Slate) -> None:
+        np.subtract(target, slate.scores, out=slate.gradients)
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        return np.square(target - scores[0])
+
+    def report(self, mean_error: float) -> float:
+        return math.sqrt(mean_error)
+
+
+class SquaredWithMeanError(Squared):
+    """Reports the mean absolute error, which a learner can check by hand."""
+
+    measure = "MAE"
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        return np.abs(target - scores[0])
+
+    def report(self, mean_error: float) -> float:
+        return mean_error
+
+
+def weighted_quantile(values: Floats, weights: Floats | None, level: float) -> float:
+    order = np.argsort(values)
+    mass = np.arange(1.0, len(values) + 1) if weights is None else weights[order].cumsum()
+    return float(values[order[np.searchsorted(mass, level * mass[-1])]])
+
+
+class LeafResiduals:
+    """A sample's residuals, by the leaf of a tree that each row is in."""
+
+    def __init__(
+        self, residuals: Floats, weights: Floats, leaves: Ints, nodes: int, overall: float
+    ) -> None:
+        self.overall = overall  # the median size of all residuals
+        self.masses = np.bincount(leaves, weights, nodes)
+        self._signed = _sorted_by_leaf(residuals, weights, leaves)
+        self._sizes = _sorted_by_leaf(np.abs(residuals), weights, leaves)
+
+    def median_sizes(self) -> Floats:
+        return self._quantiles(*self._sizes, 0.5, self.overall)
+
+    def quantiles(self, levels: Floats | float, otherwise: float) -> Floats:
+        """`otherwise` is for a leaf that has no row of the sample."""
+        return self._quantiles(*self._signed, levels, otherwise)
+
+    def _quantiles(
+        self, values: Floats, running: Floats, levels: Floats | float, otherwise: float
+    ) -> Floats:
+        inside = np.clip(levels, 1e-6, 1.0) - 1e-9  # so that rounding picks no other leaf's row
+        wanted = self.masses.cumsum() - (1 - inside) * self.masses
+        found = values.take(np.searchsorted(running, wanted), mode="clip")
+        return np.where(self.masses > 0, found, otherwise)
+
+
+def _sorted_by_leaf(values: Floats, weights: Floats, leaves: Ints) -> tuple[Floats, Floats]:
+    """The values by leaf and then by size, and the running total of their weights."""
+    order = np.lexsort((values, leaves))
+    return values[order], weights[order].cumsum()
+
+
+class Robust(Loss):
+    """A loss that is straight far from zero, so that it has no hessian to size a step by.
+
+    Its gradients only point the way. Each leaf's step is then sized by a typical residual in
+    that leaf, which suits groups of any scale and ignores wild rows.
+    """
+
+    measure, level = "MAE", 0.5
+
+    def start(self, target: Floats, weight: Floats | None) -> Floats:
+        return np.array([weighted_quantile(target, weight, self.level)])
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        return np.abs(target - scores[0])
+
+    @abstractmethod
+    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+        """Each leaf's step, from its mean gradient."""
+
+
+class Quantile(Robust):
+    name, measure = "quantile", "pinball loss"
+
+    def __init__(self, level: float = 0.5) -> None:
+        self.level = level
+
+    def relabel(self, target: Floats, slate: Slate) -> None:
+        signs = np.sign(np.subtract(target, slate.scores, out=slate.gradients), out=slate.gradients)
+        np.clip(signs, self.level - 1, self.level, out=signs)
+
+    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+        """No step passes the leaf's own quantile, or leads away from it, beyond sampling error."""
+        deviation = math.sqrt(self.level * (1 - self.level))
+        blind = 4 * deviation**2 * residuals.overall  # the furthest that a leaf steps unsampled
+        distances = np.abs(residuals.quantiles(self.level, blind))
+        # The median size alone is 0 where most targets are tied.
+        steps = slopes / deviation * np.maximum(residuals.median_sizes(), distances)
+        margins = _STANDARD_ERRORS * deviation / np.sqrt(np.maximum(residuals.masses, 1.0))
+        lowest = residuals.quantiles(self.level - margins, -blind)
+        highest = residuals.quantiles(self.level + margins, blind)
+        return np.clip(steps, np.minimum(lowest, 0.0), np.maximum(highest, 0.0))
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        residuals = target - scores[0]
+        return residuals * (self.level - (residuals < 0))
+
+
+class Absolute(Quantile):
+    name, measure = "absolute", "MAE"
+
+    def report(self, mean_error: float) -> float:
+        return 2 * mean_error
+
+
+class Huber(Robust):
+    """Squared up to twice the median residual (1.35 deviations, if normal), then straight."""
+
+    name = "huber"
+
+    def relabel(self, target: Floats, slate: Slate) -> None:
+        bend = max(2 * slate.median_residual, 1e-150)
+        residuals = np.subtract(target, slate.scores, out=slate.gradients)
+        np.clip(residuals, -bend, bend, out=residuals)
+        residuals /= bend
+
+    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+        return slopes * np.maximum(residuals.median_sizes(), 2 * residuals.overall)
+
+
+class Poisson(Loss):
+    name, measure, link, max_step = "poisson", "Poisson deviance", "exp", _LOG_STEP / 2
+    has_hessian = True
+
+    def start(self, target: Floats, weight: Floats | None) -> Floats:
+        return np.log([max(np.average(target, weights=weight), 1e-12)])
+
+    def relabel(self, target: Floats, slate: Slate) -> None:
+        slate.hessians[:] = exponential(slate.scores)
+        np.subtract(target, slate.hessians, out=slate.gradients)
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        logs = np.log(np.where(target > 0, target, 1.0))
+        return 2 * (target * (logs - scores[0]) - target + exponential(scores[0]))
+
+
+class Logistic(Loss):
+    name, measure, link, max_step = "log", "log loss", "logistic", _LOG_STEP
+    has_hessian, row_hessian = True, 0.25
+
+    def start(self, target: Floats, weight: Floats | None) -> Floats:
+        return np.diff(_log_shares(target, weight, 2))
+
+    def relabel(self, target: Floats, slate: Slate) -> None:
+        chances = logistic(slate.scores, out=slate.gradients)
+        _curvature(chances, slate, 1.0)
+        np.subtract(target, chances, out=slate.gradients)
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        against = scores[0] * (1 - 2 * target)
+        return np.maximum(against, 0) + np.log(1 + np.exp(-np.abs(against)))
+
+
+class Softmax(Loss):
+    name, measure, link, max_step = "log", "log loss", "softmax", _LOG_STEP
+    has_hessian, row_hessian = True, 0.25
+
+    def __init__(self, classes: int) -> None:
+        self.outputs = classes
+
+    def start(self, target: Floats, weight: Floats | None) -> Floats:
+        return _log_shares(target, weight, self.outputs)
+
+    def relabel(self, target: Floats, slate: Slate) -> None:
+        chances = softmax(slate.scores, out=slate.gradients)
+        # All classes step at once, and would overshoot without Friedman's factor.
+        _curvature(chances, slate, self.outputs / (self.outputs - 1))
+        for label, chance in enumerate(chances):
+            np.subtract(target == label, chance, out=chance)
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        shifted = scores - scores.max(axis=0)
+        own = shifted[target.astype(np.intp), np.arange(len(target))]
+        return np.log(np.exp(shifted).sum(axis=0)) - own
+
+
+def _log_shares(target: Floats, weight: Floats | None, classes: int) -> Floats:
+    """Half a row is added to each class, which may be absent from a fold."""
+    counts = np.bincount(target.astype(np.intp), weight, classes) + 0.5
+    return np.log(counts / counts.sum())
+
+
+def _curvature(chances: Floats, slate: Slate, factor: float) -> None:
+    np.subtract(1.0, chances, out=slate.hessians)
+    slate.hessians *= chances
+    if factor != 1.0:
+        slate.hessians *= factor
+
+
+def make_loss(name: str, classes: int = 0, quantile: float = 0.5) -> Loss:
+    if classes:
+        return Logistic() if classes == 2 else Softmax(classes)
+    if name == "quantile":
+        return Quantile(quantile)
+    return {"squared": Squared, "absolute": Absolute, "huber": Huber, "poisson": Poisson}[name]()

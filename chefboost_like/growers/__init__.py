@@ -1,1 +1,0 @@
-"""The ways to grow one tree from gradients and hessians."""

@@ -1,1 +1,0 @@
-"""Trees grown as the textbooks describe, in plain NumPy."""

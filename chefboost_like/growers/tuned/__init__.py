@@ -1,1 +1,0 @@
-"""Best-first trees grown from histograms by compiled kernels."""

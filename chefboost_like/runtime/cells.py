@@ -1,0 +1,443 @@
+"""How one cell is read: as a number, as a date or as the level of a category.
+
+This file needs only the standard library, because every rule package carries a copy of it.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cache, lru_cache
+from math import inf, isinf, nan
+from string import ascii_lowercase, ascii_uppercase
+from sys import intern
+from typing import Any
+
+# What a cell means under each convention that can read it. Empty for stray text.
+Readings = dict[str, float]
+
+DECIMALS = (".", ",")
+ORDERS = ("dmy", "mdy", "ymd")
+MISSING_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "nil", "missing", "\\n"}
+    | {"?", "-", "--", "---", "–", "—", ".", "..", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+)
+
+_ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+PLAIN_SIGNS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
+    "−–’\u00a0\u2009\u202f\u3000", "--'    ", "\u200b\u200e\u200f\ufeff"
+)
+_WHOLE = re.compile(r"[+-]?[0-9]+\.0")
+_PLAIN_DECIMAL = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
+_FLOAT = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
+_INFINITY = re.compile(r"([+-]?)(?:inf|infinity|∞)")  # in lower case
+
+# A workbook stores 45% as 0.45, so a bare number in a column of percents is a fraction. One that
+# is this many times the largest in training is more likely a percent without its sign.
+_BARE_PERCENT_FACTOR = 5
+# A column of bare numbers that reached this size (1,000%) hardly held fractions.
+_LARGEST_FRACTION = 10
+FIRST_YEAR = 1969  # of the hundred that a two-digit year can mean, as in POSIX strptime
+
+CURRENCY = r"(?:[A-Z]{0,2}\$|[¢-¥฿₠-₿￥]|USD|EUR|GBP|JPY|CHF|CNY|INR|CAD|AUD|kr\.?|zł|Kč)"
+_CURRENCY_CODES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "￥": "JPY"}
+_CURRENCY_CODES |= {"₹": "INR", "C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD"}
+_NOT_A_UNIT = re.compile(r"[eE][+-]?[0-9]+|[-+()0-9.,' ]+")
+_AMOUNT = re.compile(
+    rf"([+-]?) ?(?:{CURRENCY} ?)?([+-]?)([0-9.,](?:[0-9.,' ]*[0-9.,])?)([eE][+-]?[0-9]+)?"
+    rf"(?: ?(?:(%)|{CURRENCY}))?(-?)"
+)
+_DIGITS = {
+    decimal: re.compile(
+        rf"([0-9]*|[1-9][0-9]{{0,2}}([{group}' ])(?:[0-9]{{3}}\2)*[0-9]{{3}}"
+        rf"|[1-9][0-9]?{indian}(?:[0-9]{{2}}{indian})+[0-9]{{3}})(?:[{decimal}]([0-9]*))?"
+    )
+    for decimal, group, indian in ((".", ",", ","), (",", ".", "(?!)"))
+}
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)
+}
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* +")
+_CLOCK = re.compile(
+    r"(?:t|,? +(?:at )?)(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]m))"
+    r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$",
+    re.ASCII,
+)
+_DAYS = [
+    (re.compile(pattern, re.ASCII), orders)
+    for pattern, orders in (
+        (r"(\d{4})[-/.年] ?(\d\d?|[a-z]+)[-/.月] ?(\d\d?)[.日]?", "ymd"),
+        (r"(\d{4})(\d\d)(\d\d)", "ymd"),
+        (r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})", "dmy mdy"),
+        (r"(\d\d?)/(\d\d?)/(\d\d)", "dmy mdy ymd"),
+        (r"(\d\d)[-.](\d\d)[-.](\d\d)", "dmy mdy ymd"),
+        (r"(\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?([a-z]+)[.,]?[-/ ]?(\d{4}|\d\d)", "dmy"),
+        (r"([a-z]+)\.?[-/ ](\d\d?)(?:st|nd|rd|th)?(?:, ?|[-/ ])(\d{4}|\d\d)", "mdy"),
+        (r"((?:19|20)\d\d)[-/](\d\d)()", "ymd"),
+        (r"()([a-z]+)\.?[- ](\d{4})", "dmy"),
+    )
+]
+_EPOCH = datetime(1970, 1, 1)
+EARLIEST = (datetime.min - _EPOCH).total_seconds()
+LATEST = (datetime.max - _EPOCH).total_seconds()  # rounded up, to the start of the year 10000
+
+
+def canonical(value: Any) -> str | None:
+    """A cell's text, or None for a gap. 7, 7.0 and " 7.0" are all "7"."""
+    if type(value) is not str and _is_missing(value):
+        return None
+    text = str(value).strip()
+    return text[:-2] if text.endswith(".0") and _WHOLE.fullmatch(text) else text or None
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA has no truth value, so it is told by its type's name.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def ascii_lower(text: str) -> str:
+    """Lower case as SQL and C know it."""
+    return text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+
+
+def tidied(text: str) -> str:
+    """The text without slips of typing: odd spaces, full-width letters, a last full stop."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(PLAIN_SIGNS)
+    text = " ".join(text.split())
+    if len(text) > 2 and text[-1] == "." and text[-3:-1].isalpha():
+        return text[:-1]
+    return text
+
+
+def level_key(text: str, exact_case: bool = False) -> str:
+    """What all spellings of a level share. 00501 has the key of 501, and 7.50 that of 7.5."""
+    text = tidied(text)
+    number = _PLAIN_DECIMAL.fullmatch(text)
+    if not number:
+        return text if exact_case else text.lower()
+    sign, whole, fraction = number.groups("")
+    whole = whole.lstrip("0") or "0"
+    fraction = fraction.rstrip("0")
+    return f"{sign}{whole}.{fraction}" if fraction else sign + whole
+
+
+def _numeric_aliases(text: str) -> list[str]:
+    """The keys of a level such as 1.2e6 or +44, once a program has read it as a number."""
+    if text.isdigit() or not _FLOAT.fullmatch(text):
+        return []
+    shortest = repr(float(text))
+    if Decimal(shortest) != Decimal(text):  # a float loses some of its digits
+        return []
+    return [level_key(shortest), level_key(format(Decimal(shortest), "f"))]
+
+
+def spelling_table(
+    levels: Iterable[str], spellings: Mapping[str, str], exact_case: bool = False
+) -> dict[str, str]:
+    """The level for each key that fits only one level."""
+    known = {level: level for level in levels} | dict(spellings)
+    table: dict[str, str] = {}
+    shared = set()
+    for text, level in known.items():
+        for key in (level_key(text, exact_case), *_numeric_aliases(text)):
+            if table.setdefault(key, level) != level:
+                shared.add(key)
+    return {key: level for key, level in table.items() if key not in shared}
+
+
+def level_reader(column: Mapping[str, Any]) -> Callable[[Any], str | None]:
+    """A function from a cell to its level: None for a gap, and unseen text as it is."""
+    levels = column.get("levels", ())
+    spellings = column.get("spellings", {})
+    exact_case = column.get("exact_case", False)
+    exact = {level: level for level in levels} | dict(spellings)
+    table = cache(lambda: spelling_table(levels, spellings, exact_case))
+
+    def read(value: Any) -> str | None:
+        text = canonical(value)
+        return text and (exact.get(text) or table().get(level_key(text, exact_case), text))
+
+    return read
+
+
+def _plain(text: str) -> str:
+    return (text if text.isascii() else text.translate(PLAIN_SIGNS)).strip()
+
+
+def number_readings(value: Any, unit: str = "", percent_points: bool = False) -> Readings:
+    """A cell's number under each decimal mark. 45% is 0.45, or 45 in percent points."""
+    if not isinstance(value, str):
+        if isinstance(value, timedelta):
+            value = value / timedelta(seconds=1)
+        with suppress(TypeError, ValueError, OverflowError):
+            number = nan if _is_missing(value) else float(value)
+            return dict.fromkeys(DECIMALS, number)
+        return {}
+    text = _plain(value)
+    if text.lower() in MISSING_WORDS:
+        return dict.fromkeys(DECIMALS, nan)
+    if infinity := _INFINITY.fullmatch(text.lower()):
+        return dict.fromkeys(DECIMALS, -inf if infinity[1] == "-" else inf)
+    text = re.sub(rf"^({CURRENCY}? ?)\((.*)\)$", r"-\1\2", text) if text[-1] == ")" else text
+    match = _AMOUNT.fullmatch(text) or _AMOUNT.fullmatch(text.removesuffix(unit).rstrip())
+    if not match or len(sign := match[1] + match[2] + match[6]) > 1:
+        return {}
+    exponent = match[4] or ""
+    if match[5] and not percent_points:
+        exponent = f"e{int(exponent[1:] or 0) - 2}"  # dividing by 100 would round twice
+    readings = {}
+    for decimal, pattern in _DIGITS.items():
+        if (digits := pattern.fullmatch(match[3])) and (digits[1] or digits[3]):
+            whole = digits[1].replace(digits[2] or ",", "")
+            readings[decimal] = float(f"{sign}{whole}.{digits[3] or 0}{exponent}")
+    return readings
+
+
+def unit_of(value: Any) -> str:
+    """The currency, percent sign or other unit that is written with a number."""
+    if not isinstance(value, str) or not any(map(str.isdigit, value)):
+        return ""
+    parts = _NOT_A_UNIT.split(_plain(value))
+    return next(filter(None, reversed(parts)), "")
+
+
+def same_unit(first: str, second: str) -> bool:
+    return _CURRENCY_CODES.get(first, first) == _CURRENCY_CODES.get(second, second)
+
+
+def bare_limit(column: Mapping[str, Any]) -> float:
+    """The largest size that a finite number with no unit may have in a column."""
+    if column.get("unit") == "%" and column.get("largest"):
+        return _BARE_PERCENT_FACTOR * column["largest"]
+    return inf
+
+
+def unit_fault(column: Mapping[str, Any], unit: str, number: float, highest: float = 0) -> str:
+    """Why a column cannot take a number that was written in this unit, or "" if it can.
+
+    `highest` is the largest size among the cells that are scored with it.
+    """
+    trained = column.get("unit", "")
+    if unit and trained and not same_unit(unit, trained):
+        return f"is in {unit}, but the model was trained on {trained}. Convert it."
+    if unit == "%" and not trained and not column.get("percent_points"):
+        largest = column.get("largest", 0)
+        # After training on numbers up to 8, 3.5% may stand for 3.5 as well as for 0.035.
+        may_be_points = largest > 1 and number and 100 * max(abs(number), highest) <= 2 * largest
+        if largest > _LARGEST_FRACTION or may_be_points:
+            return "is in %, but the model was trained on plain numbers. Write it as they were."
+    elif not unit and bare_limit(column) < abs(number) < inf:
+        return (
+            f"would be {100 * number:g}%, far beyond the percents that the model was trained on. "
+            f"Write it with its % sign."
+        )
+    return ""
+
+
+def date_readings(value: Any, first_year: int = FIRST_YEAR) -> Readings:
+    """A cell's seconds since 1970 under each order of day, month and year."""
+    if isinstance(value, date) and not _is_missing(value):
+        value = value.isoformat()
+    text = _plain(canonical(value) or "").lower()
+    if text in MISSING_WORDS:
+        return dict.fromkeys(ORDERS, nan)
+    clock = _CLOCK.search(text)
+    day = _WEEKDAY.sub("", text[: clock.start()] if clock else text)
+    readings = {}
+    for pattern, orders in _DAYS:
+        if match := pattern.fullmatch(day):
+            for order in orders.split():
+                with suppress(ValueError, OverflowError):
+                    moment = _midnight(first_year, **dict(zip(order, match.groups(), strict=True)))
+                    seconds = (moment - _EPOCH + _time(clock)).total_seconds()
+                    readings[order] = min(max(seconds, EARLIEST), LATEST)  # a zone can pass them
+            if orders in readings:
+                return dict.fromkeys(ORDERS, readings[orders])
+    return readings
+
+
+def _midnight(first_year: int, y: str, m: str, d: str) -> datetime:
+    year = int(y) if len(y) == 4 else first_year + (int(y) - first_year) % 100
+    return datetime(year, _MONTHS.get(m) or int(m), int(d or 1))
+
+
+def _time(clock: re.Match[str] | None) -> timedelta:
+    if not clock:
+        return timedelta()
+    hour, minute, second, part, half, sign, zone_hours, zone_minutes = clock.groups("")
+    if int(hour) > (12 if half else 24) or int(minute or 0) > 59 or int(second or 0) > 60:
+        raise ValueError(clock[0])
+    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    zone = int(f"{sign}1") * (int(zone_hours or 0) * 60 + int(zone_minutes or 0))
+    seconds = (hours * 60 + int(minute or 0) - zone) * 60 + int(second or 0)
+    return timedelta(seconds=seconds, microseconds=int(part[:6].ljust(6, "0")))
+
+
+def is_ambiguous(readings: Readings) -> bool:
+    return len(set(readings.values())) > 1
+
+
+def usual_convention(column: Mapping[str, Any], text: str) -> str:
+    """How a column reads text that has several readings, or "" if it cannot say."""
+    if column["kind"] == "date":
+        order, dotted = column.get("date_order", ""), "." in text.strip()[:3]
+        if dotted != ("." in column.get("marks", "")):
+            return "dmy" if dotted else ""  # 01.02.2024 is day first wherever it is written
+        return order or ("dmy" if dotted else "")
+    if column.get("decimal", ".") == ".":
+        return "." if "," not in text or column.get("largest", 0) >= 1000 else ""
+    return "," if "." not in text or "." in column.get("marks", "") else ""
+
+
+def choose(readings: Readings, convention: str) -> float | None:
+    """The reading under a convention, or else the only one there is."""
+    if convention in readings:
+        return readings[convention]
+    return None if is_ambiguous(readings) else next(iter(readings.values()), None)
+
+
+def quantity_readings(column: Mapping[str, Any], value: Any) -> Readings:
+    """Every way to read a cell of a number or date column."""
+    if column["kind"] == "date":
+        return date_readings(value, column.get("first_year", FIRST_YEAR))
+    found = number_readings(value, column.get("unit", ""), column.get("percent_points", False))
+    if column.get("finite") and any(map(isinf, found.values())):
+        return {}
+    return found
+
+
+def stray_fault(column: Mapping[str, Any], value: Any) -> str:
+    """What is wrong with a cell that has no reading."""
+    unit = unit_of(value)
+    if column.get("unit") and unit and number_readings(value, unit):
+        return unit_fault(column, unit, nan)
+    return f"is not a {column['kind']}, as it must be for this model. Mend or empty the cell."
+
+
+def quantity_reader(column: Mapping[str, Any]) -> Callable[[Any], float]:
+    """A function from a cell of a number or date column to its float, NaN for a gap."""
+    is_number = column["kind"] == "number"
+    plain = is_number and column.get("decimal", ".") == "."
+    limit = bare_limit(column)
+
+    def read(value: Any) -> float:
+        if plain and type(value) is str and value.isascii() and "_" not in value:
+            try:
+                if -limit < (number := float(value)) < limit:
+                    return number
+            except ValueError:
+                pass
+        found = quantity_readings(column, value)
+        if not found and column.get("lenient"):
+            return nan
+        chosen = choose(found, usual_convention(column, str(value)))
+        if chosen is None:
+            fault = "can be read in two ways" if found else stray_fault(column, value)
+        else:
+            fault = unit_fault(column, unit_of(value), chosen) if is_number else ""
+        if fault or chosen is None:
+            raise ValueError(f"column {column['name']!r}: {value!r} {fault}")
+        return chosen
+
+    return read
+
+
+def _trimmed(name: Any) -> str:
+    return str(name).replace("\ufeff", "").strip().strip('"')
+
+
+def name_key(name: Any) -> str:
+    """What is left of a column's name when case, spacing and the coding of accents are not."""
+    return " ".join(
+        unicodedata.normalize("NFKC", _trimmed(name)).casefold().replace("_", " ").split()
+    )
+
+
+def match_names(wanted: Sequence[str], present: Iterable[Any]) -> dict[str, Any]:
+    """The present name for each wanted name that has one: itself, or else its only likeness."""
+    present = list(present)
+    found: dict[str, Any] = {name: name for name in set(wanted).intersection(present)}
+    if len(found) < len(wanted):
+        for key in (_trimmed, name_key):
+            taken = set(found.values())
+            spare: dict[str, list[Any]] = {}
+            for name in present:
+                if name not in taken:
+                    spare.setdefault(key(name), []).append(name)
+            for name in wanted:
+                if name not in found and len(spare.get(key(name), ())) == 1:
+                    found[name] = spare.pop(key(name))[0]
+    return found
+
+
+def fewest_cells(kinds: Sequence[str]) -> int:
+    """How short a row given by position can be: unused columns at its end may be left off."""
+    return max((at + 1 for at, kind in enumerate(kinds) if kind != "unused"), default=0)
+
+
+def row_reader(columns: list[dict[str, Any]]) -> Callable[[Any], dict[str, Any]]:
+    """A function from a raw row, by name or in column order, to the values that rules test."""
+    # Interned texts are the very objects that the rule files hold, so they compare at once.
+    columns = [{**column, "name": intern(column["name"])} for column in columns]
+    names = [column["name"] for column in columns]
+    used = [column["name"] for column in columns if column["kind"] != "unused"]
+    fewest = fewest_cells([column["kind"] for column in columns])
+    categories = [
+        (column["name"], {x: intern(x) for x in column.get("levels", ())}, level_reader(column))
+        for column in columns
+        if column["kind"] == "category"
+    ]
+    quantities = [
+        (column["name"], column["kind"] == "number", bare_limit(column), quantity_reader(column))
+        for column in columns
+        if column["kind"] in ("number", "date")
+    ]
+
+    @lru_cache(maxsize=16)
+    def keys_in(present: tuple[Any, ...]) -> list[tuple[str, Any]]:
+        found = match_names(names, present)
+        if missing := [name for name in used if name not in found]:
+            raise ValueError(f"the row has no column {', '.join(map(repr, missing))}")
+        return [(name, found[name]) for name in used]
+
+    def by_name(row: Any) -> dict[str, Any]:
+        if hasattr(row, "keys"):
+            return {name: row[key] for name, key in keys_in(tuple(row.keys()))}
+        if isinstance(row, str) or not fewest <= len(row) <= len(names):
+            raise ValueError(f"a row needs {len(names)} values ({', '.join(names)}), not {row!r}")
+        return dict(zip(names, row, strict=False))
+
+    def read_cells(row: dict[Any, Any]) -> dict[str, Any]:
+        out: dict[str, Any] = {}
+        for name, levels, read_level in categories:
+            value = row[name]
+            out[name] = (type(value) is str and levels.get(value)) or read_level(value)
+        for name, is_number, limit, read_quantity in quantities:
+            value = row[name]
+            if is_number and type(value) is float and -limit < value < limit:
+                out[name] = value
+            elif is_number and type(value) is int and value.bit_length() < 1000 and limit == inf:
+                out[name] = float(value)
+            else:
+                out[name] = read_quantity(value)
+        return out
+
+    def read(row: Any) -> dict[str, Any]:
+        if type(row) is dict:
+            # csv.DictReader keeps the fields beyond the header under None.
+            if None in row and any(map(canonical, row[None])):
+                raise ValueError(f"the row has more fields than the header: {row[None]!r}")
+            try:
+                return read_cells(row)
+            except KeyError:
+                pass
+        return read_cells(by_name(row))
+
+    return read

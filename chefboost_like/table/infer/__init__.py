@@ -1,0 +1,1 @@
+"""Cells to numbers, dates and levels: learnt in training, and applied in scoring."""

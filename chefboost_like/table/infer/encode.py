@@ -1,0 +1,110 @@
+"""Read a table as a model's schema says, for scoring."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats
+from chefboost_like.errors import TableError
+from chefboost_like.runtime.cells import match_names
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.infer.levels import encode_category
+from chefboost_like.table.infer.quantities import encode_quantity
+from chefboost_like.table.infer.target import encode_target, usable_rows
+from chefboost_like.table.parallel import map_columns
+from chefboost_like.table.roles import WEIGHT, column_in_role, locator, read_groups
+from chefboost_like.table.schema import UNSEEN, Column, Schema
+from chefboost_like.table.table import Table
+from chefboost_like.wording import counted, quoted
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Features as in a Dataset, and for each column that has any, its rows with an unseen level."""
+
+    features: list[Array]
+    rows: int
+    unseen: dict[str, int]
+
+
+def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
+    """One row for each row of the table. Columns match by name, and extra ones are ignored."""
+    names = _match(table, schema, [col.name for col in schema.columns if col.kind != "unused"])
+    read = map_columns(
+        table,
+        lambda col: _encode_column(table, names.get(col.name, ""), col, strict),
+        schema.columns,
+    )
+    unseen = {
+        col.name: count for col, (_, count) in zip(schema.columns, read, strict=True) if count
+    }
+    return Encoded([feature for feature, _ in read], len(table), unseen)
+
+
+def _encode_column(table: Table, name: str, column: Column, strict: bool) -> tuple[Array, int]:
+    """A column's feature, and its count of unseen levels."""
+    if column.kind == "unused":
+        return np.empty(0), 0
+    if column.kind != "category":
+        return encode_quantity(table, name, column), 0
+    codes, doubtful = encode_category(table.cells_of(name), column)
+    unseen = int(np.count_nonzero(codes == UNSEEN)) if doubtful else 0
+    if unseen and strict:
+        raise table.fault(name, int(codes.argmin()), "is a level that the model has not seen")
+    return codes, unseen
+
+
+def encode_labelled(
+    table: Table,
+    schema: Schema,
+    *,
+    weight: str | Literal[False] | None = None,
+    group: str | None = None,
+) -> Dataset:
+    """The rows that have a target, for validation, evaluation or more training.
+
+    Unless `weight` is given, the model's own weight column is used if the table has it.
+    """
+    table = table.without_totals()
+    notes = list(table.notes)
+    if weight is None:
+        weight = column_in_role(WEIGHT, schema, table.names)
+        if weight:
+            notes.append(f"Weighted the rows of {table.title} by {quoted(weight)}, as in training.")
+    table, target, weights = labelled_rows(table, schema, weight or None, notes)
+    encoded = encode(table, schema)
+    notes += unseen_notes(encoded.unseen, f" of {table.title}")
+    groups = None if group is None else read_groups(table, group)
+    return Dataset(schema, encoded.features, target, weights, notes, groups, locate=locator(table))
+
+
+def unseen_notes(unseen: Mapping[str, int], where: str = "") -> list[str]:
+    return [
+        f"Column {quoted(name)} has a level unseen in training in {counted(count, 'row')}{where}."
+        for name, count in unseen.items()
+    ]
+
+
+def labelled_rows(
+    table: Table, schema: Schema, weight: str | None, notes: list[str]
+) -> tuple[Table, Floats, Floats | None]:
+    """The rows that have a target and count for something, their targets and their weights."""
+    name = _match(table, schema, [schema.target.name])[schema.target.name]
+    if not len(table):
+        raise TableError(f"{table.title} has no rows")
+    target = encode_target(table, name, schema)
+    weight = None if weight is None else table.find(weight)
+    keep, weights = usable_rows(table, name, target, weight, notes)
+    if keep.all():
+        return table, target, weights
+    return table.where(keep), target[keep], weights
+
+
+def _match(table: Table, schema: Schema, needed: list[str]) -> dict[str, str]:
+    """The table's name for each of the model's columns that it has."""
+    names = match_names([col.name for col in (*schema.columns, schema.target)], table.names)
+    if missing := [name for name in needed if name not in names]:
+        raise table.lacks(missing, sorted(set(table.names) - set(names.values())))
+    return names

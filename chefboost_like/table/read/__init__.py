@@ -1,0 +1,1 @@
+"""Files and frames to named columns of cells, as they were written."""

@@ -1,0 +1,134 @@
+"""Which rows are held out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.roles import NO_GROUP
+from chefboost_like.training.repeats import hash_rows, is_common
+
+_USUAL = 6  # folds, when the user names no number
+_ENOUGH_ROWS = 12_000  # about so many rows times folds are run, of the usual folds
+_ENOUGH_GROUPS = 2_000  # the same for groups, whose folds may cost far more
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One of `count` equal parts of the rows. A count of 1 stands for the validation rows."""
+
+    number: int
+    count: int
+
+    @property
+    def share(self) -> float:
+        """How much of the training table is held out."""
+        return 1 / self.count if self.count > 1 else 0.0
+
+
+VALIDATION = Fold(0, 1)
+
+
+def choose_folds(rows: int, asked: int | None, groups: int | None = None) -> list[Fold]:
+    """Few rows, or few groups of them, need several folds for a steady error. Many need one."""
+    if asked:
+        return [Fold(number, asked) for number in range(asked)]
+    count = min(_USUAL, groups or rows)
+    run = max(round(_ENOUGH_ROWS / rows), round(_ENOUGH_GROUPS / (groups or rows)), 1)
+    return [Fold(number, count) for number in range(min(run, count)) if rows > 1]
+
+
+def describe(folds: Sequence[Fold], together: str = "") -> str:
+    """`together` says which rows share a fold."""
+    if not folds[0].share:
+        return "the validation rows"
+    which = f"{len(folds)} folds" if len(folds) > 1 else f"{folds[0].share:.0%}"
+    return (
+        f"{which} of the rows, with {together} kept together"
+        if together
+        else f"{which} of the rows"
+    )
+
+
+def fold_numbers(data: Dataset, count: int, seed: int) -> Array:
+    """Each row's fold, for a whole table."""
+    if data.ranks is not None:
+        return deal(data.ranks, count, seed)
+    if not data.schema.labels:
+        return deal(np.arange(len(data)), count, seed)
+    sizes = np.bincount(data.target.astype(np.intp))
+    return deal(class_ranks(data.target, sizes.cumsum() - sizes), count, seed)
+
+
+def fold_tables(data: Dataset, count: int, seed: int) -> Iterator[tuple[str, Dataset, Dataset]]:
+    """For each fold: its name, the rows that learn and the rows held out."""
+    numbers = fold_numbers(data, count, seed)
+    for fold in range(count):
+        learning, held_out = np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)
+        yield f"Fold {fold + 1} of {count}", data.take(learning), data.take(held_out)
+
+
+def class_ranks(target: Floats, firsts: Ints) -> Ints:
+    """Each row's place when the table is sorted by class, given each class's first place here."""
+    classes = target.astype(np.int16)
+    order, counts = np.argsort(classes, kind="stable"), np.bincount(classes, minlength=len(firsts))
+    ranks = np.empty(len(target), np.int64)
+    ranks[order] = np.arange(len(target)) + np.repeat(firsts - (counts.cumsum() - counts), counts)
+    return ranks
+
+
+def deal(ranks: Ints, count: int, seed: int) -> Array:
+    """Each row's fold. Each run of `count` ranks goes round the folds from a random start.
+
+    So every fold gets its share of each class, and a row's fold depends on its rank alone.
+    """
+    runs, places = np.divmod(ranks.astype(np.uint64), np.uint64(count))
+    bits = (runs + np.uint64(1 + (seed << 32) % 2**63)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return ((bits >> np.uint64(33)) + places) % np.uint64(count)
+
+
+_ALONE = -1  # in place of a rank: each row of the group is dealt on its own
+
+
+@dataclass(frozen=True)
+class Groups:
+    """All rows of a group get one rank, and a row's fold depends on its rank alone.
+
+    The groups in a sample are ranked by class and size, which balances the folds of a small
+    table. Any other group's rank comes from its hash, so no process needs to see all the rows.
+    """
+
+    key: tuple[int, ...]  # the columns in which a group's rows match; none under --group
+    hashes: Array  # of the sample's groups, ascending
+    ranks: Ints
+    count: int  # of groups in the sample
+
+    @classmethod
+    def of(cls, sample: Dataset, key: tuple[int, ...] = ()) -> Groups:
+        hashes, firsts, sizes = np.unique(
+            _hashes(sample, key), return_index=True, return_counts=True
+        )
+        classes = sample.target[firsts] if sample.schema.labels else np.zeros(len(hashes))
+        is_alone = is_common(sizes, len(sample)) if key else hashes == NO_GROUP
+        ranks = np.argsort(np.lexsort((-sizes, classes, is_alone)))
+        ranks[is_alone] = _ALONE
+        return cls(key, hashes, ranks, int(np.where(is_alone, sizes, 1).sum()))
+
+    def ranks_of(self, data: Dataset, first: int) -> Ints:
+        """For consecutive rows of the table, from row number `first` on."""
+        hashes = _hashes(data, self.key)
+        at = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        by_hash = (hashes >> np.uint64(33)).astype(np.int64)
+        ranks = np.where(self.hashes[at] == hashes, self.ranks[at], by_hash)
+        is_alone = (ranks == _ALONE) | (hashes == NO_GROUP)
+        return np.where(is_alone, first + np.arange(len(data)), ranks)
+
+
+def _hashes(data: Dataset, key: tuple[int, ...]) -> Array:
+    if key:
+        return hash_rows(data, key)
+    assert data.groups is not None
+    return data.groups

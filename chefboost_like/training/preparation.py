@@ -1,0 +1,167 @@
+"""What is settled about the rows before training: which belong together, and which are outliers.
+
+It is settled on a few rows that do not depend on how the table is split into parts, and then
+applied to each part.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from chefboost_like.errors import OptionError
+from chefboost_like.options import Options, column_names
+from chefboost_like.runtime.cells import match_names
+from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
+from chefboost_like.table.infer.kinds import has_identifier_name
+from chefboost_like.table.schema import Column, Schema
+from chefboost_like.training.defaults import Plan
+from chefboost_like.training.folds import Groups
+from chefboost_like.training.outliers import extreme_rows, find_outliers
+from chefboost_like.training.repeats import Repeats, find_repeats, sample_size
+from chefboost_like.wording import counted, listed, quoted
+
+_IDENTIFIER = "an identifier of the rows that are held out together"
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """The rows of a table, or of a part of one, on which the preparation is settled."""
+
+    sample: Dataset  # at random, since copies often lie side by side
+    extremes: Dataset  # with the lowest and the highest targets
+    locations: list[str]  # of the extremes in their file
+
+    @classmethod
+    def of(cls, data: Dataset, places: RowRange) -> Excerpt:
+        size = sample_size(places.total, sum(len(values) > 0 for values in data.features))
+        rows = np.arange(0) if data.schema.labels else extreme_rows(data.target)
+        locations = [data.locate(row) for row in rows.tolist()]
+        return cls(data.take(places.random_sample(size)), data.take(rows), locations)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Excerpt]) -> Excerpt:
+        return cls(
+            end_to_end([part.sample for part in parts]),
+            end_to_end([part.extremes for part in parts]),
+            [location for part in parts for location in part.locations],
+        )
+
+
+@dataclass
+class Preparation:
+    schema: Schema  # without the columns that only identify a group
+    groups: Groups | None = None
+    rows_per_case: float = 1.0  # how many rows repeat one observation, on average
+    together: str = ""  # which rows are held out together, in words
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # of the targets
+    notes: list[str] = field(default_factory=list)
+
+    def adapt(self, plan: Plan) -> Plan:
+        return replace(
+            plan,
+            params=replace(plan.params, rows_per_case=self.rows_per_case),
+            cautious=plan.cautious and replace(plan.cautious, rows_per_case=self.rows_per_case),
+            groups=self.groups.count if self.groups else None,
+            together=self.together,
+        )
+
+    def apply(self, data: Dataset, first: int = 0) -> Dataset:
+        """For consecutive rows of the table, from row number `first` on."""
+        ranks = self.groups.ranks_of(data, first) if self.groups else None
+        target = data.target.clip(*self.bounds) if self.bounds[1] < math.inf else data.target
+        features = [
+            np.empty(0) if column.kind == "unused" else values
+            for column, values in zip(self.schema.columns, data.features, strict=True)
+        ]
+        return replace(data, schema=self.schema, features=features, target=target, ranks=ranks)
+
+
+def prepare(
+    excerpt: Excerpt, rows: int, options: Options, plan: Plan, *, validates: bool, continues: bool
+) -> Preparation:
+    preparation = Preparation(excerpt.sample.schema)
+    holds_out = not validates and bool(options.cv or plan.needs_trial(rows))
+    # --cv only measures, so what changes the model must not depend on it.
+    adapts = plan.method == "tuned" and bool(plan.max_rules or plan.needs_trial(rows))
+    if options.group:
+        _group_as_asked(preparation, excerpt.sample, options, holds_out)
+    elif options.hold_out == "auto" and (holds_out or adapts):
+        repeats = find_repeats(excerpt.sample, rows)
+        if repeats and holds_out:
+            _group_repeats(preparation, excerpt.sample, repeats)
+        if repeats and adapts and not validates:
+            preparation.rows_per_case = repeats.rows_per_case
+            if not continues:
+                _drop_identifiers(preparation, repeats, options)
+    if plan.loss.name in ("squared", "poisson") and not preparation.schema.labels:
+        caps = plan.method == "tuned" and options.outliers == "cap"
+        _handle_outliers(preparation, excerpt, rows, caps)
+    return preparation
+
+
+def _group_as_asked(
+    preparation: Preparation, sample: Dataset, options: Options, holds_out: bool
+) -> None:
+    if not holds_out:
+        return
+    groups = Groups.of(sample)
+    needed = options.cv or 2
+    if groups.count < needed:
+        raise OptionError(
+            f"--group {options.group} makes {counted(groups.count, 'group')}, but {needed} are "
+            "needed to hold some out."
+        )
+    preparation.groups = groups
+    preparation.together = f"the rows of each {quoted(options.group)}"
+
+
+def _group_repeats(preparation: Preparation, sample: Dataset, repeats: Repeats) -> None:
+    if repeats.are_copies:
+        finding = "Many rows are copies of each other. Copies"
+        preparation.together = "copies"
+    else:
+        names = listed([sample.schema.columns[at].name for at in repeats.key], 6)
+        finding = f"Rows that match in {names} have much the same target, as one entity has. They"
+        preparation.together = "the rows of each entity"
+    preparation.groups = Groups.of(sample, repeats.key)
+    preparation.notes.append(
+        f"{finding} are held out together, so the held-out error is that of new cases. "
+        "If new rows will repeat the known ones, add --hold-out rows."
+    )
+
+
+def _drop_identifiers(preparation: Preparation, repeats: Repeats, options: Options) -> None:
+    """No rule on them could carry over to a new group."""
+    columns = list(preparation.schema.columns)
+    names = [column.name for column in columns]
+    asked_for = (*options.categorical, *options.numeric, *(options.monotone or ()))
+    kept = match_names(column_names(asked_for, names), names).values()
+    for at in repeats.identifiers:
+        column = columns[at]
+        is_label = column.kind == "category" or has_identifier_name(column.name)
+        if is_label and column.name not in kept:
+            columns[at] = Column(column.name, "unused", note=_IDENTIFIER)
+            preparation.notes.append(
+                f"Column {quoted(column.name)} is not used: it identifies a case that is repeated "
+                "in several rows. Name it with --categorical or --numeric to use it."
+            )
+    preparation.schema = replace(preparation.schema, columns=tuple(columns))
+
+
+def _handle_outliers(preparation: Preparation, excerpt: Excerpt, rows: int, caps: bool) -> None:
+    outliers = find_outliers(excerpt.extremes, excerpt.sample, rows)
+    if not outliers:
+        return
+    targets = excerpt.extremes.target
+    found = "; ".join(f"{excerpt.locations[row]}: {targets[row]:.10g}" for row in outliers.rows)
+    note = (
+        f"The target is far from all others in {counted(len(outliers.rows), 'row')} ({found}). "
+        f"The others lie from {outliers.low:.4g} to {outliers.high:.4g}."
+    )
+    if caps:
+        preparation.bounds = (outliers.low, outliers.high)
+        note += " Training, and the errors that it reports, cap it there. To keep it, add "
+        note += "--outliers keep."
+    preparation.notes.append(note)

@@ -1,0 +1,55 @@
+"""Class weights, and row weights that mean the same in any unit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chefboost_like.arrays import Floats, Ints
+from chefboost_like.errors import OptionError
+from chefboost_like.options import Options
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.schema import Schema
+from chefboost_like.wording import listed
+
+
+def weighted(data: Dataset, options: Options, method: str) -> Dataset:
+    """The table with weights that average 1.
+
+    The exception is the textbook method, where whole numbers count as repeated rows.
+    """
+    whole = data.weight is not None and not (data.weight % 1).any() and data.weight.max() < 2**53
+    counts = method == "textbook" and whole
+    if not options.class_weight and (data.weight is None or counts):
+        return data
+    if data.weight is not None and not 1e-100 < data.weight.max() < 1e100:  # sums would not fit
+        data = replace(data, weight=data.weight / data.weight.max())
+    return reweighted(data, class_factors(data.schema, class_masses(data), len(data), options))
+
+
+def class_masses(data: Dataset) -> Floats:
+    """The total weight of each class. Regression has one."""
+    return np.bincount(_classes(data), data.weight, len(data.schema.labels) or 1).astype(float)
+
+
+def class_factors(schema: Schema, masses: Floats, rows: int, options: Options) -> Floats:
+    """What the weights of each class's rows are multiplied by."""
+    factors = np.ones(len(masses))
+    if isinstance(options.class_weight, str):
+        np.divide(1.0, masses, out=factors, where=masses > 0)
+    elif options.class_weight:
+        for label, weight in options.class_weight.items():
+            if (code := schema.target.code_of(label)) < 1:
+                known = listed(schema.labels)
+                raise OptionError(f"class_weight names {label!r}, but the classes are {known}.")
+            factors[code - 1] = weight
+    # The last digits depend on the order of a sum, which a cluster would change.
+    return np.array([float(f"{x:.9g}") for x in factors * rows / (factors * masses).sum()])
+
+
+def reweighted(data: Dataset, factors: Floats) -> Dataset:
+    weight = factors[_classes(data)]
+    return replace(data, weight=weight if data.weight is None else weight * data.weight)
+
+
+def _classes(data: Dataset) -> Ints:
+    return data.target.astype(np.intp) if data.schema.labels else np.zeros(len(data), np.intp)
