@@ -19,7 +19,9 @@ _BATCH = 256  # rows whose cells and totals stay in cache while every tree passe
 
 class Contributor:
     def __init__(self, model: Ensemble) -> None:
-        self._forest = shapley.Forest([tree_to_json(tree) for tree in model.trees], model.outputs)
+        self._forest = shapley.FlatTrees(
+            [tree_to_json(tree) for tree in model.trees], model.outputs
+        )
         self._tested = model.walker.columns
         self._work = 0
         self.base = np.array(self._forest.base)  # each output's score when no column is known
@@ -38,7 +40,10 @@ class Contributor:
         return totals
 
     def _interpreted(self, features: Sequence[Array], totals: Floats) -> None:
-        cells, room = self._cells(features, slice(0, len(totals))).tolist(), self._forest.room
+        cells, room = (
+            self._cells(features, slice(0, len(totals))).tolist(),
+            self._forest.scratch_size,
+        )
         found = totals.tolist()
         arguments = *self._forest.parts(), cells, [False] * room, [0.0] * room, found
         shapley.add_contributions(*arguments)
@@ -47,7 +52,7 @@ class Contributor:
     def _compiled(self, features: Sequence[Array], totals: Floats, threads: int) -> None:
         from chefboost_like.explain.kernel import add_contributions
 
-        arrays, room, rows = self._arrays, self._forest.room, len(totals)
+        arrays, room, rows = self._arrays, self._forest.scratch_size, len(totals)
         size = min(_BATCH, rows // threads + 1)
 
         def add(start: int) -> None:

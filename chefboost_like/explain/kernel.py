@@ -18,7 +18,7 @@ for _callee in (shapley.passes, shapley.descend, shapley.ascend):
 add_contributions = kernel(shapley.add_contributions)
 
 
-def as_arrays(forest: shapley.Forest) -> tuple[Array, ...]:
+def as_arrays(forest: shapley.FlatTrees) -> tuple[Array, ...]:
     spans, nodes, members, points, weights = forest.parts()
     return (
         _records(spans),

@@ -32,7 +32,7 @@ class Levels(NamedTuple):
         return Levels(self.bits & bits), Levels(self.bits & ~bits)
 
     def flags(self, column: Column) -> Flags:
-        """Whether each code passes: an unseen level first, then a gap, then the levels."""
+        """Whether each code passes: an unseen level first, then a missing, then the levels."""
         size = len(column.texts) - UNSEEN
         packed = (self.bits & ((1 << size) - 1)).to_bytes(size // 8 + 1, "little")
         return np.unpackbits(np.frombuffer(packed, np.uint8), count=size, bitorder="little") > 0
@@ -43,24 +43,26 @@ class Interval(NamedTuple):
 
     low: float = -math.inf
     high: float = math.inf
-    gap: bool = True
+    missing: bool = True
 
     @property
     def possible(self) -> bool:
-        return self.low < self.high or self.gap
+        return self.low < self.high or self.missing
 
     def __and__(self, other: Condition) -> Interval:
         assert isinstance(other, Interval)
         low, high = max(self.low, other.low), min(self.high, other.high)
-        return Interval(*((low, high) if low < high else (math.inf,) * 2), self.gap and other.gap)
+        return Interval(
+            *((low, high) if low < high else (math.inf,) * 2), self.missing and other.missing
+        )
 
     def split(self, test: int, threshold: float) -> tuple[Interval, Interval]:
-        low, high, gap = self
+        low, high, missing = self
         if test == IS_MISSING:
-            return Interval(math.inf, math.inf, gap), Interval(low, high, False)
+            return Interval(math.inf, math.inf, missing), Interval(low, high, False)
         below, above = (low, min(high, threshold)), (max(low, threshold), high)
         yes, no = (below, above) if test == AT_MOST else (above, below)
-        return Interval(*yes, False), Interval(*no, gap)
+        return Interval(*yes, False), Interval(*no, missing)
 
 
 type Condition = Levels | Interval
@@ -69,7 +71,7 @@ type Condition = Levels | Interval
 def as_trained(column: Column) -> Condition:
     """What training rows held: the known levels or any value, and a gap if there were some."""
     if column.kind != "category":
-        return Interval(gap=column.n_missing > 0)
+        return Interval(missing=column.n_missing > 0)
     first = MISSING if column.n_missing else MISSING + 1
     return Levels((1 << len(column.texts) - UNSEEN) - (1 << first - UNSEEN))
 

@@ -47,7 +47,7 @@ class Span(NamedTuple):
     points: int
 
 
-class Forest:
+class FlatTrees:
     """Trees in model.json's form, laid out in flat lists."""
 
     def __init__(self, trees: Sequence[Sequence[Sequence[Any]]], outputs: int) -> None:
@@ -59,7 +59,7 @@ class Forest:
         self.weights: list[float] = []
         for number, entries in enumerate(trees):
             self._add(entries, number % outputs)
-        self.room = max((span.stop - span.start) * span.points for span in self.spans)
+        self.scratch_size = max((span.stop - span.start) * span.points for span in self.spans)
 
     def parts(self) -> tuple[list[Any], ...]:
         """The first arguments of `add_contributions`."""
@@ -238,7 +238,7 @@ class Reasons:
 
     def __init__(self, saved: Mapping[str, Any]) -> None:
         outputs = len(saved["schema"]["labels"]) if saved["link"] in ("softmax", "shares") else 1
-        self._forest = Forest(list(_additive(saved)), outputs)
+        self._forest = FlatTrees(list(_additive(saved)), outputs)
         leaves = (at for at, entry in enumerate(saved["trees"][0]) if len(entry) == 2)
         self._shares = dict(zip(leaves, saved.get("shares", ()), strict=False))
         self._columns = saved["schema"]["columns"]
@@ -252,7 +252,7 @@ class Reasons:
         cells = self._cells(row)
         spans, *parts = self._forest.parts()
         spans = [span for span in spans if span.output == output]
-        room, totals = self._forest.room, [0.0] * len(cells)
+        room, totals = self._forest.scratch_size, [0.0] * len(cells)
         arguments = spans, *parts, [cells], [False] * room, [0.0] * room, [{output: totals}]
         add_contributions(*arguments)
         found = [

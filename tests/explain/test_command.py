@@ -38,7 +38,7 @@ def test_conditions_merge():
     assert phrase(size, high) == "over 9"
     assert phrase(gappy, high) == phrase(size, high, math.nan) == "over 9 or (missing)"
     assert [phrase(gappy, side) for side in high.split(IS_MISSING, 0)] == ["(missing)", "over 9"]
-    assert phrase(Column("x", "date"), Interval(0.0, gap=False)) == "after 1970-01-01"
+    assert phrase(Column("x", "date"), Interval(0.0, missing=False)) == "after 1970-01-01"
 
     kind = Column("x", "category", tuple("abcdefghi"))
     some, others = Levels().split(np.arange(1, 8))
