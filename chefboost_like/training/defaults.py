@@ -79,7 +79,7 @@ def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Pl
         styles = _tuned_styles(rows, rate * (epochs or MAX_EPOCHS))
     names = ("max_depth", "max_leaves", "min_rows", "feature_fraction")
     given = {name: getattr(options, name) for name in names if getattr(options, name)}
-    given["keeps_leaders"] = not options.feature_fraction
+    given["keeps_dominant"] = not options.feature_fraction
     given["directions"] = _directions(schema, options)
     params, *rivals = (replace(style, **given) for style in styles)
     if options.max_leaves and not options.max_depth:  # leave room for the leaves asked for

@@ -20,7 +20,7 @@ Readings = dict[str, float]
 
 DECIMALS = (".", ",")
 ORDERS = ("dmy", "mdy", "ymd")
-GAP_WORDS = frozenset(
+MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "nil", "missing", "\\n"}
     | {"?", "-", "--", "---", "–", "—", ".", "..", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 )
@@ -181,7 +181,7 @@ def number_readings(value: Any, unit: str = "", percent_points: bool = False) ->
             return dict.fromkeys(DECIMALS, number)
         return {}
     text = _plain(value)
-    if text.lower() in GAP_WORDS:
+    if text.lower() in MISSING_WORDS:
         return dict.fromkeys(DECIMALS, nan)
     if infinity := _INFINITY.fullmatch(text.lower()):
         return dict.fromkeys(DECIMALS, -inf if infinity[1] == "-" else inf)
@@ -246,7 +246,7 @@ def date_readings(value: Any, first_year: int = FIRST_YEAR) -> Readings:
     if isinstance(value, date) and not _is_missing(value):
         value = value.isoformat()
     text = _plain(canonical(value) or "").lower()
-    if text in GAP_WORDS:
+    if text in MISSING_WORDS:
         return dict.fromkeys(ORDERS, nan)
     clock = _CLOCK.search(text)
     day = _WEEKDAY.sub("", text[: clock.start()] if clock else text)

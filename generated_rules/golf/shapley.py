@@ -18,8 +18,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-_LEAF, _AT_MOST, _ABOVE, _IS_GAP, _ONE_OF = range(5)
-_TESTS = {"<=": _AT_MOST, ">": _ABOVE, "gap": _IS_GAP, "in": _ONE_OF}
+_LEAF, _AT_MOST, _ABOVE, _IS_MISSING, _ONE_OF = range(5)
+_TESTS = {"<=": _AT_MOST, ">": _ABOVE, "gap": _IS_MISSING, "in": _ONE_OF}
 
 
 class Node(NamedTuple):
@@ -161,7 +161,7 @@ def passes(node: Any, members: Any, cell: float) -> bool:
         return cell <= node.threshold
     if node.test == _ABOVE:
         return cell > node.threshold
-    if node.test == _IS_GAP:
+    if node.test == _IS_MISSING:
         return cell != cell
     at, count = node.start, node.stop - node.start
     while count > 1:
