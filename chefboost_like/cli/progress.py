@@ -4,67 +4,59 @@ import keyword
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from rich.console import Console
+lazy from rich.progress import MofNCompleteColumn, Progress
 
 from chefboost_like.cli.terminal import figure, say, show_table
+from chefboost_like.fit.base import Plan
 from chefboost_like.fit.classic.algorithms import title
-from chefboost_like.fit.classic.recipe import Recipe
-from chefboost_like.fit.classic.training import MemberWatcher
-from chefboost_like.fit.scores import GAUGED_ROWS
+from chefboost_like.fit.scores import MEASURED_ROWS
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.render import rule_names
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.training.defaults import Plan
+from chefboost_like.training.callbacks import Callback
 from chefboost_like.wording import counted, listed
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 _EPOCHS_SHOWN = 20  # of a tuned run, evenly spaced
 _SMALL_RUN = 5000  # rows times epochs that are over before a bar could be read
 
 
-class ProgressPrinter(MemberWatcher):
+class ProgressPrinter(Callback):
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
-        self.shows_bar = not quiet and sys.stderr.isatty()
         self._bar: Progress | None = None
 
-    def read(self, title: str, rows: int, data: Dataset) -> None:
-        self._title, self._rows, self.data = title, rows, data
-
-    def planned(self, plan: Plan) -> None:
+    def on_start(self, name: str, rows: int, data: Dataset, plan: Plan) -> None:
+        self._rows = rows
         if self.quiet:
             return
-        schema = self.data.schema
-        say(f"Read {counted(self._rows, 'row')} of {self._title}.")
+        schema = data.schema
+        say(f"Read {counted(rows, 'row')} of {name}.")
         classes = f"{len(schema.labels)} classes: {listed(schema.labels)}"
         target = f"the target: {classes if schema.labels else schema.target.kind}"
         columns = [(column.name, column.describe()) for column in schema.columns]
         show_table((), [*columns, (schema.target.name, target)], text_columns=2)
-        for note in self.data.notes:
+        for note in data.notes:
             say(note)
-        method = f"the best {plan.max_rules:,} rules" if plan.max_rules else plan.method
-        if isinstance(plan, Recipe):
+        if plan.algorithm:
             say(f"Task: {schema.task}. Method: {title(plan.method, plan.algorithm)}.")
         else:
+            method = f"the best {plan.max_rules:,} rules" if plan.max_rules else plan.method
             say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
 
-    def stage(self, name: str, epochs: int) -> None:
+    def on_stage(self, name: str, steps: int) -> None:
         self.close()
-        if self.shows_bar and epochs * self._rows > _SMALL_RUN:
-            from rich.console import Console
-            from rich.progress import MofNCompleteColumn, Progress
-
+        is_watched = sys.stderr.isatty() and not (self.quiet or self.traces)
+        if is_watched and steps * self._rows > _SMALL_RUN:
             columns = (*Progress.get_default_columns(), MofNCompleteColumn())
             console = Console(stderr=True)
             self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-            self._task = self._bar.add_task(name, total=epochs)
+            self._task = self._bar.add_task(name, total=steps)
             self._bar.start()
 
-    def tick(self) -> None:
+    def on_step(self) -> None:
         if self._bar:
             self._bar.advance(self._task)
 
@@ -88,8 +80,8 @@ class ProgressPrinter(MemberWatcher):
         rows = [(str(model.epochs - count + n + 1), figure(past.training[n])) for n in epochs]
         head = ("trees" if model.weights else "epoch", f"training {past.measure}")
         show_table(head, rows, text_columns=0)
-        if self._rows > GAUGED_ROWS and not model.weights and count > 1:
-            say(f"  The last is of all rows, and the others are estimated from {GAUGED_ROWS:,}.")
+        if self._rows > MEASURED_ROWS and count > 1:
+            say(f"  The last is of all rows, and the others are estimated from {MEASURED_ROWS:,}.")
         say()
         if past.held_out:
             say(f"Held-out {past.measure}: {figure(past.held_out[-1])}, on {past.held_out_on}.")

@@ -1,8 +1,9 @@
 """`--trace`: the working of each epoch, shown and saved."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,111 +12,120 @@ from chefboost_like.cli.progress import ProgressPrinter
 from chefboost_like.cli.terminal import figure, say, show_table
 from chefboost_like.codegen.outline import iso_date, short
 from chefboost_like.errors import OptionError
-from chefboost_like.fit.boosting import Booster
+from chefboost_like.fit.base import Fitter, Plan
+from chefboost_like.fit.boosting import BoostingFitter
 from chefboost_like.fit.classic.algorithms import ALGORITHMS, Algorithm
 from chefboost_like.fit.classic.grower import TextbookGrower
 from chefboost_like.fit.classic.growth import Node
 from chefboost_like.fit.classic.members import Member
-from chefboost_like.fit.classic.recipe import Recipe
 from chefboost_like.fit.classic.splits import Split
 from chefboost_like.fit.ordered import passing_codes
-from chefboost_like.fit.scores import LocalSheet
+from chefboost_like.fit.prefitted import PrefittedFitter
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
-from chefboost_like.model.tree import AT_MOST, IS_MISSING, ONE_OF, Tree
+from chefboost_like.model.tree import AT_MOST, IS_MISSING, ONE_OF
 from chefboost_like.rules.render import rule_names
+from chefboost_like.rules.writing import FolderWriter
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Column, Label, Schema
 from chefboost_like.table.write import write_table
 from chefboost_like.trained import Model
-from chefboost_like.training.callbacks import Attach
-from chefboost_like.training.defaults import Plan
 from chefboost_like.wording import counted
 
 _ROWS_SHOWN = 50
 
 
 class TracePrinter(ProgressPrinter):
-    def __init__(self, quiet: bool) -> None:
-        super().__init__(quiet)
-        self.shows_bar = False
-        self._trees = self._epochs = 0
-        self._weights: list[Floats] = []  # of the rows, for each tree of a forest or of AdaBoost
+    traces = True
 
-    def read(self, title: str, rows: int, data: Dataset) -> None:
-        super().read(title, rows, data)
+    def on_start(self, name: str, rows: int, data: Dataset, plan: Plan) -> None:
+        if plan.max_rules:
+            raise OptionError("--trace follows boosting epoch by epoch, which --max-rules is not.")
+        if not plan.epochs:
+            raise OptionError("--trace saves a copy of the table per epoch, so it needs --epochs.")
+        self._data = data
+        self._plan = plan
         self._table = {
             column.name: _as_written(column, values)
             for column, values in zip(data.schema.columns, data.features, strict=True)
             if column.kind != "unused"
         }
+        super().on_start(name, rows, data, plan)
 
-    def planned(self, plan: Plan) -> None:
-        if plan.max_rules:
-            raise OptionError("--trace follows boosting epoch by epoch, which --max-rules is not.")
-        if not plan.epochs:
-            raise OptionError("--trace saves a copy of the table per epoch, so it needs --epochs.")
-        self._link, self._method = plan.loss.link, plan.method
-        self._algorithm = ALGORITHMS[plan.algorithm if isinstance(plan, Recipe) else "regression"]
-        super().planned(plan)
+    def on_training(self, model: Ensemble, folder: FolderWriter | None) -> None:
+        assert folder
+        self._folder = folder
+        self._epochs = len(model.trees) // model.outputs  # that are over
 
-    def writing_folder(self, model: Ensemble, attach: Attach) -> None:
-        self._trees, self._epochs, self._attach = len(model.trees), model.epochs, attach
-        target, labels = self.data.target, model.schema.labels
-        actual = np.array(labels, object)[target.astype(np.intp)] if labels else target
-        table, name = self._table | {model.schema.target.name: actual}, "weight"
-        while name in table:
-            name = f"({name})"
-        for number, weight in enumerate(self._weights):
-            attach(f"data{number}.csv", partial(write_table, table | {name: weight}))
+    def on_epoch(self, fitter: Fitter) -> None:
+        if isinstance(fitter, PrefittedFitter):
+            assert isinstance(fitter.last, Member)
+            self._trace_member(fitter.last)
+        else:
+            assert isinstance(fitter, BoostingFitter)
+            if isinstance(fitter.grower, TextbookGrower):
+                for output, root in fitter.grower.working.items():
+                    number = self._epochs * fitter.trees_per_epoch + output
+                    self._show_tree(f"rules{number}.py", root)
+            self._save(f"data{self._epochs + 1}.csv", self._residuals(fitter.scores.values))
+        self._epochs += 1
 
-    def joined(self, member: Member) -> None:
-        if self._method == "tree":
+    def _trace_member(self, member: Member) -> None:
+        assert member.working
+        if self._plan.method == "tree":
             self._show_tree("rules.py", member.working)
             return
-        vote = f", whose vote weighs {figure(member.say)}" if self._method == "adaboost" else ""
-        self._show_tree(f"rules{len(self._weights)}.py{vote}", member.working)
-        self._weights.append(member.weight)
+        title = f"rules{self._epochs}.py"
+        if self._plan.method == "adaboost":
+            title += f", whose vote weighs {figure(member.weight)}"
+        self._show_tree(title, member.working)
+        schema = self._data.schema
+        actual: Array = self._data.target
+        if schema.labels:
+            actual = np.array(schema.labels, object)[actual.astype(np.intp)]
+        name = "weight"
+        while name in self._table or name == schema.target.name:
+            name = f"({name})"
+        added = {schema.target.name: actual, name: member.row_weights}
+        self._save(f"data{self._epochs}.csv", added)
 
-    def grown(self, tree: Tree, booster: Booster) -> None:
-        if isinstance(booster.grower, TextbookGrower):
-            self._show_tree(f"rules{self._trees}.py", booster.grower.working)
-        self._trees += 1
+    def _residuals(self, scores: Floats) -> dict[str, Floats]:
+        """Actual minus prediction, as the table's new target."""
+        data = self._data
+        link = self._plan.loss.link
+        predicted = respond(link, scores)
+        name = data.schema.target.name
+        if not data.schema.labels:
+            return {name: data.target - predicted[0]}
+        return {
+            f"{name}={label}": (data.target == index) - predicted[index]
+            for index, label in enumerate(data.schema.labels)
+            if index or link == "softmax"
+        }
+
+    def _save(self, name: str, added: Mapping[str, Any]) -> None:
+        self._folder.attach(name, partial(write_table, {**self._table, **added}))
 
     def _show_tree(self, title: str, root: Node) -> None:
         if not self.quiet:
             say()
             say(title)
-            _show_node(root, "all rows", self.data.schema, self._algorithm, "  ")
-
-    def epoch(self, booster: Booster) -> None:
-        """Save the table with actual minus prediction as its target."""
-        self._epochs += 1
-        assert isinstance(booster.sheet, LocalSheet)
-        data, predicted = self.data, respond(self._link, booster.sheet.slate.scores)
-        name = data.schema.target.name
-        residuals = {name: data.target - predicted[0]}
-        if data.schema.labels:
-            residuals = {
-                f"{name}={label}": (data.target == index) - predicted[index]
-                for index, label in enumerate(data.schema.labels)
-                if index or self._link == "softmax"
-            }
-        self._attach(f"data{self._epochs}.csv", partial(write_table, self._table | residuals))
+            algorithm = ALGORITHMS[self._plan.algorithm or "regression"]
+            _show_node(root, "all rows", self._data.schema, algorithm, "  ")
 
     def conclude(self, model: Ensemble, folder: Path) -> None:
         if not self.quiet:
             say()
             say("Each tree's output for each row:")
             self._show_outputs(model)
-            if self._weights:
+            if model.weights and not model.is_one_tree:
                 say(f"dataN.csv in {folder} has the rows' weights that rulesN.py learnt from.")
             elif not model.weights:
                 say(f"dataN.csv in {folder} is the table relabelled after N epochs.")
         super().conclude(model, folder)
 
     def _show_outputs(self, model: Ensemble) -> None:
-        data, rows = self.data, np.arange(min(len(self.data), _ROWS_SHOWN))
+        data, rows = self._data, np.arange(min(len(self._data), _ROWS_SHOWN))
         features = [values[: len(rows)] for values in data.features]
         outputs = model.walker.nodes["value"][model.walker.leaves(features, rows)]
         predicted = Model(model).decide(model.scores(features, len(rows))).tolist()

@@ -13,6 +13,10 @@ from chefboost_like.cli.terminal import hush
 from chefboost_like.errors import OptionError
 from chefboost_like.options import Options
 from chefboost_like.table.options import Format
+from chefboost_like.threads import limit_reading_threads
+lazy from chefboost_like import api
+lazy from chefboost_like.cli.progress import ProgressPrinter
+lazy from chefboost_like.cli.trace import TracePrinter
 
 _TRACED = re.compile(r"data\d+\.csv")
 
@@ -38,11 +42,6 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
 
     DATA is a CSV, .xlsx or Parquet file, a folder or pattern of them, or - for standard input.
     """
-    from chefboost_like.api import train as run
-    from chefboost_like.cli.progress import ProgressPrinter
-    from chefboost_like.cli.trace import TracePrinter
-    from chefboost_like.threads import limit_reading_threads
-
     if trace and settings["cluster"]:
         raise OptionError("--trace needs the whole table here, so it cannot go with --cluster.")
     if quiet:
@@ -53,8 +52,9 @@ def train(data: str, out: str | None, trace: bool, quiet: bool, **settings: Any)
     folder = Path(out or Path("generated_rules", _stem(data)))
     for source in filter(None, (data, settings["validation"])):
         _check_outlives(Path(source), folder)
-    with closing((TracePrinter if trace else ProgressPrinter)(quiet)) as printer:
-        model = run(data, out=folder, callback=printer, **settings)
+    printer = TracePrinter(quiet) if trace else ProgressPrinter(quiet)
+    with closing(printer):
+        model = api.train(data, out=folder, callback=printer, **settings)
     printer.conclude(model.ensemble, folder)
 
 

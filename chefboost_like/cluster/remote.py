@@ -4,37 +4,43 @@ import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.cluster.stations import Stations
-from chefboost_like.fit.base import Slate, TreeParams
+from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.histogram import jobs
 from chefboost_like.fit.histogram.binning import Binned
 from chefboost_like.fit.histogram.grower import HistogramGrower
+from chefboost_like.fit.losses import Loss
+from chefboost_like.fit.scores import Scores
 from chefboost_like.model.tree import Tree
-from chefboost_like.model.walker import Walker
-from chefboost_like.table.dataset import Dataset, RowRange
-
-_WITNESSES = 2000
+from chefboost_like.table.dataset import RowRange
 
 
-class RemoteSheet:
-    def __init__(self, stations: Stations, booster: int) -> None:
-        self._stations, self._booster = stations, booster
+class RemoteScores(Scores):
+    """Scores with no rows of their own, which ask the workers and join their answers."""
 
-    def targets(self) -> tuple[Floats, Floats]:
-        values, weights = zip(*self._stations.ask(self._booster, "targets"), strict=True)
-        return np.concatenate(values), np.concatenate(weights)
+    def __init__(self, stations: Stations, booster: int, loss: Loss, rows: int) -> None:
+        super().__init__(np.empty(0), None, loss, RowRange(0, 0, rows))
+        self._stations = stations
+        self._booster = booster
+
+    def write_residuals(self, median_size: float) -> None:
+        self._stations.tell(self._booster, "write_residuals", median_size)
+
+    def sample_residuals(self) -> tuple[Floats, Floats]:
+        return self._joined("sample_residuals")
+
+    def summed_targets(self) -> tuple[Floats, Floats]:
+        return self._joined("summed_targets")
 
     def fill(self, output: int, score: float) -> None:
         self._stations.tell(self._booster, "fill", output, score)
 
-    def residuals(self) -> Floats:
-        return np.concatenate(self._stations.ask(self._booster, "residuals"), axis=1)
-
-    def relabel(self, median_residual: float) -> None:
-        self._stations.tell(self._booster, "relabel", median_residual)
-
     def error(self, all_rows: bool = False) -> tuple[float, float]:
         total, mass = np.sum(self._stations.ask(self._booster, "error", all_rows), axis=0).tolist()
         return total, mass
+
+    def _joined(self, method: str) -> tuple[Floats, Floats]:
+        values, weights = zip(*self._stations.ask(self._booster, method), strict=True)
+        return np.concatenate(values), np.concatenate(weights)
 
 
 class RemoteGrower(HistogramGrower):
@@ -45,15 +51,13 @@ class RemoteGrower(HistogramGrower):
         stations: Stations,
         booster: int,
         empty: Binned,
-        sample: Dataset,
-        rows: int,
+        scores: Scores,
         params: TreeParams,
         seed: list[int],
     ) -> None:
-        nothing = np.empty((len(sample.schema.labels) or 1, 0))
-        slate = Slate(nothing, nothing, nothing, np.empty(0, np.bool_), RowRange(0, 0, rows))
-        super().__init__(empty, slate, params, seed, 1)
-        self._stations, self._booster, self._sample = stations, booster, sample
+        super().__init__(empty, scores, params, seed, 1)
+        self._stations = stations
+        self._booster = booster
         self._tallied: dict[int, list[bytes]] = {}  # ahead of need, with the last partition
 
     def do_jobs(self) -> None:
@@ -77,16 +81,8 @@ class RemoteGrower(HistogramGrower):
         nodes = self.tree.nodes[: self.rules["node_count"]].tobytes()
         return np.concatenate(self._stations.ask(self._booster, "sampled_leaves", nodes))
 
-    def add(self, tree: Tree) -> None:
+    def add_to_scores(self, tree: Tree) -> None:
         self._stations.tell(self._booster, "add", tree.output, tree.nodes.tobytes())
-
-    def witnesses(self, tree: Tree) -> tuple[Ints, Ints]:
-        """A row of the client's sample for each leaf that some of those rows reach."""
-        step = -(-len(self._sample) // _WITNESSES)
-        rows = np.arange(self.rules["seed"] % step, len(self._sample), step)
-        leaves = Walker([tree]).leaves(self._sample.features, rows)[0]
-        leaves, firsts = np.unique(leaves, return_index=True)
-        return rows[firsts], leaves
 
     def close(self) -> None:
         super().close()

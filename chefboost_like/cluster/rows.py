@@ -1,22 +1,24 @@
-"""Makes boosters for a table on a cluster."""
+"""The training rows of a table that is spread over a cluster's workers."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import count
+from typing import Any
 
 import numpy as np
 from distributed import Client
 
-from chefboost_like.cluster.connection import results
+from chefboost_like.cluster.connection import connected, results
 from chefboost_like.cluster.parts import Glimpse, Recipe, bin_rows, glimpse, make_part
 from chefboost_like.cluster.pieces import Pieces, boxed
-from chefboost_like.cluster.remote import RemoteGrower, RemoteSheet
+from chefboost_like.cluster.remote import RemoteGrower, RemoteScores
 from chefboost_like.cluster.stations import Stations
-from chefboost_like.cluster.survey import Survey
+from chefboost_like.cluster.survey import survey, survey_more, take_sample
 from chefboost_like.errors import TableError
-from chefboost_like.fit.boosting import Booster
+from chefboost_like.fit.base import Fitter, Plan
+from chefboost_like.fit.boosting import BoostingFitter
 from chefboost_like.fit.histogram.binning import Scheme, lowest_code
 from chefboost_like.fit.histogram.crossing import with_crossings
 from chefboost_like.fit.histogram.layout import BUDGET
@@ -24,91 +26,119 @@ from chefboost_like.fit.ordered import as_ranks
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
-from chefboost_like.training.defaults import Plan
+from chefboost_like.table.options import Format
+from chefboost_like.table.schema import Schema
+from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.folds import Fold
 from chefboost_like.training.preparation import Excerpt, Preparation
+from chefboost_like.training.rows import Rows, roles_of, with_saved_roles
 from chefboost_like.training.weights import class_factors
-from chefboost_like.training.workshop import seed_of
 
 _log = logging.getLogger(__name__)
 
 
-class ClusterWorkshop:
-    """`sample` is all that the client holds of the table. `load` must precede `booster`."""
+@contextmanager
+def rows_on_cluster(
+    source: Any, options: Options, format: Format, saved: Schema | None, address: str | None
+) -> Iterator[Rows]:
+    """`saved` is the schema of a model to continue."""
+    pieces = Pieces.of(source, format)
+    with connected(address, options.threads) as client:
+        yield ClusterRows(client, pieces, options, saved)
 
-    side_by_side = 1
 
-    def __init__(self, client: Client, pieces: Pieces, survey: Survey, options: Options) -> None:
-        self._client, self._pieces, self._options = client, pieces, options
-        self._sizes = {number: rows for number, rows in enumerate(survey.rows) if rows}
-        self.rows = sum(survey.rows)
-        if self.rows >= BUDGET:
-            raise TableError(f"{pieces.title} has {self.rows:,} rows; the limit is {BUDGET - 1:,}")
-        firsts, schema = np.cumsum([0, *survey.rows]).tolist(), boxed(survey.schema)
-        places = {n: boxed(RowRange(firsts[n], rows, self.rows)) for n, rows in self._sizes.items()}
-        self._places = places
-        shared = boxed(options)
-        tasks = [pieces.task(n, glimpse, schema, shared, where) for n, where in places.items()]
+class ClusterRows(Rows):
+    def __init__(
+        self, client: Client, pieces: Pieces, options: Options, saved: Schema | None
+    ) -> None:
+        table = take_sample(client, pieces)
+        if saved:
+            options = with_saved_roles(options, saved, table)
+            found = survey_more(client, pieces, saved, options.weight)
+        else:
+            pieces = replace(pieces, names=table.names)
+            found = survey(client, pieces, table, roles_of(options, table))
+        self.title = pieces.title
+        self.count = sum(found.rows)
+        self.options = options
+        if self.count >= BUDGET:
+            raise TableError(f"{self.title} has {self.count:,} rows; the limit is {BUDGET - 1:,}")
+
+        self._client = client
+        self._pieces = pieces
+        self._fit_numbers = itertools.count()
+        firsts = np.cumsum([0, *found.rows]).tolist()
+        self._ranges = {
+            piece: RowRange(firsts[piece], rows, self.count)
+            for piece, rows in enumerate(found.rows)
+            if rows
+        }
+        shared = (boxed(found.schema), boxed(options))
+        tasks = [pieces.task(n, glimpse, *shared, boxed(r)) for n, r in self._ranges.items()]
         self._glimpses: list[Glimpse] = results(client, tasks)
         sample = end_to_end([seen.sample for seen in self._glimpses])
-        self.sample = replace(sample, schema=survey.schema, notes=survey.notes)
+        self.data = replace(sample, schema=found.schema, notes=found.notes)
         self.excerpt = Excerpt.joined([seen.excerpt for seen in self._glimpses])
-        self._numbers = count()
 
     def load(
         self,
-        prepared: Dataset,
-        preparation: Preparation,
         plan: Plan,
+        preparation: Preparation,
         earlier: Ensemble | None,
         validation: Dataset | None,
     ) -> None:
-        """Have the workers bin their rows. `prepared` is the sample after the preparation."""
-        schema, seen, options = self.sample.schema, self._glimpses, self._options
-        self.sample = as_ranks(prepared, plan.orders)
-        lowest = [one.lowest.tolist() for one in seen]
-        lowest += [list(map(lowest_code, validation.features))] if validation else []
-        columns = self.sample.schema.columns
-        scheme = Scheme(columns, self.sample.features, np.min(lowest, axis=0).tolist(), 1)
+        """Have the workers bin their rows."""
+        schema = self.data.schema  # which the workers read by, before the preparation
+        super().load(plan, preparation, earlier, validation)
+        options = self.options
+        validation = self.validation
+        sample = as_ranks(self.data, plan.orders)
+        lowest = [seen.lowest.tolist() for seen in self._glimpses]
+        if validation:
+            lowest.append(list(map(lowest_code, validation.features)))
+        scheme = Scheme(sample.schema.columns, sample.features, np.min(lowest, axis=0).tolist(), 1)
+        no_rows = scheme.binned(*scheme.code(sample.features, 0))
+        self._no_rows = with_crossings(no_rows, sample, np.arange(len(sample)))
+
         factors = None
         if options.weight or options.class_weight:
-            masses = np.sum([one.masses for one in seen], axis=0)
-            factors = class_factors(schema, masses, self.rows, options)
-        recipe = Recipe(schema, options, preparation, plan.orders, scheme, factors, earlier)
-        counts = np.array([one.counts for one in seen])
-        firsts = counts.sum(axis=0).cumsum() - counts.sum(axis=0) + counts.cumsum(axis=0) - counts
-        shared, sizes = boxed(recipe), list(self._sizes.values())
-        pieces = zip(self._places.items(), firsts, strict=True)
-        parts = self._client.compute(
-            [self._pieces.task(n, make_part, shared, where, at) for (n, where), at in pieces]
-        )
-        self._earlier, empty = earlier, scheme.binned(*scheme.code(self.sample.features, 0))
-        self._empty = with_crossings(empty, self.sample, np.arange(len(self.sample)))
-        self._training = self._validating = Stations(self._client, scheme, parts, sizes, self.rows)
+            masses = np.sum([seen.masses for seen in self._glimpses], axis=0)
+            factors = class_factors(schema, masses, self.count, options)
+        recipe = Recipe(schema, options, preparation, plan.orders, scheme, factors, self.earlier)
+        # Where each piece's first row of each class comes when the table is sorted by class.
+        counts = np.array([seen.counts for seen in self._glimpses])
+        class_starts = counts.sum(axis=0).cumsum() - counts.sum(axis=0)
+        firsts = class_starts + counts.cumsum(axis=0) - counts
+        shared = boxed(recipe)
+        tasks = [
+            self._pieces.task(piece, make_part, shared, boxed(row_range), first)
+            for (piece, row_range), first in zip(self._ranges.items(), firsts, strict=True)
+        ]
+        parts = self._client.compute(tasks)
+        sizes = [row_range.count for row_range in self._ranges.values()]
+        self._training = Stations(self._client, scheme, parts, sizes, self.count)
+        self._validating = self._training
         if validation:
             if factors is not None and validation.weight is None:
                 validation = replace(validation, weight=np.ones(len(validation)))
-            part = bin_rows(validation, recipe)
-            part = replace(
-                part, ranks=np.zeros((int(bool(schema.labels)), len(validation)), np.uint32)
-            )
+            ranks = np.zeros((1 if schema.labels else 0, len(validation)), np.uint32)
+            part = replace(bin_rows(validation, recipe), ranks=ranks)
             parts = [*parts, self._client.compute(boxed(part))]
-            self._validating = Stations(
-                self._client, scheme, parts, [*sizes, len(validation)], self.rows
-            )
+            sizes = [*sizes, len(validation)]
+            self._validating = Stations(self._client, scheme, parts, sizes, self.count)
 
     @contextmanager
-    def booster(self, plan: Plan, fold: Fold | None, *, alone: bool = False) -> Iterator[Booster]:
+    def fitter(
+        self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
+    ) -> Iterator[Fitter]:
         stations = self._validating if fold else self._training
         if stations is not self._validating:
             self._validating.release()
-        number, seed = next(self._numbers), seed_of(plan, self._earlier, fold)
+        number = next(self._fit_numbers)
         stations.tell(number, "open", plan, fold)
-        grower = RemoteGrower(
-            stations, number, self._empty, self.sample, self.rows, plan.params, seed
-        )
+        scores = RemoteScores(stations, number, plan.loss, self.count)
+        seed = self.seed(plan, fold)
+        grower = RemoteGrower(stations, number, self._no_rows, scores, plan.params, seed)
         with closing(grower):
-            yield Booster(
-                plan, RemoteSheet(stations, number), grower, continues=bool(self._earlier)
-            )
+            yield BoostingFitter(plan, scores, grower, continues=self.earlier is not None)
         _log.debug("%(round_trips)d round trips, %(bytes)d bytes a worker", vars(stations.traffic))

@@ -8,13 +8,13 @@ import numpy as np
 
 from chefboost_like.arrays import Ints
 from chefboost_like.cluster.parts import Part
+from chefboost_like.fit.base import Plan
 from chefboost_like.fit.histogram import jobs
 from chefboost_like.fit.histogram.binning import Binned, Scheme
 from chefboost_like.fit.histogram.grower import HistogramGrower
-from chefboost_like.fit.scores import LocalSheet
+from chefboost_like.fit.scores import Scores
 from chefboost_like.table.dataset import RowRange
 from chefboost_like.threads import usable_threads
-from chefboost_like.training.defaults import Plan
 from chefboost_like.training.folds import Fold, deal
 
 # A booster's number; "open", "close", or a method of its shift or sheet; and the arguments.
@@ -64,16 +64,16 @@ class Station:
             )
         weight = part.weight[0] if len(part.weight) else None
         scores = part.scores if len(part.scores) else None
-        sheet = LocalSheet(part.target, weight, plan.loss, places, is_training, scores)
+        sheet = Scores(part.target, weight, plan.loss, places, is_training, scores)
         self._shifts[booster] = Shift(sheet, self._binned, plan, self._threads)
 
 
 class Shift:
     """One booster's work at a station. Each method is one job of the tuned grower."""
 
-    def __init__(self, sheet: LocalSheet, binned: Binned, plan: Plan, threads: int) -> None:
+    def __init__(self, sheet: Scores, binned: Binned, plan: Plan, threads: int) -> None:
         self.sheet = sheet
-        self.grower = HistogramGrower(binned, sheet.slate, plan.params, [0], threads)
+        self.grower = HistogramGrower(binned, sheet, plan.params, [0], threads)
 
     def measure(self, output: int, active: bytes) -> tuple[float, float, int]:
         """The sums of gradient sizes and of hessians, and the count of learning rows."""

@@ -18,8 +18,9 @@ from chefboost_like.table.dataset import RowRange
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 8  # to set up and get one answer
-_READS = ("error", "residuals", "sampled_leaves", "tally", "targets")  # these change nothing
-_REPLACED = ("relabel", "measure", "quantise")  # each makes the last of its name needless
+_READS = ("error", "sampled_leaves", "summed_targets", "tally")  # these change nothing
+# Each of these makes the last of its name needless.
+_REPLACED = ("sample_residuals", "write_residuals", "measure", "quantise")
 _QUICK = ("partition", "tally", "error")  # too short to be worth a hop to another thread
 
 

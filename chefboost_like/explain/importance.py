@@ -4,8 +4,7 @@ import numpy as np
 
 from chefboost_like.arrays import Floats
 from chefboost_like.explain.sample import picked, taken
-from chefboost_like.fit.classic.recipe import Mistakes
-from chefboost_like.fit.losses import Loss, make_loss
+from chefboost_like.fit.losses import ErrorRate, Loss, make_loss
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF
 from chefboost_like.table.dataset import Dataset
@@ -25,7 +24,7 @@ def gain_shares(model: Ensemble) -> Floats:
 
 def loss_of(model: Ensemble) -> Loss:
     if model.link == "shares":
-        return Mistakes(model.outputs)
+        return ErrorRate(model.outputs)
     return make_loss(model.history.loss, len(model.schema.labels), model.history.quantile)
 
 

@@ -1,25 +1,16 @@
-"""What the boosting loop and a grower agree on. A grower knows no loss."""
+"""What every method is given, a plan, and what it gives to the epoch loop, a fitter."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from chefboost_like.arrays import Flags, Floats, Ints
+from chefboost_like.fit.losses import Loss, Residuals
+from chefboost_like.fit.ordered import Orders
+from chefboost_like.fit.scores import Scores
 from chefboost_like.model.tree import Tree
-from chefboost_like.table.dataset import RowRange
 
-
-@dataclass
-class Slate:
-    """The numbers that the loop rewrites, in place, at each epoch. Arrays are (outputs, rows)."""
-
-    scores: Floats
-    gradients: Floats  # the way each score should move, times the row's weight
-    hessians: Floats  # with no rows if all are 1
-    is_training: Flags  # by row; the others are held out
-    places: RowRange
-    median_residual: float = 0.0  # in size; kept only for the losses that need it
-    sample: Ints | None = None  # the learning rows that size a robust loss's next steps
+MAX_EPOCHS = 1000  # when the count is found on held-out rows
+_CANNOT_OVERFIT = 100_000  # rows from which a given number of epochs needs no trial
 
 
 @dataclass(frozen=True)
@@ -28,33 +19,59 @@ class TreeParams:
     max_leaves: int
     min_rows: int
     feature_fraction: float = 1.0
-    directions: Mapping[int, int] = field(default_factory=dict)  # column -> 1 (up) or -1 (down)
-    # The rest are for the tuned method.
+    directions: Mapping[int, int] = frozendict()  # for a monotone column, 1 (up) or -1 (down)
+    # The rest are for the tuned method. Gains are counted in variances of the table's noise.
     rows_per_case: float = 1.0  # where rows repeat one observation, so many count as one
-    keeps_dominant: bool = False  # a column that explains much of what is left is never drawn out
-    l2_rows: float = 0.0  # rows of no effect that each side of a split is taken to have as well
+    keeps_dominant: bool = False  # a column that explains much of what is left is always drawn
+    l2_rows: float = 0.0  # L2 regularisation, as rows of no effect added to each side of a split
     shrink_rows: float = 0.0  # the children of a node with so many rows take half their steps
-    noise: float = 0.0  # the random part of each gain, in variances of the table's own noise
+    shrink_gain: float = 0.0  # and so do those of a split with this gain
+    random_strength: float = 0.0  # the size of the random part of each gain
     relative_random_strength: float = 0.0  # more of that, as a share of the gain
-    level_penalty: float = 0.0  # discounts a gain by its levels: long sets are often wrong
-    weak_gain: float = 0.0  # a split that gains so many such variances takes half its step
+    level_penalty: float = 0.0  # discounts a gain by its levels, since long sets are often wrong
 
 
-class Grower(Protocol):
-    def grow(self, output: int, row_hessian: float) -> Tree:
-        """A tree whose leaves hold full steps, before any learning rate.
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The settings of one run: the user's options, with the defaults filled in."""
 
-        `row_hessian` is the hessian that counts as one row's worth of evidence.
-        """
+    method: str  # "textbook", "tuned", "budget", "tree", "forest" or "adaboost"
+    loss: Loss
+    params: TreeParams
+    cautious: TreeParams | None = None  # to try as well, if held-out rows are to decide
+    learning_rate: float = 1.0
+    rate_is_free: bool = False  # whether held-out rows may lower the rate
+    epochs: int | None = None  # None if held-out rows, or the budget of rules, are to decide
+    max_rules: int | None = None
+    algorithm: str = ""  # of a tree, a forest or AdaBoost
+    max_features: int | None = None  # the columns that compete at a node of a forest's tree
+    orders: Orders = frozendict()  # of the categories that are split as numbers are
+    seed: int = 0
+    threads: int | None = None
 
-    def witnesses(self, tree: Tree) -> tuple[Ints, Ints]:
-        """Some rows, and their leaves in the tree just grown: every leaf that has rows is there."""
+    @property
+    def is_boosting(self) -> bool:
+        """Whether each tree is fitted to what the earlier ones left, and never changed."""
+        return self.method in ("textbook", "tuned")
 
-    def sampled_leaves(self) -> Ints:
-        """The slate's sample's leaves in the tree just grown."""
+    def needs_trial(self, rows: int) -> bool:
+        """Whether held-out rows are to settle the epochs or the rate."""
+        is_undecided = not self.epochs or (self.rate_is_free and rows < _CANNOT_OVERFIT)
+        return self.is_boosting and is_undecided
 
-    def add(self, tree: Tree) -> None:
-        """Add the tree just grown, with its final values, to the slate's scores."""
 
-    def close(self) -> None:
-        """Release any threads."""
+class Fitter(ABC):
+    """Makes a model's trees, one epoch at a time."""
+
+    scores: Scores  # what the trees so far predict for each row
+    epochs: int
+    trees_per_epoch: int
+    weights: tuple[float, ...] = ()  # of each tree, if the trees vote and do not add up
+
+    @abstractmethod
+    def next_trees(self, residuals: Residuals) -> Iterator[Tree]:
+        """The next epoch's trees. Each is added to the scores before the next is asked for."""
+
+    @abstractmethod
+    def add_to_scores(self, tree: Tree) -> None:
+        """Add the last tree, with the values that its rule file returned."""

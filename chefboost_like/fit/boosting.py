@@ -1,115 +1,131 @@
-"""The epoch loop: grow a tree, pass it through its rule file, add it up, relabel."""
+"""Gradient boosting: each tree is grown on the residuals, and scaled by the learning rate."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from typing import Protocol
 
 import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
-from chefboost_like.fit.base import Grower
-from chefboost_like.fit.losses import LeafResiduals, Robust, weighted_quantile
+from chefboost_like.fit.base import MAX_EPOCHS, Fitter, Plan
+from chefboost_like.fit.losses import LeafResiduals, Residuals, Robust
 from chefboost_like.fit.ordered import as_levels
-from chefboost_like.fit.scores import Sheet
-from chefboost_like.model.tree import ABOVE, AT_MOST, Tree
-from chefboost_like.training.defaults import Plan
+from chefboost_like.fit.scores import Scores
+from chefboost_like.model.tree import ABOVE, AT_MOST, LEAF, Tree
 
-# Given a tree, some rows and their leaves: the tree with the values that its rule file returns.
-type ImportBack = Callable[[Tree, Ints, Ints], Tree]
+_TUNED_DIGITS = 5  # of a tree's largest step; more would be noise to read
+_TEXTBOOK_DIGITS = 10  # but plain means keep all theirs, so that they can be checked by hand
+_START_DIGITS = 13  # later ones depend on the order of a sum, which a cluster would change
+_SMALLEST_ROUNDED = 1e-280  # the power of ten that rounds a smaller step would overflow
+_LOST_IN_START = 1e-12  # a step this small beside the start has no digits of its own left
 
 
-class Booster:
-    """One model in the making."""
+class Grower(Protocol):
+    """Grows one tree at a time on some scores' residuals. It knows no loss."""
 
-    def __init__(self, plan: Plan, sheet: Sheet, grower: Grower, *, continues: bool) -> None:
-        """If it `continues` a model, the sheet holds that model's scores."""
-        self.plan, self.sheet, self.grower = plan, sheet, grower
-        self._robust = plan.loss if isinstance(plan.loss, Robust) else None
-        self._digits = plan.digits
-        start = plan.loss.start(*sheet.targets())
-        # The last digits depend on the order of a sum, which a cluster would change.
-        start = np.array([float(f"{score:.13g}") for score in start])
-        self._row_hessian = plan.loss.row_hessian
-        if plan.loss.link == "exp":  # a count's hessian is its mean, which may be far below 1
-            self._row_hessian = min(math.exp(start[0]), 1.0)
-        if plan.method == "textbook" and plan.loss.name in ("squared", "log"):
-            start[:] = 0.0
-        self._starts: list[float] = [] if continues else start.tolist()
-        for output, score in enumerate(self._starts):
-            sheet.fill(output, score)
+    def grow(self, residuals: Residuals, output: int, row_hessian: float) -> Tree:
+        """A tree whose leaves hold full steps, before any learning rate.
 
-    def epoch(
-        self, import_back: ImportBack | None = None, grown: Callable[[Tree], None] | None = None
-    ) -> None:
-        """Add one tree per output."""
-        residuals = self.sheet.residuals() if self._robust else None
-        median = (
-            0.0 if residuals is None else weighted_quantile(np.abs(residuals[0]), residuals[1], 0.5)
-        )
-        self.sheet.relabel(median)
-        for output in range(self.plan.loss.outputs):
-            tree = self.grower.grow(output, self._row_hessian)
-            steps = self._steps(tree, residuals, median)
-            if self._starts:
+        `row_hessian` is the hessian that counts as one row's worth of evidence.
+        """
+
+    def sampled_leaves(self) -> Ints:
+        """The leaf of the last tree for each of the scores' `sampled_rows`."""
+
+    def add_to_scores(self, tree: Tree) -> None:
+        """Add the last tree, with its final values."""
+
+    def close(self) -> None:
+        """Release any threads."""
+
+
+class BoostingFitter(Fitter):
+    def __init__(self, plan: Plan, scores: Scores, grower: Grower, *, continues: bool) -> None:
+        """If it `continues` a model, the scores are that model's."""
+        self.scores = scores
+        self.grower = grower
+        self.epochs = plan.epochs or MAX_EPOCHS
+        self.trees_per_epoch = plan.loss.outputs
+        self._plan = plan
+        loss = plan.loss
+        self._digits: int | None = _TUNED_DIGITS
+        if plan.method == "textbook":
+            self._digits = None if loss.name == "squared" else _TEXTBOOK_DIGITS
+
+        best = loss.start(*scores.summed_targets())
+        starts = [float(f"{score:.{_START_DIGITS}g}") for score in best]
+        self._row_hessian = loss.row_hessian
+        if loss.link == "exp":  # a count's hessian is its mean, which may be far below 1
+            self._row_hessian = min(math.exp(starts[0]), 1.0)
+        if plan.method == "textbook" and loss.name in ("squared", "log"):
+            starts = [0.0] * len(starts)
+        self._starts = {} if continues else dict(enumerate(starts))  # until the first tree
+        for output, start in self._starts.items():
+            scores.fill(output, start)
+
+    def next_trees(self, residuals: Residuals) -> Iterator[Tree]:
+        for output in range(self.trees_per_epoch):
+            tree = self.grower.grow(residuals, output, self._row_hessian)
+            steps = self._full_steps(tree, residuals) * self._plan.learning_rate
+            start = 0.0
+            if output in self._starts:
                 # The first tree's leaves take in the constant, so that the files simply add up.
-                self.sheet.fill(output, 0.0)
-            self._set_leaves(tree, steps, self._starts[output] if self._starts else 0.0)
-            witnesses = self.grower.witnesses(tree) if import_back else None
-            tree = as_levels(tree, self.plan.orders)
-            if import_back and witnesses:
-                tree = import_back(tree, *witnesses)
-            self.grower.add(tree)
-            if grown:
-                grown(tree)
-        self._starts = []
+                start = self._starts.pop(output)
+                self.scores.fill(output, 0.0)
+            tree.nodes["value"] = self._rounded(steps, start)
+            yield as_levels(tree, self._plan.orders)
 
-    def _steps(self, tree: Tree, residuals: Floats | None, overall: float) -> Floats:
-        """How far each leaf moves its rows' scores. `overall` is the residuals' median size."""
-        plan, steps = self.plan, tree.nodes["value"]
-        if self._robust and residuals is not None:
-            sample, weights = residuals
-            leaves = self.grower.sampled_leaves()
-            by_leaf = LeafResiduals(sample, weights, leaves, len(steps), overall)
-            steps[:] = self._robust.sized(steps, by_leaf)
-        if plan.params.directions:
-            steps = monotone_values(tree, plan.params.directions)
-        if plan.loss.max_step < math.inf:
-            steps = np.maximum(np.minimum(steps, plan.loss.max_step), -plan.loss.max_step)
-        return steps * plan.rate
+    def add_to_scores(self, tree: Tree) -> None:
+        self.grower.add_to_scores(tree)
 
-    def _set_leaves(self, tree: Tree, steps: Floats, start: float) -> None:
-        """Write the values that the rule file will return."""
+    def _full_steps(self, tree: Tree, residuals: Residuals) -> Floats:
+        """How far each leaf would move its rows' scores at a learning rate of 1."""
+        loss = self._plan.loss
+        steps = tree.nodes["value"]
+        if isinstance(loss, Robust):
+            by_leaf = LeafResiduals(residuals, self.grower.sampled_leaves(), len(steps))
+            steps[:] = loss.leaf_steps(steps, by_leaf)
+        if self._plan.params.directions:
+            steps = monotone_values(tree, self._plan.params.directions)
+        if loss.max_step < math.inf:
+            steps = np.maximum(np.minimum(steps, loss.max_step), -loss.max_step)
+        return steps
+
+    def _rounded(self, steps: Floats, start: float) -> Floats:
+        """The values that the rule file will return."""
         largest = float(np.maximum.reduce(np.abs(steps)))
-        if start:
-            steps += start
-        if self._digits and largest > max(1e-280, 1e-12 * abs(start)):
-            places = self._digits - 1 - math.floor(math.log10(largest))
-            power = 10.0 ** abs(places)
-            steps = np.rint(steps * power) / power if places > 0 else np.rint(steps / power) * power
-        np.add(steps, 0.0, out=tree.nodes["value"])  # no negative zero
+        values = steps + start if start else steps
+        if self._digits and largest > max(_SMALLEST_ROUNDED, _LOST_IN_START * abs(start)):
+            decimals = self._digits - 1 - math.floor(math.log10(largest))
+            power = 10.0 ** abs(decimals)
+            if decimals > 0:
+                values = np.rint(values * power) / power
+            else:
+                values = np.rint(values / power) * power
+        return values + 0.0  # no negative zero
 
 
 def monotone_values(tree: Tree, directions: Mapping[int, int]) -> Floats:
-    """The tree's values, clamped.
+    """The tree's values, clamped so that it rises or falls with some columns for every row.
 
     Each split on a constrained column sets a bound midway between its two sides' means. Every
     leaf on the low side is kept at or below it, and every leaf on the high side at or above.
     """
-    tests, columns, yes, no, values, rows = (
-        tree.nodes[name].tolist() for name in ("test", "column", "yes", "no", "value", "rows")
-    )
-    for at in reversed(range(len(yes))):
-        if yes[at]:
-            share = rows[yes[at]] / max(rows[at], 1)
-            values[at] = share * values[yes[at]] + (1 - share) * values[no[at]]
-    floors, ceilings = [-math.inf] * len(yes), [math.inf] * len(yes)
-    for at, children in enumerate(zip(yes, no, strict=True)):
-        if not yes[at]:
-            continue
-        for child in children:
-            floors[child], ceilings[child] = floors[at], ceilings[at]
-        if tests[at] in (AT_MOST, ABOVE) and columns[at] in directions:
-            yes_is_low = (tests[at] == AT_MOST) == (directions[columns[at]] > 0)
-            low, high = children if yes_is_low else children[::-1]
+    nodes = tree.nodes[["test", "column", "yes", "no"]].tolist()
+    splits = [(node, *parts) for node, parts in enumerate(nodes) if parts[0] != LEAF]
+    values = tree.nodes["value"].tolist()
+    rows = tree.nodes["rows"].tolist()
+    for node, _, _, yes, no in reversed(splits):
+        share = rows[yes] / max(rows[node], 1)
+        values[node] = share * values[yes] + (1 - share) * values[no]
+    floors = [-math.inf] * len(values)
+    ceilings = [math.inf] * len(values)
+    for node, test, column, yes, no in splits:
+        floors[yes] = floors[no] = floors[node]
+        ceilings[yes] = ceilings[no] = ceilings[node]
+        if test in (AT_MOST, ABOVE) and column in directions:
+            yes_is_low = (test == AT_MOST) == (directions[column] > 0)
+            low, high = (yes, no) if yes_is_low else (no, yes)
             middle = (values[low] + values[high]) / 2
-            ceilings[low] = floors[high] = min(max(middle, floors[at]), ceilings[at])
+            ceilings[low] = floors[high] = min(max(middle, floors[node]), ceilings[node])
     return np.clip(values, floors, ceilings)

@@ -3,15 +3,29 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
-from chefboost_like.fit.base import Slate
 from chefboost_like.model.links import Link, exponential, logistic, softmax
 
 _STANDARD_ERRORS = 1.0  # by which a sampled quantile is taken to be in doubt
 _LOG_STEP = 4.0  # Newton's step on a log scale overshoots far from the optimum, so it is capped
+
+
+@dataclass
+class Residuals:
+    """What the next trees must fit. The arrays are (outputs, rows).
+
+    Under squared error a gradient is just actual minus prediction, and a hessian is 1.
+    """
+
+    gradients: Floats  # the way each score should move, times the row's weight
+    hessians: Floats  # with no rows if all are 1
+    # A robust loss also needs the plain residuals and weights of a sample, and their median size.
+    sample: tuple[Floats, Floats] | None = None
+    median_size: float = 0.0
 
 
 class Loss(ABC):
@@ -28,7 +42,7 @@ class Loss(ABC):
         """The best constant score for each output."""
 
     @abstractmethod
-    def relabel(self, target: Floats, slate: Slate) -> None:
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
         """Write each row's unweighted gradient (downhill) and hessian from its score."""
 
     @abstractmethod
@@ -44,13 +58,14 @@ class Loss(ABC):
 
 
 class Squared(Loss):
-    name, measure = "squared", "RMSE"
+    name = "squared"
+    measure = "RMSE"
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.array([np.average(target, weights=weight)])
 
-    def relabel(self, target: Floats, slate: Slate) -> None:
-        np.subtract(target, slate.scores, out=slate.gradients)
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        np.subtract(target, scores, out=out.gradients)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         return np.square(target - scores[0])
@@ -80,13 +95,13 @@ def weighted_quantile(values: Floats, weights: Floats | None, level: float) -> f
 class LeafResiduals:
     """A sample's residuals, by the leaf of a tree that each row is in."""
 
-    def __init__(
-        self, residuals: Floats, weights: Floats, leaves: Ints, nodes: int, overall: float
-    ) -> None:
-        self.overall = overall  # the median size of all residuals
+    def __init__(self, residuals: Residuals, leaves: Ints, nodes: int) -> None:
+        assert residuals.sample
+        sample, weights = residuals.sample
+        self.overall = residuals.median_size
         self.masses = np.bincount(leaves, weights, nodes)
-        self._signed = _sorted_by_leaf(residuals, weights, leaves)
-        self._sizes = _sorted_by_leaf(np.abs(residuals), weights, leaves)
+        self._signed = _sorted_by_leaf(sample, weights, leaves)
+        self._sizes = _sorted_by_leaf(np.abs(sample), weights, leaves)
 
     def median_sizes(self) -> Floats:
         return self._quantiles(*self._sizes, 0.5, self.overall)
@@ -117,7 +132,8 @@ class Robust(Loss):
     that leaf, which suits groups of any scale and ignores wild rows.
     """
 
-    measure, level = "MAE", 0.5
+    measure = "MAE"
+    level = 0.5
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.array([weighted_quantile(target, weight, self.level)])
@@ -126,21 +142,22 @@ class Robust(Loss):
         return np.abs(target - scores[0])
 
     @abstractmethod
-    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+    def leaf_steps(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
         """Each leaf's step, from its mean gradient."""
 
 
 class Quantile(Robust):
-    name, measure = "quantile", "pinball loss"
+    name = "quantile"
+    measure = "pinball loss"
 
     def __init__(self, level: float = 0.5) -> None:
         self.level = level
 
-    def relabel(self, target: Floats, slate: Slate) -> None:
-        signs = np.sign(np.subtract(target, slate.scores, out=slate.gradients), out=slate.gradients)
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        signs = np.sign(np.subtract(target, scores, out=out.gradients), out=out.gradients)
         np.clip(signs, self.level - 1, self.level, out=signs)
 
-    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+    def leaf_steps(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
         """No step passes the leaf's own quantile, or leads away from it, beyond sampling error."""
         deviation = math.sqrt(self.level * (1 - self.level))
         blind = 4 * deviation**2 * residuals.overall  # the furthest that a leaf steps unsampled
@@ -158,7 +175,8 @@ class Quantile(Robust):
 
 
 class Absolute(Quantile):
-    name, measure = "absolute", "MAE"
+    name = "absolute"
+    measure = "MAE"
 
     def report(self, mean_error: float) -> float:
         return 2 * mean_error
@@ -169,26 +187,29 @@ class Huber(Robust):
 
     name = "huber"
 
-    def relabel(self, target: Floats, slate: Slate) -> None:
-        bend = max(2 * slate.median_residual, 1e-150)
-        residuals = np.subtract(target, slate.scores, out=slate.gradients)
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        bend = max(2 * out.median_size, 1e-150)
+        residuals = np.subtract(target, scores, out=out.gradients)
         np.clip(residuals, -bend, bend, out=residuals)
         residuals /= bend
 
-    def sized(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
+    def leaf_steps(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
         return slopes * np.maximum(residuals.median_sizes(), 2 * residuals.overall)
 
 
 class Poisson(Loss):
-    name, measure, link, max_step = "poisson", "Poisson deviance", "exp", _LOG_STEP / 2
+    name = "poisson"
+    measure = "Poisson deviance"
+    link = "exp"
+    max_step = _LOG_STEP / 2
     has_hessian = True
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.log([max(np.average(target, weights=weight), 1e-12)])
 
-    def relabel(self, target: Floats, slate: Slate) -> None:
-        slate.hessians[:] = exponential(slate.scores)
-        np.subtract(target, slate.hessians, out=slate.gradients)
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        out.hessians[:] = exponential(scores)
+        np.subtract(target, out.hessians, out=out.gradients)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         logs = np.log(np.where(target > 0, target, 1.0))
@@ -196,16 +217,20 @@ class Poisson(Loss):
 
 
 class Logistic(Loss):
-    name, measure, link, max_step = "log", "log loss", "logistic", _LOG_STEP
-    has_hessian, row_hessian = True, 0.25
+    name = "log"
+    measure = "log loss"
+    link = "logistic"
+    max_step = _LOG_STEP
+    has_hessian = True
+    row_hessian = 0.25
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.diff(_log_shares(target, weight, 2))
 
-    def relabel(self, target: Floats, slate: Slate) -> None:
-        chances = logistic(slate.scores, out=slate.gradients)
-        _curvature(chances, slate, 1.0)
-        np.subtract(target, chances, out=slate.gradients)
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        chances = logistic(scores, out=out.gradients)
+        _curvature(chances, out, 1.0)
+        np.subtract(target, chances, out=out.gradients)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         against = scores[0] * (1 - 2 * target)
@@ -213,8 +238,12 @@ class Logistic(Loss):
 
 
 class Softmax(Loss):
-    name, measure, link, max_step = "log", "log loss", "softmax", _LOG_STEP
-    has_hessian, row_hessian = True, 0.25
+    name = "log"
+    measure = "log loss"
+    link: Link = "softmax"
+    max_step = _LOG_STEP
+    has_hessian = True
+    row_hessian = 0.25
 
     def __init__(self, classes: int) -> None:
         self.outputs = classes
@@ -222,10 +251,10 @@ class Softmax(Loss):
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return _log_shares(target, weight, self.outputs)
 
-    def relabel(self, target: Floats, slate: Slate) -> None:
-        chances = softmax(slate.scores, out=slate.gradients)
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        chances = softmax(scores, out=out.gradients)
         # All classes step at once, and would overshoot without Friedman's factor.
-        _curvature(chances, slate, self.outputs / (self.outputs - 1))
+        _curvature(chances, out, self.outputs / (self.outputs - 1))
         for label, chance in enumerate(chances):
             np.subtract(target == label, chance, out=chance)
 
@@ -235,17 +264,30 @@ class Softmax(Loss):
         return np.log(np.exp(shifted).sum(axis=0)) - own
 
 
+class ErrorRate(Softmax):
+    """The share of rows that get the wrong label. Votes are judged by it, and not fitted to it."""
+
+    measure = "error rate"
+    link = "shares"
+
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        """No tree is fitted to these residuals."""
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        return (scores.argmax(axis=0) != target).astype(np.float64)
+
+
 def _log_shares(target: Floats, weight: Floats | None, classes: int) -> Floats:
     """Half a row is added to each class, which may be absent from a fold."""
     counts = np.bincount(target.astype(np.intp), weight, classes) + 0.5
     return np.log(counts / counts.sum())
 
 
-def _curvature(chances: Floats, slate: Slate, factor: float) -> None:
-    np.subtract(1.0, chances, out=slate.hessians)
-    slate.hessians *= chances
+def _curvature(chances: Floats, out: Residuals, factor: float) -> None:
+    np.subtract(1.0, chances, out=out.hessians)
+    out.hessians *= chances
     if factor != 1.0:
-        slate.hessians *= factor
+        out.hessians *= factor
 
 
 def make_loss(name: str, classes: int = 0, quantile: float = 0.5) -> Loss:

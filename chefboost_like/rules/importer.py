@@ -1,23 +1,21 @@
 """Imports a rule file back, checks it against its tree, and takes the epoch's predictions."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-import numpy as np
-
-from chefboost_like.arrays import Array, Ints
+from chefboost_like.arrays import Array
 from chefboost_like.codegen.outline import iso_date
 from chefboost_like.errors import RuleError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.rules.probes import probes
-from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.schema import UNSEEN, Column
+from chefboost_like.runtime.cells import EARLIEST, LATEST
+from chefboost_like.table.schema import Column
 
 _TOLERANCE = 1e-9  # relative; a file may round its values by this much and still agree
 
@@ -53,37 +51,29 @@ class Importer:
         self._reader = reader
         self._read: set[int] = set()  # the columns on which the reader has been tried
 
-    def check(self, path: Path, tree: Tree) -> ModuleType:
-        """Import a file, and compare it with its tree on made-up rows."""
+    def import_back(self, path: Path, tree: Tree) -> Tree:
+        """Import a file, and take each leaf's value from what it returns for made-up rows.
+
+        All rows of a leaf share one value, so the cost does not grow with the table.
+        """
         try:
             module = import_file(path, self._reader)
         except Exception as error:
             raise _does_not_run(path, error) from error
-        self._returned(module, tree, probes(tree, self._columns))
-        return module
-
-    def import_back(self, path: Path, tree: Tree, data: Dataset, rows: Ints, leaves: Ints) -> Tree:
-        """The tree with the values that its file returns for some real rows in known leaves.
-
-        All rows of a leaf share one value, so the cost does not grow with the table.
-        """
-        module = self.check(path, tree)
-        features = {index: data.features[index][rows] for index in tree.columns}
         # Every file has the same reader, so raw cells go through it once for each column.
-        clean = self._read.issuperset(features) or not self._can_be_raw(features)
-        if not clean:
-            self._read.update(features)
-        examples: list[Example] = [(leaf, {}) for leaf in leaves.tolist()]
-        for index, values in features.items():
-            column = self._columns[index]
-            for (_, row), cell in zip(examples, _cells(column, values, clean), strict=True):
-                row[column.name] = cell
-        return tree.with_values(self._returned(module, tree, examples, clean))
+        if not self._read.issuperset(tree.columns):
+            self._read.update(tree.columns)
+            self._returned(module, tree, self._raw_examples(tree), clean=False)
+        return tree.with_values(self._returned(module, tree, probes(tree, self._columns)))
 
-    def _can_be_raw(self, features: dict[int, Array]) -> bool:
-        """False if there is a percent so large that the reader would want its % sign."""
-        limits = {index: self._columns[index].bare_limit for index in features}
-        return not any((np.abs(features[index]) > limit).any() for index, limit in limits.items())
+    def _raw_examples(self, tree: Tree) -> Iterator[Example]:
+        """A row for each leaf, with its cells as a caller of findDecision would write them."""
+        columns = [self._columns[index] for index in tree.columns]
+        reached = set()
+        for leaf, row in probes(tree, self._columns):
+            if leaf not in reached and all(_can_be_written(c, row[c.name]) for c in columns):
+                reached.add(leaf)
+                yield leaf, {c.name: _as_written(c, row[c.name]) for c in columns}
 
     def _returned(
         self, module: ModuleType, tree: Tree, examples: Iterable[Example], clean: bool = True
@@ -117,11 +107,16 @@ def _does_not_run(path: Path, error: Exception) -> RuleError:
     return RuleError(f"{path.name} does not run ({error!r}), so it was not saved.")
 
 
-def _cells(column: Column, values: Array, clean: bool) -> list[Any]:
-    """Typed values as the rules test them, or else as a caller of findDecision would write them."""
-    if column.kind == "category":
-        assert not (values == UNSEEN).any()
-        return [column.levels[code - 1] if code else None for code in values.tolist()]
-    if column.kind == "date" and not clean:
-        return [None if math.isnan(value) else iso_date(value) for value in values.tolist()]
-    return values.tolist()
+def _can_be_written(column: Column, cell: Any) -> bool:
+    """False for a percent that would need its % sign, and for a number beyond the column's kind."""
+    if column.kind == "category" or math.isnan(cell):
+        return True
+    if column.kind == "date":
+        return bool(EARLIEST <= cell <= LATEST)
+    return math.isfinite(cell) and abs(cell) <= column.bare_limit
+
+
+def _as_written(column: Column, cell: Any) -> Any:
+    if column.kind == "date":
+        return None if math.isnan(cell) else iso_date(cell)
+    return cell

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from chefboost_like.arrays import Ints
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
@@ -15,7 +14,6 @@ from chefboost_like.rules.edits.source import prose_digest, prose_of
 from chefboost_like.rules.importer import Importer
 from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
 from chefboost_like.rules.swap import commit, staging_in
-from chefboost_like.table.dataset import Dataset
 
 
 class WorkInTheWay(FolderError):
@@ -53,11 +51,17 @@ class FolderWriter:
         self._importer = Importer(model, self._renderer.reader.encode())
         self._outdated([rule_name(model, 0)])
         for tree in model.trees:
-            self._importer.check(self._write_tree(tree), tree)
+            self.import_back(self.write(tree), tree)
 
-    def through_file(self, data: Dataset, tree: Tree, rows: Ints, leaves: Ints) -> Tree:
-        """Write the next tree, and return it with the values that its file returns."""
-        return self._importer.import_back(self._write_tree(tree), tree, data, rows, leaves)
+    def write(self, tree: Tree) -> Path:
+        """Write the next tree's rule file."""
+        number = self._trees
+        self._trees += 1
+        return self._write(rule_name(self._model, number), self._renderer.rule_file(number, tree))
+
+    def import_back(self, path: Path, tree: Tree) -> Tree:
+        """The tree with the values that its rule file returns. An error if the two disagree."""
+        return self._importer.import_back(path, tree)
 
     def attach(self, name: str, write: Callable[[Path], None]) -> None:
         """Add a file of another kind."""
@@ -70,11 +74,6 @@ class FolderWriter:
         saved = manifest.Manifest(model, self._digests, self._renderer.fixed_code(), self._prose)
         (self._staging / manifest.NAME).write_bytes(manifest.dump(saved))
         commit(self._folder, self._outdated([*self._digests, manifest.NAME]))
-
-    def _write_tree(self, tree: Tree) -> Path:
-        number = self._trees
-        self._trees += 1
-        return self._write(rule_name(self._model, number), self._renderer.rule_file(number, tree))
 
     def _write(self, name: str, text: str) -> Path:
         content = text.encode()

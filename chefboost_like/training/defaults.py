@@ -1,59 +1,51 @@
-"""From the user's options and the table to everything that a run needs to know."""
+"""From the user's options and the table to a plan. Every default setting of a run is here."""
 
+import logging
+import math
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from chefboost_like.arrays import Floats
 from chefboost_like.errors import OptionError, TableError
-from chefboost_like.fit.base import TreeParams
-from chefboost_like.fit.losses import Loss, SquaredWithMeanError, make_loss
-from chefboost_like.fit.ordered import Orders
-from chefboost_like.options import MAX_DEPTH, TEXTBOOK_BELOW, Options
+from chefboost_like.fit.base import MAX_EPOCHS, Plan, TreeParams
+from chefboost_like.fit.losses import ErrorRate, Loss, SquaredWithMeanError, make_loss
+from chefboost_like.options import CLASSIC_LEAVES, CLASSIC_TREES, MAX_DEPTH, TEXTBOOK_BELOW, Options
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.infer.learn import IGNORED
 from chefboost_like.table.schema import Schema
-from chefboost_like.training.bulk import Bulk
-from chefboost_like.wording import listed
+from chefboost_like.wording import listed, quoted
 
-MAX_EPOCHS = 1000  # when the count is found on held-out rows
-_TEXTBOOK_EPOCHS = 5
+_log = logging.getLogger(__name__)
+
 _LARGEST_TARGET = 1e140  # its square must fit a float with room for sums
+
+# The textbook method, as the worked example of the golf table has it.
+_TEXTBOOK_EPOCHS = 5
+_TEXTBOOK = TreeParams(max_depth=MAX_DEPTH, max_leaves=sys.maxsize, min_rows=5)
+
+# The tuned method. These figures were chosen on the `main` and `more` benchmark tables.
 _USUAL_RATE = 0.1
-_CANNOT_OVERFIT = 100_000  # rows from which a given number of epochs needs no trial
-_FULL_CARE = 40  # the rate times the epochs, from which trees are fully regularised
-
-
-@dataclass(frozen=True)
-class Plan:
-    method: str
-    loss: Loss
-    params: TreeParams
-    cautious: TreeParams | None  # to try as well, if held-out rows are to decide
-    rate: float
-    rate_is_free: bool  # whether a lower rate may be taken
-    epochs: int | None  # None if held-out rows are to decide
-    max_rules: int | None
-    bulk: Bulk
-    seed: int
-    threads: int | None
-    orders: Orders  # of the categories that are split as numbers are
-    groups: int | None  # about how many there are, if rows are held out in groups
-    together: str  # which rows those are, in words
-
-    def needs_trial(self, rows: int) -> bool:
-        """Whether held-out rows are to settle the epochs or the rate."""
-        is_undecided = not self.epochs or (self.rate_is_free and rows < _CANNOT_OVERFIT)
-        return is_undecided and not self.max_rules
-
-    @property
-    def digits(self) -> int | None:
-        """How many digits of a tree's largest step are kept. More would be noise to read.
-
-        The textbook's plain means keep all theirs, so that they can be checked by hand.
-        """
-        if self.method == "tuned":
-            return 5
-        return None if self.loss.name == "squared" else 10
+_RATE_SCALE = 1.2  # with the decay, the largest rate of use: 0.14 for 100 epochs, 0.047 for 1,000
+_RATE_DECAY = 0.47
+_USUAL_LEAVES = 32  # for a table of the usual rows; they grow as the fourth root of the rows
+_USUAL_ROWS = 3000
+_LEAVES_RANGE = (24, 64)  # fewer miss interactions, and more are too long to read
+_DEPTH_PER_DOUBLING = 4  # leaves that the user asks for need room, since trees grow lopsided
+_FULL_DISTANCE = 40  # the rate times the epochs, from which a run can overfit in full
+# Detailed trees suit a table with little noise, and cautious ones a table with much.
+_DETAILED = TreeParams(
+    max_depth=12,
+    max_leaves=_USUAL_LEAVES,
+    min_rows=1,
+    feature_fraction=0.8,
+    l2_rows=1,
+    shrink_rows=25,
+    shrink_gain=3,
+    random_strength=0.8,
+    relative_random_strength=0.35,
+    level_penalty=0.03,
+)
+_CAUTIOUS = frozendict(max_leaves=8, l2_rows=10, shrink_rows=100, random_strength=3)
 
 
 def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Plan:
@@ -62,99 +54,179 @@ def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Pl
         raise OptionError(f"--cv {options.cv} needs that many rows, but there are {rows}.")
     if all(column.note == IGNORED for column in schema.columns):
         raise OptionError("--ignore leaves no column to learn from.")
-    method = options.method
-    if method == "auto":
-        method = "textbook" if rows < TEXTBOOK_BELOW and not options.max_rules else "tuned"
-    loss = _choose_loss(schema, target, options)
-    epochs = options.epochs
-    if method == "textbook":
-        loss = SquaredWithMeanError() if loss.name == "squared" else loss
-        styles, rate, epochs = (
-            [TreeParams(MAX_DEPTH, sys.maxsize, 5)],
-            1.0,
-            epochs or _TEXTBOOK_EPOCHS,
-        )
+    if options.classic:
+        plan = _classic_plan(schema, target, options)
+    elif options.max_rules:
+        plan = _budget_plan(schema, target, options)
+    elif options.method == "textbook" or (options.method == "auto" and rows < TEXTBOOK_BELOW):
+        plan = _textbook_plan(schema, target, options)
     else:
-        rate = options.learning_rate or _tuned_rate(epochs)
-        styles = _tuned_styles(rows, rate * (epochs or MAX_EPOCHS))
-    names = ("max_depth", "max_leaves", "min_rows", "feature_fraction")
-    given = {name: getattr(options, name) for name in names if getattr(options, name)}
-    given["keeps_dominant"] = not options.feature_fraction
-    given["directions"] = _directions(schema, options)
-    params, *rivals = (replace(style, **given) for style in styles)
-    if options.max_leaves and not options.max_depth:  # leave room for the leaves asked for
-        depth = max(params.max_depth, 4 * options.max_leaves.bit_length())
-        params = replace(params, max_depth=min(depth, MAX_DEPTH))
-    return Plan(
-        method=method,
-        loss=loss,
-        params=params,
-        cautious=rivals[0] if rivals else None,
-        rate=options.learning_rate or rate,
-        rate_is_free=method == "tuned" and not options.learning_rate,
-        epochs=epochs,
-        max_rules=options.max_rules,
-        bulk=Bulk.of(schema),
+        plan = _tuned_plan(schema, rows, target, options)
+
+    directions = _directions(schema, options)
+    splits_by_order = plan.method in ("tuned", "budget")
+    orders = {
+        index: column.order
+        for index, column in enumerate(schema.columns)
+        if column.order and (index in directions or (column.ordered and splits_by_order))
+    }
+    return replace(
+        plan,
+        params=_as_asked(plan.params, options, directions),
+        cautious=plan.cautious and _as_asked(plan.cautious, options, directions),
+        orders=orders,
         seed=options.seed,
         threads=options.threads,
-        orders={
-            at: column.order
-            for at, column in enumerate(schema.columns)
-            if column.order and (at in params.directions or (column.ordered and method == "tuned"))
-        },
-        groups=None,
-        together="",
     )
 
 
-def _tuned_styles(rows: int, distance: float) -> list[TreeParams]:
-    """Detailed trees suit a table with little noise, and cautious ones a table with much."""
-    leaves = round(min(max(32 * (rows / 3000) ** 0.25, 24), 64))
-    care = min(distance / _FULL_CARE, 1.0)  # a short run cannot overfit much, or spare its steps
-    common = TreeParams(
-        12,
-        leaves,
-        1,
-        0.8,
-        relative_random_strength=0.35 * care**2,
-        weak_gain=3 * care,
-        level_penalty=0.03 * care**2,
+def _textbook_plan(schema: Schema, target: Floats, options: Options) -> Plan:
+    loss = _choose_loss(schema, target, options)
+    return Plan(
+        method="textbook",
+        loss=SquaredWithMeanError() if loss.name == "squared" else loss,
+        params=_TEXTBOOK,
+        learning_rate=options.learning_rate or 1.0,
+        epochs=options.epochs or _TEXTBOOK_EPOCHS,
     )
-    return [
-        replace(common, l2_rows=1, shrink_rows=25 * care, noise=0.8 * care),
-        replace(common, max_leaves=8, l2_rows=10, shrink_rows=100, noise=3),
-    ]
 
 
-def _tuned_rate(epochs: int | None) -> float:
-    """The largest rate that is of use: 1 for one epoch, 0.14 for 100 and 0.047 for 1,000."""
-    return min(1.0, float(f"{1.2 / epochs**0.47:.2g}")) if epochs else _USUAL_RATE
+def _tuned_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Plan:
+    rate = options.learning_rate or _USUAL_RATE
+    if options.epochs and not options.learning_rate:
+        rate = min(1.0, float(f"{_RATE_SCALE / options.epochs**_RATE_DECAY:.2g}"))
+    fewest, most = _LEAVES_RANGE
+    leaves = _USUAL_LEAVES * (rows / _USUAL_ROWS) ** 0.25
+    # A short run cannot overfit much, and cannot spare its steps, so it is regularised less.
+    strength = min(rate * (options.epochs or MAX_EPOCHS) / _FULL_DISTANCE, 1.0)
+    detailed = replace(
+        _DETAILED,
+        max_leaves=round(min(max(leaves, fewest), most)),
+        shrink_rows=_DETAILED.shrink_rows * strength,
+        shrink_gain=_DETAILED.shrink_gain * strength,
+        random_strength=_DETAILED.random_strength * strength,
+        relative_random_strength=_DETAILED.relative_random_strength * strength**2,
+        level_penalty=_DETAILED.level_penalty * strength**2,
+    )
+    return Plan(
+        method="tuned",
+        loss=_choose_loss(schema, target, options),
+        params=detailed,
+        cautious=replace(detailed, **_CAUTIOUS),  # type: ignore[arg-type]
+        learning_rate=rate,
+        rate_is_free=not options.learning_rate,
+        epochs=options.epochs,
+    )
+
+
+def _budget_plan(schema: Schema, target: Floats, options: Options) -> Plan:
+    loss = _choose_loss(schema, target, options)
+    if (options.max_rules or 0) < loss.outputs:
+        raise OptionError(
+            f"--max-rules must be at least {loss.outputs}: each class needs a rule of its own."
+        )
+    # The budget limits the trees' size well enough.
+    params = TreeParams(_DETAILED.max_depth, max_leaves=sys.maxsize, min_rows=1)
+    return Plan(method="budget", loss=loss, params=params, max_rules=options.max_rules)
+
+
+def _classic_plan(schema: Schema, target: Floats, options: Options) -> Plan:
+    algorithm = _choose_algorithm(schema, options)
+    plan = _textbook_plan(schema, target, options)
+    params = replace(_TEXTBOOK, max_leaves=CLASSIC_LEAVES)
+    if schema.labels:
+        plan = replace(plan, loss=ErrorRate(len(schema.labels)))
+        params = replace(params, min_rows=0)
+    if options.ensemble == "adaboost" and not (options.max_depth or options.max_leaves):
+        params = replace(params, max_depth=1)
+    _warn_of_wide_columns(schema, options.max_leaves or CLASSIC_LEAVES)
+    return replace(
+        plan,
+        method=options.ensemble or "tree",
+        params=params,
+        epochs=(options.trees or CLASSIC_TREES) if options.ensemble else 1,
+        algorithm=algorithm,
+        max_features=_max_features(schema, options) if options.ensemble == "forest" else None,
+    )
+
+
+def _as_asked(params: TreeParams, options: Options, directions: dict[int, int]) -> TreeParams:
+    """A method's own settings, with those that the user gave in their place."""
+    max_depth = options.max_depth or params.max_depth
+    if options.max_leaves and not options.max_depth:
+        needed = _DEPTH_PER_DOUBLING * options.max_leaves.bit_length()
+        max_depth = min(max(max_depth, needed), MAX_DEPTH)
+    return replace(
+        params,
+        max_depth=max_depth,
+        max_leaves=options.max_leaves or params.max_leaves,
+        min_rows=options.min_rows or params.min_rows,
+        feature_fraction=options.feature_fraction or params.feature_fraction,
+        keeps_dominant=not options.feature_fraction,
+        directions=directions,
+    )
 
 
 def _choose_loss(schema: Schema, target: Floats, options: Options) -> Loss:
-    name, classes = schema.target.name, len(schema.labels)
-    if classes and options.loss != "squared":
+    name = schema.target.name
+    if schema.labels and options.loss != "squared":
         raise OptionError(
             f"--loss {options.loss} is for regression, but {name!r} holds classes. "
             "Leave it out, or add --task regression."
         )
-    if not classes and options.class_weight:
+    if not schema.labels and options.class_weight:
         raise OptionError(
             f"--class-weight is for classification, but {name!r} holds numbers. "
             "Leave it out, or add --task classification."
         )
     low = target.min(initial=0)
-    high = target.max(initial=0)
     if options.loss == "poisson" and low < 0:
         raise TableError(f"--loss poisson needs targets of 0 or more, but {name!r} holds {low:g}.")
-    if max(-low, high) > _LARGEST_TARGET:
+    if max(-low, target.max(initial=0)) > _LARGEST_TARGET:
         raise TableError(f"{name!r} holds a number beyond {_LARGEST_TARGET:g}. Use larger units.")
-    return make_loss(options.loss, classes, options.quantile)
+    return make_loss(options.loss, len(schema.labels), options.quantile)
+
+
+def _choose_algorithm(schema: Schema, options: Options) -> str:
+    if schema.labels:
+        if options.algorithm == "regression":
+            raise OptionError(
+                f"--algorithm regression is for numbers, but {schema.target.name!r} holds classes. "
+                "Choose id3, c4.5, cart or chaid."
+            )
+        return options.algorithm or "cart"
+    is_adaboost = options.ensemble == "adaboost"
+    if is_adaboost or options.algorithm not in (None, "regression"):
+        asked = "--ensemble adaboost" if is_adaboost else f"--algorithm {options.algorithm}"
+        raise OptionError(
+            f"{asked} is for classes, but {schema.target.name!r} holds numbers. Add --task "
+            "classification if they are classes, or else give --algorithm regression in its place."
+        )
+    return "regression"
+
+
+def _max_features(schema: Schema, options: Options) -> int:
+    """Breiman's choices: the square root of the columns for classes, and a third for amounts."""
+    columns = sum(column.kind != "unused" for column in schema.columns)
+    usual = math.sqrt(columns) if schema.labels else columns / 3
+    return max(1, round(columns * options.feature_fraction if options.feature_fraction else usual))
+
+
+def _warn_of_wide_columns(schema: Schema, leaves: int) -> None:
+    for column in schema.columns:
+        branches = len(column.levels) + min(column.n_missing, 1)
+        if column.kind == "category" and branches > leaves:
+            _log.warning(
+                f"A split of all rows by {quoted(column.name)} has {branches:,} branches, and a "
+                f"tree may have {leaves:,} leaves. To allow it, raise --max-leaves."
+            )
 
 
 def _directions(schema: Schema, options: Options) -> dict[int, int]:
-    directions, names = {}, [column.name for column in schema.columns]
+    """1 or -1 for each monotone column, by its position."""
+    names = [column.name for column in schema.columns]
     found = match_names(list(options.monotone or ()), names)
+    directions = {}
     for name, way in (options.monotone or {}).items():
         if name not in found:
             raise OptionError(

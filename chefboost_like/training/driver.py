@@ -1,78 +1,71 @@
-"""A whole run: try on held-out rows, settle the plan, then train on all rows."""
+"""One training run: try settings on held-out rows, then train on all rows."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from chefboost_like.fit.boosting import ImportBack
-from chefboost_like.fit.scores import ending_at
+from chefboost_like.fit.base import Plan
 from chefboost_like.model.ensemble import Ensemble, History
-from chefboost_like.model.tree import Tree
-from chefboost_like.options import Options
-from chefboost_like.table.schema import Schema
+from chefboost_like.rules.writing import FolderWriter
 from chefboost_like.training.callbacks import Callback
-from chefboost_like.training.defaults import Plan
-from chefboost_like.training.early_stopping import run_trial, settle
-from chefboost_like.training.folds import VALIDATION, choose_folds, describe
-from chefboost_like.training.workshop import Workshop
-
-# Given a model with no new trees yet, and how many it will have in all: the way through files.
-type Publisher = Callable[[Ensemble, int], ImportBack]
+from chefboost_like.training.folds import describe
+from chefboost_like.training.loop import run_epochs
+from chefboost_like.training.rows import Rows
+from chefboost_like.training.validation import cross_validate, tune
 
 
-def boost(
-    shop: Workshop,
-    schema: Schema,
-    options: Options,
-    plan: Plan,
-    callback: Callback,
-    *,
-    validates: bool = False,
-    earlier: tuple[Tree, ...] = (),
-    publisher: Publisher | None = None,
+def train_model(
+    rows: Rows, plan: Plan, callback: Callback, folder: FolderWriter | None
 ) -> Ensemble:
-    """Train a model, or add to the `earlier` trees. Without a publisher no file is involved."""
-    folds = [VALIDATION] if validates else choose_folds(shop.rows, options.cv, plan.groups)
-    errors: Iterable[float] = ()
-    if folds and plan.needs_trial(shop.rows):
-        plan, errors = settle(shop, plan, folds, callback)
-    epochs, loss = plan.epochs or 1, plan.loss
-    if validates or options.cv:  # the user wants the error of just these settings
-        errors = run_trial(shop, plan, folds, callback, may_stop=False).errors
-    held_out = loss.reported(errors)
+    """Train a model, or add to the one that the rows continue, and write it to the folder."""
+    folds = rows.folds()
+    held_out: list[float] = []
+    if folds and plan.needs_trial(rows.count):
+        plan, held_out = tune(rows, plan, folds, callback)
+    if rows.validation or rows.options.cv:  # the user wants the error of just these settings
+        held_out = cross_validate(rows, plan, folds, callback).errors
+
     history = History(
-        plan.method,
-        loss.name,
-        plan.rate,
-        loss.measure,
-        held_out=held_out,
-        held_out_on=describe(folds, plan.together) if held_out else "",
-        quantile=options.quantile,
-        monotone=dict(options.monotone or {}),
+        method=plan.method,
+        loss=plan.loss.name,
+        learning_rate=plan.learning_rate,
+        measure=plan.loss.measure,
+        held_out_on=describe(folds, rows.preparation.together) if held_out else "",
+        quantile=rows.options.quantile,
+        monotone=dict(rows.options.monotone or {}),
+        algorithm=plan.algorithm,
     )
-    model = Ensemble(schema, loss.link, earlier, history)
-    import_back = publisher(model, len(earlier) + epochs * loss.outputs) if publisher else None
-    trees, errors = _final_run(shop, plan, epochs, import_back, callback)
-    history = replace(history, training=loss.reported(errors))
-    return replace(model, trees=(*earlier, *trees), history=history)
+    trees = list(rows.earlier.trees if rows.earlier else ())
+    errors = []
+    with rows.fitter(plan, None, callback) as fitter:
+        model = Ensemble(rows.data.schema, plan.loss.link, tuple(trees), history, fitter.weights)
+        if folder:
+            folder.begin(model, len(trees) + fitter.epochs * fitter.trees_per_epoch)
+        callback.on_training(model, folder)
+        callback.on_stage("Training", fitter.epochs)
+        for new_trees in run_epochs(fitter, folder):
+            trees += new_trees
+            errors.append(fitter.scores.mean_error())
+            callback.on_epoch(fitter)
+            callback.on_step()
+        errors = _ending_at(errors, fitter.scores.mean_error(all_rows=True))
+
+    if held_out and not plan.is_boosting:
+        held_out = _resized(held_out, len(errors))
+    history = replace(
+        history, training=plan.loss.reported(errors), held_out=plan.loss.reported(held_out)
+    )
+    model = replace(model, trees=tuple(trees), history=history)
+    if folder:
+        folder.finish(model)
+    return model
 
 
-def _final_run(
-    shop: Workshop, plan: Plan, epochs: int, import_back: ImportBack | None, callback: Callback
-) -> tuple[list[Tree], list[float]]:
-    """The trees, and the training error after each epoch."""
-    trees, errors = [], []
-    callback.stage("Training", epochs)
-    with shop.booster(plan, None) as booster:
+def _ending_at(sampled: list[float], final: float) -> list[float]:
+    """A sample's errors after each epoch, scaled so that they end at the error of all rows."""
+    scale = final / sampled[-1] if sampled[-1] else 1.0
+    return [*(error * scale for error in sampled[:-1]), final]
 
-        def keep(tree: Tree) -> None:
-            trees.append(tree)
-            callback.grown(tree, booster)
 
-        for _ in range(epochs):
-            booster.epoch(import_back, keep)
-            total, mass = booster.sheet.error()
-            errors.append(total / mass)
-            callback.epoch(booster)
-            callback.tick()
-        total, mass = booster.sheet.error(all_rows=True)
-    return trees, ending_at(errors, total / mass)
+def _resized(errors: list[float], epochs: int) -> list[float]:
+    """A fold may fit more or fewer trees than the model. The last error is of all its trees."""
+    padded = errors + errors[-1:] * epochs
+    return [*padded[: epochs - 1], errors[-1]]

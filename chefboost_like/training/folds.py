@@ -1,6 +1,6 @@
 """Which rows are held out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,14 +60,6 @@ def fold_numbers(data: Dataset, count: int, seed: int) -> Array:
         return deal(np.arange(len(data)), count, seed)
     sizes = np.bincount(data.target.astype(np.intp))
     return deal(class_ranks(data.target, sizes.cumsum() - sizes), count, seed)
-
-
-def fold_tables(data: Dataset, count: int, seed: int) -> Iterator[tuple[str, Dataset, Dataset]]:
-    """For each fold: its name, the rows that learn and the rows held out."""
-    numbers = fold_numbers(data, count, seed)
-    for fold in range(count):
-        learning, held_out = np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)
-        yield f"Fold {fold + 1} of {count}", data.take(learning), data.take(held_out)
 
 
 def class_ranks(target: Floats, firsts: Ints) -> Ints:

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from chefboost_like.errors import OptionError
+from chefboost_like.fit.base import Plan
 from chefboost_like.options import Options, column_names
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.kinds import has_identifier_name
 from chefboost_like.table.schema import Column, Schema
-from chefboost_like.training.defaults import Plan
 from chefboost_like.training.folds import Groups
 from chefboost_like.training.outliers import extreme_rows, find_outliers
 from chefboost_like.training.repeats import Repeats, find_repeats, sample_size
@@ -63,8 +63,6 @@ class Preparation:
             plan,
             params=replace(plan.params, rows_per_case=self.rows_per_case),
             cautious=plan.cautious and replace(plan.cautious, rows_per_case=self.rows_per_case),
-            groups=self.groups.count if self.groups else None,
-            together=self.together,
         )
 
     def apply(self, data: Dataset, first: int = 0) -> Dataset:
@@ -84,7 +82,7 @@ def prepare(
     preparation = Preparation(excerpt.sample.schema)
     holds_out = not validates and bool(options.cv or plan.needs_trial(rows))
     # --cv only measures, so what changes the model must not depend on it.
-    adapts = plan.method == "tuned" and bool(plan.max_rules or plan.needs_trial(rows))
+    adapts = plan.method == "budget" or plan.needs_trial(rows)
     if options.group:
         _group_as_asked(preparation, excerpt.sample, options, holds_out)
     elif options.hold_out == "auto" and (holds_out or adapts):
@@ -96,7 +94,7 @@ def prepare(
             if not continues:
                 _drop_identifiers(preparation, repeats, options)
     if plan.loss.name in ("squared", "poisson") and not preparation.schema.labels:
-        caps = plan.method == "tuned" and options.outliers == "cap"
+        caps = plan.method in ("tuned", "budget") and options.outliers == "cap"
         _handle_outliers(preparation, excerpt, rows, caps)
     return preparation
 

@@ -1,95 +1,193 @@
-"""The training rows, in this process or on a cluster, behind one face."""
+"""The training rows, and the fitter that each method needs on them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
 from typing import Any, cast
 
+import numpy as np
+
+from chefboost_like.arrays import Floats
+from chefboost_like.fit.base import Fitter, Plan
+from chefboost_like.fit.boosting import BoostingFitter, Grower
+from chefboost_like.fit.classic.grower import TextbookGrower
+from chefboost_like.fit.classic.members import fit_classic
+from chefboost_like.fit.ordered import as_ranks
+from chefboost_like.fit.prefitted import Fitted, PrefittedFitter
+from chefboost_like.fit.scores import Scores
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options, column_names
-from chefboost_like.table.dataset import Dataset, RowRange
+from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.encode import encode_labelled
 from chefboost_like.table.infer.learn import learn
 from chefboost_like.table.infer.widen import widen
 from chefboost_like.table.options import Format, Roles
-from chefboost_like.table.read.source import Table, as_table
+from chefboost_like.table.read.source import as_table
 from chefboost_like.table.roles import GROUP, WEIGHT, column_in_role
 from chefboost_like.table.schema import Schema
-from chefboost_like.training.defaults import Plan
+from chefboost_like.table.table import Table
+from chefboost_like.threads import usable_threads
+from chefboost_like.training.callbacks import Callback
+from chefboost_like.training.folds import VALIDATION, Fold, choose_folds, fold_numbers
 from chefboost_like.training.preparation import Excerpt, Preparation
 from chefboost_like.training.weights import weighted
-from chefboost_like.training.workshop import LocalWorkshop, Workshop
+
+# These load Numba, which takes longer than a whole textbook run.
+lazy from chefboost_like.fit.budget.fitting import fit_budget
+lazy from chefboost_like.fit.histogram.binning import SAMPLE, Binned, bin_table
+lazy from chefboost_like.fit.histogram.crossing import with_crossings
+lazy from chefboost_like.fit.histogram.grower import HistogramGrower
+
+_CELLS_FOR_THREADS = 20_000  # with fewer, threads would mostly wait for their turn in Python
 
 
-@dataclass(frozen=True)
-class Source:
+class Rows(ABC):
+    """All that training needs to know of a table, whether it is in memory or on a cluster."""
+
     title: str
-    rows: int
+    count: int
     options: Options  # with the weight and group columns of a model that is continued
     data: Dataset  # on a cluster, only a sample
     excerpt: Excerpt
-    # From `data` as prepared, the preparation, the plan, a model to continue and validation rows.
-    workshop: Callable[[Dataset, Preparation, Plan, Ensemble | None, Dataset | None], Workshop]
+    threads = 1  # how many folds are best run at once
 
-
-def local_source(data: Any, options: Options, format: Format, saved: Schema | None) -> Source:
-    """`saved` is the schema of a model to continue."""
-    table = as_table(data, format, saved)
-    if saved:
-        options = _with_saved_roles(options, saved, table)
-        schema = widen(saved, table.without_totals(), options.weight)
-        rows = encode_labelled(table, schema, weight=options.weight, group=options.group)
-    else:
-        rows = learn(table, _roles(options, table), format)
-
-    def workshop(
-        prepared: Dataset,
-        _: Preparation,
+    def load(
+        self,
         plan: Plan,
+        preparation: Preparation,
         earlier: Ensemble | None,
         validation: Dataset | None,
-    ) -> Workshop:
-        return LocalWorkshop(weighted(prepared, options, plan.method), plan, earlier, validation)
+    ) -> None:
+        """Get ready to fit. `earlier` is a model to continue."""
+        self.preparation = preparation
+        self.data = preparation.apply(self.data)
+        self.data.notes.extend([*preparation.notes, *(validation.notes if validation else ())])
+        # The table may have more levels than the earlier model knew.
+        self.earlier = earlier and replace(earlier, schema=self.data.schema)
+        self.validation = validation and weighted(validation, self.options, plan)
 
-    excerpt = Excerpt.of(rows, RowRange.whole(len(rows)))
-    return Source(table.title, len(rows), options, rows, excerpt, workshop)
+    @abstractmethod
+    def fitter(
+        self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
+    ) -> AbstractContextManager[Fitter]:
+        """A new fitter that learns from all rows but those of the fold."""
+
+    def folds(self) -> list[Fold]:
+        if self.validation:
+            return [VALIDATION]
+        groups = self.preparation.groups
+        return choose_folds(self.count, self.options.cv, groups.count if groups else None)
+
+    def seed(self, plan: Plan, fold: Fold | None) -> list[int]:
+        earlier_trees = len(self.earlier.trees) if self.earlier else 0
+        return [plan.seed, earlier_trees, fold.number if fold else 0]
 
 
-@contextmanager
-def cluster_source(
-    data: Any, options: Options, format: Format, saved: Schema | None, address: str | None
-) -> Iterator[Source]:
-    from chefboost_like.cluster.connection import connected
-    from chefboost_like.cluster.pieces import Pieces
-    from chefboost_like.cluster.rows import ClusterWorkshop
-    from chefboost_like.cluster.survey import survey, survey_more, take_sample
+class LocalRows(Rows):
+    """A table in this process's memory."""
 
-    pieces = Pieces.of(data, format)
-    with connected(address, options.threads) as client:
-        sample = take_sample(client, pieces)
+    def __init__(self, source: Any, options: Options, format: Format, saved: Schema | None) -> None:
+        """`saved` is the schema of a model to continue."""
+        table = as_table(source, format, saved)
         if saved:
-            options = _with_saved_roles(options, saved, sample)
-            found = survey_more(client, pieces, saved, options.weight)
+            options = with_saved_roles(options, saved, table)
+            schema = widen(saved, table.without_totals(), options.weight)
+            self.data = encode_labelled(table, schema, weight=options.weight, group=options.group)
         else:
-            pieces = replace(pieces, names=sample.names)
-            found = survey(client, pieces, sample, _roles(options, sample))
-        del sample
-        shop = ClusterWorkshop(client, pieces, found, options)
+            self.data = learn(table, roles_of(options, table), format)
+        self.title = table.title
+        self.count = len(self.data)
+        self.options = options
+        self.excerpt = Excerpt.of(self.data, RowRange.whole(self.count))
 
-        def workshop(
-            prepared: Dataset,
-            preparation: Preparation,
-            plan: Plan,
-            earlier: Ensemble | None,
-            validation: Dataset | None,
-        ) -> Workshop:
-            shop.load(prepared, preparation, plan, earlier, validation)
-            return shop
+    def load(
+        self,
+        plan: Plan,
+        preparation: Preparation,
+        earlier: Ensemble | None,
+        validation: Dataset | None,
+    ) -> None:
+        super().load(plan, preparation, earlier, validation)
+        data = weighted(self.data, self.options, plan)
+        if plan.method == "tuned" and self.count * len(data.features) > _CELLS_FOR_THREADS:
+            self.threads = usable_threads(plan.threads)
+        self._training = _FitData(data, self.count, plan, self.earlier)
+        if self.validation:
+            both = end_to_end([data, self.validation])
+            self._validating = _FitData(both, self.count, plan, self.earlier)
+        self._fold_numbers = cache(lambda count: fold_numbers(data, count, plan.seed))
+        self._fitted_on_all: list[Fitted] = []
 
-        yield Source(pieces.title, shop.rows, options, shop.sample, shop.excerpt, workshop)
+    @contextmanager
+    def fitter(
+        self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
+    ) -> Iterator[Fitter]:
+        source = self._training
+        is_training = None
+        if fold == VALIDATION:
+            source = self._validating
+            is_training = np.arange(len(source.data)) < self.count
+        elif fold:
+            is_training = self._fold_numbers(fold.count) != fold.number
+        data = source.data
+        row_range = RowRange(0, len(data), self.count)
+        scores = Scores(data.target, data.weight, plan.loss, row_range, is_training, source.start)
+
+        if not plan.is_boosting:
+            yield PrefittedFitter(self._fit_at_once(plan, fold, scores, callback), data, scores)
+            return
+        seed = self.seed(plan, fold)
+        grower: Grower
+        if plan.method == "textbook":
+            grower = TextbookGrower(as_ranks(data, plan.orders), scores, plan.params, seed)
+        else:
+            threads = self.threads if threaded else 1
+            grower = HistogramGrower(source.binned, scores, plan.params, seed, threads)
+        with closing(grower):
+            yield BoostingFitter(plan, scores, grower, continues=self.earlier is not None)
+
+    def _fit_at_once(
+        self, plan: Plan, fold: Fold | None, scores: Scores, callback: Callback
+    ) -> list[Fitted]:
+        data = self._training.data
+        if fold and fold != VALIDATION:
+            data = data.take(np.flatnonzero(scores.is_training))
+            return _fit(data, plan, f"Fold {fold.number + 1} of {fold.count}", callback)
+        if not self._fitted_on_all:  # validation rows measure the very trees of the final run
+            self._fitted_on_all = _fit(data, plan, "Fitting", callback)
+        return self._fitted_on_all
 
 
-def _with_saved_roles(options: Options, saved: Schema, table: Table) -> Options:
+def _fit(data: Dataset, plan: Plan, stage: str, callback: Callback) -> list[Fitted]:
+    callback.on_stage(stage, plan.max_rules or plan.epochs or 1)
+    if plan.max_rules:
+        return fit_budget(data, plan, callback.on_step)
+    return fit_classic(data, plan, callback.on_step, keeps_working=callback.traces)
+
+
+class _FitData:
+    """A table and what all fits on it share. Any rows after the first `count` are held out."""
+
+    def __init__(self, data: Dataset, count: int, plan: Plan, earlier: Ensemble | None) -> None:
+        self.data = data
+        self._count = count
+        self._plan = plan
+        self.start: Floats | None = None  # the scores of the model that is continued
+        if earlier:
+            self.start = earlier.scores(data.features, len(data), plan.threads)
+
+    @cached_property
+    def binned(self) -> Binned:
+        data = as_ranks(self.data, self._plan.orders)
+        threads = usable_threads(self._plan.threads)
+        binned = bin_table(data.schema.columns, data.features, len(data), self._count, threads)
+        return with_crossings(binned, data, RowRange.whole(self._count).sample(SAMPLE))
+
+
+def with_saved_roles(options: Options, saved: Schema, table: Table) -> Options:
+    """The options, with the saved model's weight and group columns where the table has them."""
     weight = options.weight or column_in_role(WEIGHT, saved, table.names)
     group = options.group
     if not group and options.hold_out == "auto":
@@ -97,7 +195,7 @@ def _with_saved_roles(options: Options, saved: Schema, table: Table) -> Options:
     return replace(options, weight=weight, group=group)
 
 
-def _roles(options: Options, table: Table) -> Roles:
+def roles_of(options: Options, table: Table) -> Roles:
     return Roles(
         target=options.target,
         task=cast(Any, options.task),

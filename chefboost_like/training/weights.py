@@ -6,19 +6,20 @@ import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.errors import OptionError
+from chefboost_like.fit.base import Plan
 from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Schema
 from chefboost_like.wording import listed
 
 
-def weighted(data: Dataset, options: Options, method: str) -> Dataset:
+def weighted(data: Dataset, options: Options, plan: Plan) -> Dataset:
     """The table with weights that average 1.
 
-    The exception is the textbook method, where whole numbers count as repeated rows.
+    The exception is for textbook and classic trees, where whole numbers count as repeated rows.
     """
     whole = data.weight is not None and not (data.weight % 1).any() and data.weight.max() < 2**53
-    counts = method == "textbook" and whole
+    counts = whole and plan.method not in ("tuned", "budget")
     if not options.class_weight and (data.weight is None or counts):
         return data
     if data.weight is not None and not 1e-100 < data.weight.max() < 1e100:  # sums would not fit

@@ -175,14 +175,14 @@ def test_estimators_fit_and_score_partition_by_partition(client):
 
 
 class Saboteur(Callback):
-    """Strikes after the third tree of the final run."""
+    """Strikes after the second epoch of the final run."""
 
     def __init__(self, strike):
-        self.strike, self.trees = strike, 0
+        self.strike, self.epochs = strike, 0
 
-    def grown(self, tree, booster):
-        self.trees += 1
-        if self.trees == 4:
+    def on_epoch(self, fitter):
+        self.epochs += 1
+        if self.epochs == 2:
             self.strike()
 
 

@@ -14,12 +14,12 @@ from support import GOLF, ROOT, boost, csv_file, mixed_table, package, python, r
 from chefboost_like import BoostError, load, train
 from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.classic import criteria
-from chefboost_like.fit.classic.goals import Residuals
+from chefboost_like.fit.classic.goals import Amounts
 from chefboost_like.fit.classic.growth import Growth
 from chefboost_like.fit.classic.tables import Tabulator
 from chefboost_like.options import Options
 from chefboost_like.table.options import Format
-from chefboost_like.training.rows import local_source
+from chefboost_like.training.rows import LocalRows
 
 PLAY = ROOT / "datasets" / "play.csv"
 KINDS = {
@@ -192,9 +192,9 @@ def test_the_trace_says_why_the_best_gain_ratio_lost():
 
 
 def test_each_node_of_a_batch_gets_the_best_of_all_its_splits():
-    data = local_source(mixed_table(400, levels=30), Options(), Format(), None).data
+    data = LocalRows(mixed_table(400, levels=30), Options(), Format(), None).data
     ones, params = np.ones(len(data)), TreeParams(4, len(data), 0)
-    goal = Residuals(data.target, ones, ones, 0.0)
+    goal = Amounts(data.target, ones, ones, 0.0)
     nodes = [Growth(Tabulator(data), goal, params, lambda: range(5)).grow(np.arange(len(data)))]
 
     def reduction(y, branches):

@@ -9,7 +9,7 @@ from support import mixed_table
 
 from chefboost_like import train
 from chefboost_like.compiled.bins import find_bins, frozen, padded
-from chefboost_like.fit.base import Slate, TreeParams
+from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.histogram import cells, crossing, layout
 from chefboost_like.fit.histogram.binning import bin_table
 from chefboost_like.fit.histogram.branching import spread_to_codes
@@ -18,6 +18,8 @@ from chefboost_like.fit.histogram.histogram import fold, settle, tally
 from chefboost_like.fit.histogram.levels import sort_levels
 from chefboost_like.fit.histogram.partition import partition
 from chefboost_like.fit.histogram.splitting import Node
+from chefboost_like.fit.losses import Squared
+from chefboost_like.fit.scores import Scores
 from chefboost_like.fit.thresholds import between
 from chefboost_like.model.masks import Masks
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, TreeBuilder
@@ -197,20 +199,14 @@ def test_without_noise_or_shrinking_the_tree_is_the_greedy_one(threads):
     frame = mixed_table(5000)[["size", "floor", "day", "y"]].round({"size": 1})
     data = learn(as_table(frame.assign(day=frame["day"].dt.month)), Roles())
     is_training, gradient = np.arange(5000) % 5 > 0, data.target
-    slate = Slate(
-        np.zeros((1, 5000)),
-        gradient[None].copy(),
-        np.empty((1, 0)),
-        is_training,
-        RowRange.whole(5000),
-    )
+    scores = Scores(gradient, None, Squared(), RowRange.whole(5000), is_training)
     binned = bin_table(data.schema.columns, data.features, 5000, 5000, 1)
-    grower = HistogramGrower(binned, slate, TreeParams(4, 12, 1), [0], threads)
-    tree = grower.grow(0, 1.0)
-    grower.add(tree)
+    grower = HistogramGrower(binned, scores, TreeParams(4, 12, 1), [0], threads)
+    tree = grower.grow(scores.relabel(), 0, 1.0)
+    grower.add_to_scores(tree)
     grower.close()
     leaves = np.array([leaf_of(tree, data.features, row) for row in range(5000)])
-    assert slate.scores[0].tolist() == tree.nodes["value"][leaves].tolist()
+    assert scores.values[0].tolist() == tree.nodes["value"][leaves].tolist()
     rows = {leaf: np.flatnonzero(is_training & (leaves == leaf)) for leaf in tree.leaves}
     assert len(rows) == 12
     for at, node in reversed(list(enumerate(tree.nodes))):

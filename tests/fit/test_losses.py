@@ -6,8 +6,7 @@ import pytest
 from support import boost, csv_file
 
 from chefboost_like import train
-from chefboost_like.fit.base import Slate
-from chefboost_like.fit.losses import make_loss
+from chefboost_like.fit.losses import Residuals, make_loss
 
 
 @pytest.mark.parametrize(
@@ -24,14 +23,14 @@ def test_derivatives_match_finite_differences(name, classes, factor, curvature):
     loss, random, step = make_loss(name, classes, 0.8), np.random.default_rng(0), 1e-4
     target = random.integers(classes or 6, size=50).astype(float)
     scores = random.normal(size=(loss.outputs, 50))
-    slate = Slate(scores, np.empty_like(scores), np.empty_like(scores), np.ones(50, bool), None)
-    loss.relabel(target, slate)
+    residuals = Residuals(np.empty_like(scores), np.empty_like(scores))
+    loss.relabel(target, scores, residuals)
     for output, nudge in enumerate(np.eye(loss.outputs)[:, :, None] * step):
         low, here, high = (factor * loss.errors(target, scores + k * nudge) for k in (-1, 0, 1))
-        assert slate.gradients[output] == pytest.approx((low - high) / (2 * step), abs=1e-6)
+        assert residuals.gradients[output] == pytest.approx((low - high) / (2 * step), abs=1e-6)
         if curvature:
             bend = curvature * (low + high - 2 * here) / step**2
-            assert slate.hessians[output] == pytest.approx(bend, abs=1e-5)
+            assert residuals.hessians[output] == pytest.approx(bend, abs=1e-5)
 
 
 def skewed(scale=1.0):

@@ -5,34 +5,25 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from chefboost_like.arrays import Ints
 from chefboost_like.fit.budget.grove import Grove
 from chefboost_like.fit.budget.nodes import Node
 from chefboost_like.fit.budget.objective import Objective
-from chefboost_like.model.tree import Tree, TreeBuilder
-from chefboost_like.table.dataset import RowRange
+from chefboost_like.fit.prefitted import Fitted
+from chefboost_like.model.tree import TreeBuilder
 
-_WITNESSES = 8  # rows of each leaf that are sent through its rule file
 _ROUNDING = 0.1  # of the typical error: the most that all trees' last digits may add up to
 _MOST_DIGITS = 7  # of the target's spread, for a model that has no error
 
 
 @dataclass(eq=False)
 class Draft:
-    """A tree that no longer grows. Its leaves keep only a few rows each."""
+    """A tree that no longer grows."""
 
     root: Node
     values: dict[Node, float] = field(default_factory=dict)  # of the leaves; their mean is 0
     counts: dict[Node, int] = field(default_factory=dict)  # of the rows in every node
     mean: float = 0.0
     variance: float = 0.0
-
-
-@dataclass(frozen=True)
-class Finished:
-    tree: Tree
-    rows: Ints  # some rows of each leaf
-    leaves: Ints  # the leaves of those rows
 
 
 def draft_of(root: Node, grove: Grove) -> Draft:
@@ -47,13 +38,10 @@ def draft_of(root: Node, grove: Grove) -> Draft:
             draft.counts[node] = draft.counts[split.yes] + draft.counts[split.no]
         else:
             draft.counts[node] = len(node.rows)
-            node.rows = node.rows[RowRange.whole(len(node.rows)).sample(_WITNESSES)]
     return draft
 
 
-def finish(
-    drafts: list[list[Draft]], constants: list[float], objective: Objective
-) -> list[Finished]:
+def finish(drafts: list[list[Draft]], constants: list[float], objective: Objective) -> list[Fitted]:
     """The outputs' trees in turn, strongest first. Each output's first takes in its constant."""
     epochs = max(map(len, drafts))
     finest = max(_ROUNDING * objective.typical_error() / math.sqrt(epochs), 10.0**-_MOST_DIGITS)
@@ -71,7 +59,7 @@ def finish(
     return [finished for turn in kept for finished in turn]
 
 
-def _has_effect(finished: Finished) -> bool:
+def _has_effect(finished: Fitted) -> bool:
     return bool(finished.tree.nodes["value"].any())
 
 
@@ -86,8 +74,9 @@ def _round(draft: Draft, start: float, unit: float, places: int) -> None:
             split.undo()
 
 
-def _build(draft: Draft, output: int, unit: float) -> Finished:
-    builder, rows, leaves = TreeBuilder(), [], []
+def _build(draft: Draft, output: int, unit: float) -> Fitted:
+    builder = TreeBuilder()
+    leaves = np.empty(draft.counts[draft.root], np.min_scalar_type(len(draft.counts)))
     for node in draft.root.walk():
         count = draft.counts[node]
         if split := node.split:
@@ -95,6 +84,5 @@ def _build(draft: Draft, output: int, unit: float) -> Finished:
             gain = split.gain * unit * unit
             builder.split(kind, column, threshold=threshold, members=members, rows=count, gain=gain)
         else:
-            rows.append(node.rows)
-            leaves.append(np.full(len(node.rows), builder.leaf(draft.values[node], count)))
-    return Finished(builder.build(output), np.concatenate(rows, dtype=int), np.concatenate(leaves))
+            leaves[node.rows] = builder.leaf(draft.values[node], count)
+    return Fitted(builder.build(output), leaves)

@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
-from chefboost_like.fit.budget.finishing import Draft, Finished, draft_of, finish
+from chefboost_like.fit.base import Plan
+from chefboost_like.fit.budget.finishing import Draft, draft_of, finish
 from chefboost_like.fit.budget.grid import Grid
 from chefboost_like.fit.budget.objective import Objective
 from chefboost_like.fit.budget.search import Search
+from chefboost_like.fit.ordered import as_levels, as_ranks
+from chefboost_like.fit.prefitted import Fitted
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.threads import usable_threads
-from chefboost_like.training.defaults import Plan
 
 # A joint fit costs the cube of its size, so a larger budget is spent in batches, each of which
 # fits what the earlier ones left.
 _BATCH = 160
 
 
-def fit_trees(
-    data: Dataset, plan: Plan, budget: int, progress: Callable[[int], None]
-) -> list[Finished]:
-    """`progress` hears how many rules there are so far."""
+def fit_budget(data: Dataset, plan: Plan, on_rule: Callable[[], None]) -> list[Fitted]:
+    """The best model found with at most `plan.max_rules` leaves in all."""
+    budget = plan.max_rules or 1
+    data = as_ranks(data, plan.orders)
+    reported = 0
     grid = Grid(data, plan.params.directions, usable_threads(plan.threads))
     objective, outputs = Objective(data, plan.loss), plan.loss.outputs
     drafts: list[list[Draft]] = [[] for _ in range(outputs)]
@@ -27,7 +31,10 @@ def fit_trees(
     size = max(_BATCH, 16 * outputs)
 
     def report(rules: int) -> None:
-        progress(spent + rules)
+        nonlocal reported
+        while reported < min(spent + rules, budget):
+            reported += 1
+            on_rule()
 
     while not spent or budget - spent > outputs:
         left = budget - spent
@@ -43,4 +50,5 @@ def fit_trees(
         is_exhausted = share - search.rules() > outputs  # a new tree had room, but no use
         if is_exhausted or share == left:
             break
-    return finish(drafts, constants, objective)
+    fitted = finish(drafts, constants, objective)
+    return [replace(each, tree=as_levels(each.tree, plan.orders)) for each in fitted]

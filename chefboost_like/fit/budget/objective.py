@@ -3,8 +3,7 @@
 import numpy as np
 
 from chefboost_like.arrays import Floats
-from chefboost_like.fit.base import Slate
-from chefboost_like.fit.losses import Loss, Robust
+from chefboost_like.fit.losses import Loss, Residuals, Robust
 from chefboost_like.table.dataset import Dataset, RowRange
 
 _SAMPLE = 20_000  # rows that give a median
@@ -23,9 +22,8 @@ class Objective:
             centred = data.target - self.start[0]
             self.unit = max(_typical(centred), 1e-120 * float(np.abs(centred).max())) or 1.0
             self._target, self._base = centred / self.unit, np.zeros((1, 1))
-        shape, is_training = (loss.outputs, len(data)), np.ones(len(data), bool)
+        shape = (loss.outputs, len(data))
         self.scores, self.gradients, self.hessians = (np.zeros(shape) for _ in range(3))
-        self._places, self._learns = RowRange.whole(len(data)), is_training
         self.is_quadratic = not loss.has_hessian and not isinstance(loss, Robust)
 
     def relabel(self, softness: float = 1.0) -> None:
@@ -34,7 +32,7 @@ class Objective:
             self._reweigh(softness)
         else:
             self.hessians.fill(1.0)
-            self.loss.relabel(self._target, self._slate(self._base + self.scores))
+            self.loss.relabel(self._target, self._base + self.scores, self._residuals())
         if self._weight is not None:
             self.gradients *= self._weight
             self.hessians *= self._weight
@@ -58,12 +56,12 @@ class Objective:
         """Stand in for the loss with the parabola that has its slope and its lowest point."""
         residuals, typical = self._target - self.scores[0], max(self.typical_error(), _EXACT)
         held = np.copysign(np.maximum(np.abs(residuals), softness * typical), residuals)
-        self.loss.relabel(held, self._slate(np.zeros_like(self.scores), typical))
+        self.loss.relabel(held, np.zeros_like(self.scores), self._residuals(typical))
         np.divide(self.gradients, held, out=self.hessians)
         np.multiply(self.hessians, residuals, out=self.gradients)
 
-    def _slate(self, scores: Floats, typical: float = 0.0) -> Slate:
-        return Slate(scores, self.gradients, self.hessians, self._learns, self._places, typical)
+    def _residuals(self, typical: float = 0.0) -> Residuals:
+        return Residuals(self.gradients, self.hessians, median_size=typical)
 
 
 def _typical(residuals: Floats) -> float:

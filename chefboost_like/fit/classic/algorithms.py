@@ -8,7 +8,7 @@ import numpy as np
 from chefboost_like.arrays import Floats
 from chefboost_like.fit.classic import criteria
 from chefboost_like.fit.classic.criteria import Criterion, entropy, gini
-from chefboost_like.fit.classic.goals import Classes, Goal, Residuals
+from chefboost_like.fit.classic.goals import Amounts, Classes, Goal
 from chefboost_like.table.dataset import Dataset
 
 
@@ -23,7 +23,7 @@ class Algorithm(NamedTuple):
     def goal(self, data: Dataset, weight: Floats, *, keeps_shares: bool) -> Goal:
         if not (classes := len(data.schema.labels)):
             grain = 8 * float(np.spacing(np.abs(data.target).max()))
-            return Residuals(data.target * weight, weight, weight, grain)
+            return Amounts(data.target * weight, weight, weight, grain)
         rules = self.spread, self.criterion, self.cut_criterion or self.criterion
         return Classes(data.target.astype(np.intp), classes, weight, *rules, keeps_shares)
 

@@ -42,11 +42,3 @@ def flatten(root: Node, data: Dataset, output: int = 0) -> tuple[Tree, Ints]:
     if len(others := np.flatnonzero(leaf_of < 0)):
         leaf_of[others] = Walker([tree]).leaves(data.features, others)[0]
     return tree, leaf_of
-
-
-def witnesses(leaf_of: Ints, sample: int) -> tuple[Ints, Ints]:
-    """Rows to check a rule file on, and their leaves: one from each leaf, and an even sample."""
-    count = len(leaf_of)
-    firsts = np.unique(leaf_of, return_index=True)[1]
-    rows = np.union1d(firsts, np.arange(0, count, -(-count // sample)))
-    return rows, leaf_of[rows]

@@ -66,7 +66,7 @@ class Goal(Protocol):
 
 
 @dataclass(frozen=True)
-class Residuals:
+class Amounts:
     """The goal of fitting amounts by standard-deviation reduction."""
 
     gradient: Floats  # each amount times its weight

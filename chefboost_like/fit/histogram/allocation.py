@@ -3,35 +3,36 @@
 import numpy as np
 
 from chefboost_like.arrays import Array
-from chefboost_like.fit.base import Slate, TreeParams
+from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.histogram import layout
 from chefboost_like.fit.histogram.binning import Binned
 from chefboost_like.fit.histogram.layout import LINE, Codes, Rows, Sapling, Search, on_lines
+from chefboost_like.fit.scores import Scores
 from chefboost_like.model.tree import NODE
 
 _ROWS_FOR_SHARDS = 20_000  # with fewer, threads share out the columns and not the rows
 
 
 def make_arrays(
-    binned: Binned, slate: Slate, params: TreeParams, threads: int
+    binned: Binned, scores: Scores, params: TreeParams, threads: int
 ) -> tuple[Codes, Rows, Search, Sapling]:
-    leaves = max(1, min(params.max_leaves, slate.places.total, 2**params.max_depth))
+    leaves = max(1, min(params.max_leaves, scores.row_range.total, 2**params.max_depth))
     members = np.empty(leaves * binned.features["size"].max(initial=0), np.int32)
     return (
         binned.codes._replace(groups=binned.codes.groups.copy()),
-        _rows(binned.codes.groups, slate, 2 * leaves - 1, threads),
+        _rows(binned.codes.groups, scores, 2 * leaves - 1, threads),
         _search(binned, params, leaves, threads),
         Sapling(np.zeros(2 * leaves - 1, NODE), members, binned.edges),
     )
 
 
-def _rows(groups: Array, slate: Slate, nodes: int, threads: int) -> Rows:
-    total, count = len(slate.is_training), int(np.count_nonzero(slate.is_training))
+def _rows(groups: Array, scores: Scores, nodes: int, threads: int) -> Rows:
+    total, count = len(scores.is_training), int(np.count_nonzero(scores.is_training))
     shards = threads if count >= _ROWS_FOR_SHARDS else 1
     order = np.empty((3, total), np.uint32)
     order[2] = np.arange(total, dtype=np.uint32)
     if count < total:
-        order[2] = np.concatenate([order[2, slate.is_training], order[2, ~slate.is_training]])
+        order[2] = np.concatenate([order[2, scores.is_training], order[2, ~scores.is_training]])
     bounds = [count * shard // shards for shard in range(shards)]
     bounds += [count + (total - count) * shard // shards for shard in range(shards + 1)]
     spans = np.zeros((2 * shards, nodes, 2), np.int64)
@@ -40,13 +41,13 @@ def _rows(groups: Array, slate: Slate, nodes: int, threads: int) -> Rows:
     stops = np.minimum(starts + layout.BLOCK, total)
     codes = layout.whole_lines((groups["offset"] + groups["size"]).max(initial=0))
     return Rows(
-        gradients=slate.gradients,
-        hessians=slate.hessians,
-        scores=slate.scores,
+        gradients=scores.residuals.gradients,
+        hessians=scores.residuals.hessians,
+        scores=scores.values,
         order=order,
         spans=spans,
         cells=np.empty(total, np.int64),
-        blocks=np.column_stack([starts, stops, starts + slate.places.first]),
+        blocks=np.column_stack([starts, stops, starts + scores.row_range.first]),
         sums=np.zeros((len(starts) + (not total), 2)),
         goes_yes=np.empty(groups["size"].max(initial=0), np.uint8),
         tallies=on_lines(shards, codes + LINE),

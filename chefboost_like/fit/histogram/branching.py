@@ -56,7 +56,7 @@ def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) ->
     gain, unit = split["excess"] * (left - right), rules["hessian_scale"] / rules["gradient_scale"]
     # A child steps from its parent's value, and less far if the rows are few or the gain is weak.
     reach = unit * state["rows"] / (state["rows"] + rules["shrink_rows"] * rules["rows_per_case"])
-    reach *= gain / (gain + rules["weak_gain"] * rules["variance"])
+    reach *= gain / (gain + rules["shrink_gain"] * rules["variance"])
     nodes[yes]["value"] = node["value"] + reach * (left if left_is_yes else right)
     nodes[yes + 1]["value"] = node["value"] + reach * (right if left_is_yes else left)
     node["gain"] = gain * unit / rules["gradient_scale"]

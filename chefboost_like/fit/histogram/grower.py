@@ -6,12 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from chefboost_like.arrays import Array, Flags, Ints
-from chefboost_like.fit.base import Slate, TreeParams
+from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.histogram import jobs
 from chefboost_like.fit.histogram.allocation import make_arrays
 from chefboost_like.fit.histogram.binning import Binned
 from chefboost_like.fit.histogram.crew import Crew
 from chefboost_like.fit.histogram.layout import RULES
+from chefboost_like.fit.losses import Residuals
+from chefboost_like.fit.scores import Scores
 from chefboost_like.model.tree import NODE, Tree
 
 _LEADING_SHARE, _LEADING_GAIN = 0.1, 20.0  # of the sum of squares, and in noise variances
@@ -20,10 +22,10 @@ _DRAWS = 64  # trees whose columns are drawn at a time
 
 class HistogramGrower:
     def __init__(
-        self, binned: Binned, slate: Slate, params: TreeParams, seed: list[int], threads: int
+        self, binned: Binned, scores: Scores, params: TreeParams, seed: list[int], threads: int
     ) -> None:
-        self.codes, self.rows, self.search, self.tree = make_arrays(binned, slate, params, threads)
-        self.rules, self.slate = self.search.rules[0], slate
+        self.codes, self.rows, self.search, self.tree = make_arrays(binned, scores, params, threads)
+        self.rules, self.scores = self.search.rules[0], scores
         # Small trees take microseconds, and NumPy is slow with records but quick with plain views.
         self._by_name = {name: self.search.rules[name] for name in RULES.names or ()}
         self._node_bytes = self.tree.nodes.view(np.uint8).data
@@ -36,7 +38,8 @@ class HistogramGrower:
             self._leaders = defaultdict(lambda: np.ones(len(binned.features), np.bool_))
         self.crew = Crew(threads, self.codes, self.rows, self.search, self.tree)
 
-    def grow(self, output: int, row_hessian: float) -> Tree:
+    def grow(self, residuals: Residuals, output: int, row_hessian: float) -> Tree:
+        """The kernels hold the residuals' arrays already."""
         rules = self._by_name
         self.search.active[:], rules["seed"][0] = next(self._choices)
         rules["output"][0], rules["row_hessian"][0] = output, row_hessian
@@ -70,20 +73,11 @@ class HistogramGrower:
 
     def sampled_leaves(self) -> Ints:
         self.crew.run(jobs.LABEL)
-        return self.rows.cells[self.slate.sample]
+        return self.rows.cells[self.scores.sampled_rows]
 
-    def add(self, tree: Tree) -> None:
+    def add_to_scores(self, tree: Tree) -> None:
         self._values[: len(tree.nodes)] = tree.nodes["value"]
         self.crew.run(jobs.ADD)
-
-    def witnesses(self, tree: Tree) -> tuple[Ints, Ints]:
-        """One row of each leaf, which differs from tree to tree."""
-        leaves, spans = tree.leaves, self.rows.spans[: len(self.rows.tallies)]
-        fullest = (spans[:, leaves, 1] - spans[:, leaves, 0]).argmax(axis=0)
-        start, stop = spans[fullest, leaves].T
-        places = start + self.rules["seed"] % (stop - start)
-        depths = self.search.states["depth"][leaves]
-        return self.rows.order[np.where(depths, depths & 1, 2), places], leaves
 
     def close(self) -> None:
         self.crew.dismiss()

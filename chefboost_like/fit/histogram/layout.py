@@ -88,10 +88,10 @@ RULES = np.dtype(
         ("rows_per_case", np.float64),
         ("l2_rows", np.float64),
         ("shrink_rows", np.float64),
-        ("noise", np.float64),
+        ("random_strength", np.float64),
         ("relative_random_strength", np.float64),
         ("level_penalty", np.float64),
-        ("weak_gain", np.float64),
+        ("shrink_gain", np.float64),
         ("row_hessian", np.float64),  # what the loss calls one row's worth of evidence
         ("gradient_scale", np.float64),
         ("hessian_scale", np.float64),

@@ -73,7 +73,7 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
         mean += (
             blur(feature, node) / math.sqrt(node.hessian) * (-1 if feature["direction"] < 0 else 1)
         )
-    heat = rules["noise"] * rules["variance"]
+    heat = rules["random_strength"] * rules["variance"]
     toll = _TOLL * heat * search.doublings[len(sums)]
     for gap_left in range(2 if gap else 1):
         without = 0 if gap_left else gap
