@@ -8,7 +8,7 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.cluster.summary import usable
 from chefboost_like.errors import TableError
-from chefboost_like.fit.histogram.binning import SAMPLE, Scheme, lowest_code
+from chefboost_like.fit.histogram.binning import SAMPLE, BinMapper, lowest_code
 from chefboost_like.fit.ordered import Orders, as_ranks
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
@@ -38,7 +38,7 @@ class Recipe:
     options: Options
     preparation: Preparation
     orders: Orders
-    scheme: Scheme
+    scheme: BinMapper
     factors: Floats | None
     earlier: Ensemble | None
 

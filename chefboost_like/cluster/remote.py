@@ -96,7 +96,7 @@ class RemoteGrower(HistogramGrower):
     def _partition(self, node: int, yes: int) -> None:
         """Ask in the same trip for the tally of the side that is likely the smaller."""
         split = self.search.splits[0, node]
-        size = self.codes.groups["size"][self.search.features["group"][split["feature"]]]
+        size = self.codes.groups["size"][self.search.features["bundle"][split["feature"]]]
         order = "partition", node, yes, int(split["feature"]), self.rows.goes_yes[:size].tobytes()
         is_deepest = self.search.states["depth"][node] + 1 == self.rules["max_depth"]
         if is_deepest or yes + 2 == len(self.tree.nodes):

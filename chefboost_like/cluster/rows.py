@@ -19,9 +19,9 @@ from chefboost_like.cluster.survey import survey, survey_more, take_sample
 from chefboost_like.errors import TableError
 from chefboost_like.fit.base import Fitter, Plan
 from chefboost_like.fit.boosting import BoostingFitter
-from chefboost_like.fit.histogram.binning import Scheme, lowest_code
+from chefboost_like.fit.histogram.binning import BinMapper, lowest_code
 from chefboost_like.fit.histogram.crossing import with_crossings
-from chefboost_like.fit.histogram.layout import BUDGET
+from chefboost_like.fit.histogram.layout import MAX_SUM
 from chefboost_like.fit.ordered import as_ranks
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
@@ -61,8 +61,8 @@ class ClusterRows(Rows):
         self.title = pieces.title
         self.count = sum(found.rows)
         self.options = options
-        if self.count >= BUDGET:
-            raise TableError(f"{self.title} has {self.count:,} rows; the limit is {BUDGET - 1:,}")
+        if self.count >= MAX_SUM:
+            raise TableError(f"{self.title} has {self.count:,} rows; the limit is {MAX_SUM - 1:,}")
 
         self._client = client
         self._pieces = pieces
@@ -96,7 +96,9 @@ class ClusterRows(Rows):
         lowest = [seen.lowest.tolist() for seen in self._glimpses]
         if validation:
             lowest.append(list(map(lowest_code, validation.features)))
-        scheme = Scheme(sample.schema.columns, sample.features, np.min(lowest, axis=0).tolist(), 1)
+        scheme = BinMapper(
+            sample.schema.columns, sample.features, np.min(lowest, axis=0).tolist(), 1
+        )
         no_rows = scheme.binned(*scheme.code(sample.features, 0))
         self._no_rows = with_crossings(no_rows, sample, np.arange(len(sample)))
 

@@ -10,7 +10,7 @@ from chefboost_like.arrays import Ints
 from chefboost_like.cluster.parts import Part
 from chefboost_like.fit.base import Plan
 from chefboost_like.fit.histogram import jobs
-from chefboost_like.fit.histogram.binning import Binned, Scheme
+from chefboost_like.fit.histogram.binning import BinMapper, Binned
 from chefboost_like.fit.histogram.grower import HistogramGrower
 from chefboost_like.fit.scores import Scores
 from chefboost_like.table.dataset import RowRange
@@ -25,7 +25,12 @@ class Station:
     """A Dask actor. Its rows come from parts that Dask can compute again if the worker dies."""
 
     def __init__(
-        self, scheme: Scheme, places: RowRange, threads: int, spans: Sequence[slice], *parts: Part
+        self,
+        scheme: BinMapper,
+        places: RowRange,
+        threads: int,
+        spans: Sequence[slice],
+        *parts: Part,
     ) -> None:
         threads = usable_threads(threads)
         self._part = Part.joined(parts, spans)

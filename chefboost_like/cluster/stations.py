@@ -13,7 +13,7 @@ from distributed import Client
 from chefboost_like.cluster.connection import check_scheduler, finished, lost, workers_of
 from chefboost_like.cluster.rpc import Actor, call_actors
 from chefboost_like.cluster.station import Order, Station
-from chefboost_like.fit.histogram.binning import Scheme
+from chefboost_like.fit.histogram.binning import BinMapper
 from chefboost_like.table.dataset import RowRange
 
 _log = logging.getLogger(__name__)
@@ -38,7 +38,12 @@ class Stations:
     """
 
     def __init__(
-        self, client: Client, scheme: Scheme, parts: Sequence[Any], sizes: Sequence[int], total: int
+        self,
+        client: Client,
+        scheme: BinMapper,
+        parts: Sequence[Any],
+        sizes: Sequence[int],
+        total: int,
     ) -> None:
         """Rows past the first `total` are for validation."""
         self._client, self._scheme, self._parts, self._total = client, scheme, parts, total

@@ -62,17 +62,17 @@ def _shape_of(value: Any) -> Any:
     return type(value)
 
 
-def step[F: Callable[..., Any]](function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It is cached as part of them."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def inline_step[F: Callable[..., Any]](function: F) -> F:
-    """A step that is merged into its caller, since passing its arrays would cost more than it."""
+def inline_subroutine[F: Callable[..., Any]](function: F) -> F:
+    """A subroutine that is merged into its caller, since a call would cost more than its work."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
-def summing_step[F: Callable[..., Any]](function: F) -> F:
-    """A step whose float sums may be reordered, so that they use vector instructions."""
+def fastmath_subroutine[F: Callable[..., Any]](function: F) -> F:
+    """A subroutine whose float sums may be reordered, so that they use vector instructions."""
     options = {**_OPTIONS, "fastmath": {"reassoc", "nsz"}}
     return cast(F, numba.njit(no_cpython_wrapper=True, **options)(function))

@@ -10,7 +10,7 @@ survives, and those add 0, so the sum is the rule files' sum to the last bit.
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.compiled.intrinsics import trailing_zeros
-from chefboost_like.compiled.jit import kernel, step
+from chefboost_like.compiled.jit import kernel, subroutine
 
 BITS = 32
 _LANES = 4  # rows whose sums advance together, since each sum must wait for its last addition
@@ -51,7 +51,7 @@ def fill_masks(splits: Array, members: Array, masks: Array) -> None:
                 masks[at, word] &= if_yes if listed or low <= at - first < high else if_no
 
 
-@step
+@subroutine
 def _bits(low: int, high: int, word: int) -> int:
     """The part of a range of bits that falls in one word."""
     low, high = min(max(low - word * BITS, 0), BITS), min(max(high - word * BITS, 0), BITS)

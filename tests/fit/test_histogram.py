@@ -17,7 +17,7 @@ from chefboost_like.fit.histogram.grower import HistogramGrower
 from chefboost_like.fit.histogram.histogram import fold, settle, tally
 from chefboost_like.fit.histogram.levels import sort_levels
 from chefboost_like.fit.histogram.partition import partition
-from chefboost_like.fit.histogram.splitting import Node
+from chefboost_like.fit.histogram.splitting import NodeStats
 from chefboost_like.fit.losses import Squared
 from chefboost_like.fit.scores import Scores
 from chefboost_like.fit.thresholds import between
@@ -72,9 +72,9 @@ def test_cells_cannot_overflow_and_keep_the_sums(random, size):
     scales = [cells.scale_for.py_func(column) for column in sums.T]
     rules["gradient_scale"], rules["hessian_scale"] = scales
     checked(cells.quantise)(gradient, hessian, rules[0], blocks, packed)
-    halves = packed >> 32, packed & layout.LOW_HALF
+    halves = packed >> 32, packed & layout.HESSIAN_MASK
     for half, exact, scale in zip(halves, (gradient, hessian), scales, strict=True):
-        assert layout.BUDGET / 3 < half.sum() < layout.BUDGET + rows
+        assert layout.MAX_SUM / 3 < half.sum() < layout.MAX_SUM + rows
         assert np.abs(half - exact * scale).max() < 1
         assert half.sum() == pytest.approx(exact.sum() * scale, abs=3 * rows**0.5)
 
@@ -130,7 +130,7 @@ def test_levels_are_ordered_by_effect_unless_they_differ_by_chance(random):
         gradient = (gradient + random.normal(size=size) * (1000 * hessian) ** 0.5).astype(np.int64)
         feature = np.zeros(1, layout.FEATURE)
         mean = gradient.sum() / hessian.sum()
-        node = Node(float(hessian.sum()), mean, 1000.0, 0.0, 1.0, 1000.0, 0.0, 0.0, 0)
+        node = NodeStats(float(hessian.sum()), mean, 1000.0, 0.0, 1.0, 1000.0, 0.0, 0.0, 0)
         levels, effects, sums = (
             np.zeros((3, size), np.int64),
             np.zeros(size),
@@ -146,7 +146,7 @@ def test_levels_are_ordered_by_effect_unless_they_differ_by_chance(random):
     assert ((effects[:count] / raw > 0.3) & (effects[:count] / raw < 1)).all()
     assert (np.diff(levels[2, :count][np.argsort(effects[:count])]) >= 0).all()
     by_bucket = np.bincount(levels[2, :count], hessian[present])
-    assert (sums & layout.LOW_HALF).tolist() == by_bucket.cumsum().tolist()
+    assert (sums & layout.HESSIAN_MASK).tolist() == by_bucket.cumsum().tolist()
 
 
 def test_levels_are_centred_only_if_they_explain_enough(random):

@@ -27,11 +27,11 @@ class Grid:
         binned = bin_table(data.schema.columns, data.features, rows, rows, threads)
         self.features, self._edges = binned.features.copy(), binned.edges
         self.features["direction"] = [directions.get(c, 0) for c in self.features["column"]]
-        groups = [*binned.codes.narrow_by_group, *binned.codes.wide_by_group]
+        groups = [*binned.codes.narrow_by_bundle, *binned.codes.wide_by_bundle]
         self._by_column: list[Array] = []
         self._by_row = np.empty((rows, len(self.features)), np.uint32)
         for index, feature in enumerate(self.features):
-            codes = groups[feature["group"]]
+            codes = groups[feature["bundle"]]
             bins = codes.astype(np.uint32) // int(feature["stride"]) % int(feature["size"])
             self._by_column.append(bins.astype(codes.dtype))
             self._by_row[:, index] = bins + int(feature["offset"])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Record
-from chefboost_like.compiled.jit import kernel, step
+from chefboost_like.compiled.jit import kernel, subroutine
 
 MOST_LEVELS = 32  # that a set test names
 GRADIENT, HESSIAN, SQUARE, COUNT = range(4)  # the sums that are kept for a row or a bin
@@ -59,7 +59,7 @@ def scan(
             _describe(total, terms, cut)
 
 
-@step
+@subroutine
 def _tally(rows: Array, codes: Array, cells: Floats, bins: Floats) -> None:
     for at in range(len(bins)):
         for kind in range(4):
@@ -77,7 +77,7 @@ def _tally(rows: Array, codes: Array, cells: Floats, bins: Floats) -> None:
             bins[-1, kind] += cells[row, kind]
 
 
-@step
+@subroutine
 def _gain(excess: float, hessian: float, count: float, total: Floats, terms: Record) -> float:
     if min(count, total[COUNT] - count) < terms["min_rows"]:
         return 0.0
@@ -85,7 +85,7 @@ def _gain(excess: float, hessian: float, count: float, total: Floats, terms: Rec
     return excess * excess * (1.0 / (hessian + terms["ridge"]) + 1.0 / (rest + terms["ridge"]))
 
 
-@step
+@subroutine
 def _cut_number(bins: Floats, total: Floats, feature: Record, terms: Record, cut: Record) -> None:
     first, mean = feature["first"], total[GRADIENT] / total[HESSIAN]
     has_gaps = first == 1 and bins[0, COUNT] > 0.0
@@ -115,7 +115,7 @@ def _cut_number(bins: Floats, total: Floats, feature: Record, terms: Record, cut
         cut["stop"] = (cut["stop"] + end) // 2
 
 
-@step
+@subroutine
 def _cut_levels(bins: Floats, total: Floats, terms: Record, keys: Floats, cut: Record) -> None:
     """Try the levels with the highest effects, then those with the lowest."""
     mean, is_few = total[GRADIENT] / total[HESSIAN], len(bins) <= _FEW_LEVELS
@@ -144,7 +144,7 @@ def _cut_levels(bins: Floats, total: Floats, terms: Record, keys: Floats, cut: R
     cut["toll"] = _TOLL_PER_LEVEL * (min(present, _FEW_LEVELS) - 2) if is_few else 0.0
 
 
-@step
+@subroutine
 def _damping(bins: Floats, total: Floats) -> float:
     """The hessian at which a level keeps half its effect; infinite if levels differ by chance.
 
@@ -165,7 +165,7 @@ def _damping(bins: Floats, total: Floats) -> float:
     return total[SQUARE] / total[HESSIAN] * slope / beyond if beyond > 0.0 < slope else math.inf
 
 
-@step
+@subroutine
 def _strongest(bins: Floats, mean: float, damping: float, sign: float, keys: Floats) -> int:
     """List the levels of this sign that matter most, by falling effect: (effect, worth, bin)."""
     found = 0
@@ -182,7 +182,7 @@ def _strongest(bins: Floats, mean: float, damping: float, sign: float, keys: Flo
     return found
 
 
-@step
+@subroutine
 def _lift(keys: Floats, place: int, by: int) -> None:
     """One step of an insertion sort, into falling order."""
     while place and keys[place, by] > keys[place - 1, by]:
@@ -191,7 +191,7 @@ def _lift(keys: Floats, place: int, by: int) -> None:
         place -= 1
 
 
-@step
+@subroutine
 def _describe(total: Floats, terms: Record, cut: Record) -> None:
     left = cut["left"]
     cut["share"] = left[HESSIAN] / total[HESSIAN]

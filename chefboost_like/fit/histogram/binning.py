@@ -42,7 +42,7 @@ class _Bins:
         return min(max((_MANY_LEVELS - levels) / (_MANY_LEVELS - _FEW_LEVELS), 0.0), 1.0)
 
 
-class Scheme:
+class BinMapper:
     """How a table's columns are binned and packed. It holds no rows."""
 
     def __init__(
@@ -95,7 +95,7 @@ def bin_table(
     threads = threads if rows > _CHUNK else 1
     chosen = RowRange.whole(known).sample(SAMPLE) if known > SAMPLE else slice(known)
     sample = [cells[chosen] if len(cells) else cells for cells in values]
-    scheme = Scheme(columns, sample, list(map(lowest_code, values)), threads)
+    scheme = BinMapper(columns, sample, list(map(lowest_code, values)), threads)
     return scheme.binned(*scheme.code(values, rows, threads), threads)
 
 

@@ -3,14 +3,14 @@
 import math
 
 from chefboost_like.arrays import Array
-from chefboost_like.compiled.jit import inline_step, step
+from chefboost_like.compiled.jit import inline_subroutine, subroutine
 from chefboost_like.fit.histogram.layout import Sapling, Search
 from chefboost_like.fit.histogram.levels import sort_levels
 from chefboost_like.fit.histogram.splitting import describe, first_draw
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF
 
 
-@inline_step
+@inline_subroutine
 def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) -> None:
     """Write node `at`'s test and its children's values, and mark the bins that go to `yes`."""
     nodes, members, edges = tree.nodes, tree.members, tree.edges
@@ -62,7 +62,7 @@ def branch(search: Search, tree: Sapling, at: int, yes: int, goes_yes: Array) ->
     node["gain"] = gain * unit / rules["gradient_scale"]
 
 
-@step
+@subroutine
 def spread_to_codes(stride: int, size: int, goes_yes: Array) -> None:
     """Turn marks by a feature's bin into marks by its group's code, in place."""
     if size < len(goes_yes):

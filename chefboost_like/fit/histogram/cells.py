@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Record
-from chefboost_like.compiled.jit import step, summing_step
-from chefboost_like.fit.histogram.layout import BUDGET
+from chefboost_like.compiled.jit import fastmath_subroutine, subroutine
+from chefboost_like.fit.histogram.layout import MAX_SUM
 
 _GOLDEN = 0x9E3779B9  # 2**32 over the golden ratio: its multiples spread evenly
 
 
-@summing_step
+@fastmath_subroutine
 def measure(gradient: Floats, hessian: Floats, blocks: Array, sums: Array) -> None:
     """Sum the gradients' sizes and the hessians of each block. No hessians means all 1."""
     for block in range(len(blocks)):
@@ -26,7 +26,7 @@ def measure(gradient: Floats, hessian: Floats, blocks: Array, sums: Array) -> No
         sums[block, 0], sums[block, 1] = size, total
 
 
-@step
+@subroutine
 def scale_for(sums: Floats) -> float:
     """A power of two that keeps the total within the budget.
 
@@ -36,10 +36,10 @@ def scale_for(sums: Floats) -> float:
     total = 1e-280  # keeps the scale finite
     for i in range(len(sums)):
         total += sums[i]
-    return math.ldexp(float(BUDGET), -math.frexp(total * math.pi / 3)[1])
+    return math.ldexp(float(MAX_SUM), -math.frexp(total * math.pi / 3)[1])
 
 
-@step
+@subroutine
 def quantise(gradient: Floats, hessian: Floats, rules: Record, blocks: Array, cells: Array) -> None:
     """Round each row up or down by a fraction of its own, so that rounding errors cancel."""
     gradient_scale, hessian_scale = rules["gradient_scale"], rules["hessian_scale"]

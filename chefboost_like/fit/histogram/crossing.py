@@ -11,7 +11,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints, Record
 from chefboost_like.compiled.bins import find_bins, frozen, padded
-from chefboost_like.compiled.jit import inline_step, kernel, step
+from chefboost_like.compiled.jit import inline_subroutine, kernel, subroutine
 from chefboost_like.fit.histogram.binning import Binned
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import MISSING
@@ -110,7 +110,7 @@ def find_crossings(
                     partners[column] = 1 if one == other else 2
 
 
-@step
+@subroutine
 def centre(codes: Array, values: Floats, least: float, slots: Array, centred: Floats) -> None:
     """Take each level's mean away, if the means explain `least` times what chance would."""
     _clear(slots)
@@ -129,7 +129,7 @@ def centre(codes: Array, values: Floats, least: float, slots: Array, centred: Fl
             centred[row] = values[row] - slots[codes[row], 0]
 
 
-@step
+@subroutine
 def foresight(
     first: Array, second: Array, size: int, values: Floats, slots: Array
 ) -> tuple[float, float]:
@@ -149,7 +149,7 @@ def foresight(
     return (total / squares, total / chance**0.5) if chance else (0.0, 0.0)
 
 
-@inline_step
+@inline_subroutine
 def _clear(slots: Array) -> None:
     for slot in range(len(slots)):
         slots[slot, 0] = slots[slot, 1] = 0.0

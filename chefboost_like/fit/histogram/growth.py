@@ -4,12 +4,20 @@ import numpy as np
 
 from chefboost_like.arrays import Array
 from chefboost_like.compiled.intrinsics import atomic_store
-from chefboost_like.compiled.jit import inline_step, kernel, step
+from chefboost_like.compiled.jit import inline_subroutine, kernel, subroutine
 from chefboost_like.fit.histogram import jobs
 from chefboost_like.fit.histogram.branching import branch, spread_to_codes
 from chefboost_like.fit.histogram.cells import measure, quantise, scale_for
 from chefboost_like.fit.histogram.histogram import tally_task
-from chefboost_like.fit.histogram.layout import BYTE, LINE, LOW_HALF, Codes, Rows, Sapling, Search
+from chefboost_like.fit.histogram.layout import (
+    BYTE,
+    HESSIAN_MASK,
+    LINE,
+    Codes,
+    Rows,
+    Sapling,
+    Search,
+)
 from chefboost_like.fit.histogram.partition import add_task, partition_task
 from chefboost_like.fit.histogram.search import beats, search_groups
 from chefboost_like.fit.histogram.splitting import describe
@@ -59,7 +67,7 @@ def work(
             elif job == jobs.SEARCH:
                 search_groups(codes.groups, rows.tallies, search, node, other, task)
             elif job == jobs.PARTITION:
-                group = codes.groups[search.features[search.splits[0, node]["feature"]]["group"]]
+                group = codes.groups[search.features[search.splits[0, node]["feature"]]["bundle"]]
                 partition_task(codes, rows, group, depth, node, other, task)
             else:
                 nodes = tree.nodes[: search.rules[0]["node_count"]]
@@ -77,7 +85,7 @@ def work(
     return job, node, other
 
 
-@inline_step
+@inline_subroutine
 def _next_job(
     job: int, node: int, other: int, groups: Array, rows: Rows, search: Search, tree: Sapling
 ) -> tuple[int, int, int]:
@@ -101,7 +109,7 @@ def _next_job(
     if job == jobs.TALLY:
         _take_totals(rows.tallies, states, node, other)
         if not node:
-            total = max(states[0]["cell"] & LOW_HALF, 1)
+            total = max(states[0]["cell"] & HESSIAN_MASK, 1)
             rules["mean_hessian"] = total / states[0]["rows"]
             rules["variance"] = 0.0
             rules["variance"] = describe(states[0], rules).variance
@@ -137,13 +145,13 @@ def _next_job(
         return jobs.DONE, 0, 0
     branch(search, tree, best, size, rows.goes_yes)
     feature = search.features[search.splits[0, best]["feature"]]
-    marks = rows.goes_yes[: groups[feature["group"]]["size"]]
+    marks = rows.goes_yes[: groups[feature["bundle"]]["size"]]
     spread_to_codes(feature["stride"], feature["size"], marks)
     rules["node_count"] = size + 2
     return jobs.PARTITION, best, size
 
 
-@step
+@subroutine
 def _open(at: int, spans: Array, states: Array, splits: Array, nodes: Array) -> None:
     """Make a leaf of the rows that the spans give it."""
     count = 0
@@ -160,7 +168,7 @@ def _open(at: int, spans: Array, states: Array, splits: Array, nodes: Array) -> 
         splits[task, at]["column"] = 0
 
 
-@step
+@subroutine
 def _take_totals(tallies: Array, states: Array, counted: int, sibling: int) -> None:
     cell = squares = 0
     for shard in range(len(tallies)):
@@ -172,14 +180,14 @@ def _take_totals(tallies: Array, states: Array, counted: int, sibling: int) -> N
         states[sibling]["squares"] -= squares
 
 
-@step
+@subroutine
 def _keep_best(splits: Array, at: int) -> None:
     for task in range(1, len(splits)):
         if beats(splits[task, at]["score"], splits[task, at]["column"], splits[0, at]):
             splits[0, at] = splits[task, at]
 
 
-@step
+@subroutine
 def _deal_groups(groups: Array, active: Array, picked: Array, counts: Array, shards: int) -> None:
     """Deal the groups with an active feature to the tasks, in turn."""
     tasks, dealt = len(picked), 0

@@ -4,7 +4,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array
 from chefboost_like.compiled.intrinsics import prefetch
-from chefboost_like.compiled.jit import inline_step, step
+from chefboost_like.compiled.jit import inline_subroutine, subroutine
 from chefboost_like.fit.histogram.layout import Codes, Rows
 from chefboost_like.fit.histogram.partition import order_of
 
@@ -12,7 +12,7 @@ _AHEAD = np.uint64(32)  # rows between asking for a row's memory and using it
 _ONE, _TWO, _THREE, _FOUR = (np.uint64(n) for n in (1, 2, 3, 4))
 
 
-@step
+@subroutine
 def tally_task(codes: Codes, rows: Rows, depth: int, node: int, task: int) -> None:
     """With a shard for each thread a task takes its own rows; with one, its own groups."""
     shard = task % len(rows.tallies)
@@ -32,7 +32,7 @@ def tally_task(codes: Codes, rows: Rows, depth: int, node: int, task: int) -> No
         counts[-2], counts[-1] = total, squares
 
 
-@step
+@subroutine
 def tally(
     codes: Array, slots: Array, offsets: Array, rows: Array, cells: Array, counts: Array
 ) -> tuple[int, int]:
@@ -72,12 +72,12 @@ def tally(
     return total, squares
 
 
-@inline_step
+@inline_subroutine
 def _square(cell: int) -> int:
     return (cell >> 32) * (cell >> 32)
 
 
-@inline_step
+@inline_subroutine
 def move(source: Array, target: Array) -> None:
     """Add one shard's counts to another's, and clear them for the next node."""
     for i in range(len(source)):
@@ -85,7 +85,7 @@ def move(source: Array, target: Array) -> None:
         source[i] = 0
 
 
-@inline_step
+@inline_subroutine
 def fold(counts: Array, stride: int, bins: Array) -> None:
     """One feature's counts from its group's."""
     for i in range(len(bins)):
@@ -101,7 +101,7 @@ def fold(counts: Array, stride: int, bins: Array) -> None:
             bins[i] += total
 
 
-@inline_step
+@inline_subroutine
 def settle(counts: Array, running: bool, child: Array, parent: Array) -> None:
     """Move counts into a child's histogram, as running sums if asked, and clear them.
 

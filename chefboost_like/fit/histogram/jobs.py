@@ -12,7 +12,7 @@ from chefboost_like.compiled.intrinsics import (
     compare_and_swap,
     give_way,
 )
-from chefboost_like.compiled.jit import step
+from chefboost_like.compiled.jit import subroutine
 from chefboost_like.fit.histogram.layout import LINE
 
 MEASURE, QUANTISE, PARTITION, TALLY, SEARCH, ADD, LABEL, DONE = range(8)
@@ -29,25 +29,25 @@ _CLAIMED, _FINISHED = range(2)
 _SPINS = 2000  # looks at the board before a waiting thread offers its core to others
 
 
-@step
+@subroutine
 def post(board: Array, job: int, node: int, other: int) -> int:
     board[JOB], board[NODE], board[OTHER] = job, node, other
     atomic_store(board, NUMBER, board[NUMBER] + 1)
     return board[NUMBER]
 
 
-@step
+@subroutine
 def claim(board: Array, task: int, number: int) -> bool:
     place = (task + 1) * LINE + _CLAIMED
     return atomic_load(board, place) < number and compare_and_swap(board, place, number - 1, number)
 
 
-@step
+@subroutine
 def finish(board: Array, task: int, number: int) -> None:
     atomic_store(board, (task + 1) * LINE + _FINISHED, number)
 
 
-@step
+@subroutine
 def await_tasks(board: Array, number: int) -> None:
     for line in range(LINE, len(board), LINE):
         spins = 0
@@ -57,7 +57,7 @@ def await_tasks(board: Array, number: int) -> None:
                 give_way()
 
 
-@step
+@subroutine
 def await_job(board: Array, last: int) -> int:
     """The number of a job after `last`, or 0 if none comes soon or no help is wanted.
 

@@ -4,9 +4,9 @@ A *cell* is one int64 that holds a row's gradient in its high half and its hessi
 half, both as whole numbers, so one addition sums both. Whole numbers add exactly in any order,
 which is why the rules do not depend on the number of threads.
 
-A cell cannot overflow. Each tree scales the gradients so that their sizes sum to at most BUDGET,
-and the hessians likewise. Rounding adds less than 1 a row, and there are fewer than BUDGET rows.
-So any sum of rows stays below 2 * BUDGET = 2**31 in each half, and the sum of squared gradients,
+A cell cannot overflow. Each tree scales the gradients so that their sizes sum to at most MAX_SUM,
+and the hessians likewise. Rounding adds less than 1 a row, and there are fewer than MAX_SUM rows.
+So any sum of rows stays below 2 * MAX_SUM = 2**31 in each half, and the sum of squared gradients,
 which is at most the square of that, stays below 2**62.
 """
 
@@ -17,8 +17,8 @@ import numpy as np
 
 from chefboost_like.arrays import Array
 
-BUDGET = 1 << 30
-LOW_HALF = (1 << 32) - 1
+MAX_SUM = 1 << 30
+HESSIAN_MASK = (1 << 32) - 1
 BLOCK = 4096  # rows whose float sum is taken in one piece, whatever the number of threads
 BYTE = 256  # bins that fit a narrow code
 NOISE_DRAWS = 1 << 13
@@ -29,7 +29,7 @@ FEATURE = np.dtype(
     [
         ("column", np.int64),  # position in the schema
         ("is_category", np.int64),
-        ("group", np.int64),
+        ("bundle", np.int64),
         ("stride", np.int64),
         ("size", np.int64),
         ("offset", np.int64),  # of its bins in a node's histogram, and of its edges
@@ -119,8 +119,8 @@ class Codes(NamedTuple):
 
     narrow: Array  # uint8 (rows, groups of up to BYTE codes)
     wide: Array  # uint32 (rows, larger groups)
-    narrow_by_group: Array
-    wide_by_group: Array
+    narrow_by_bundle: Array
+    wide_by_bundle: Array
     groups: Array  # of GROUP, narrow ones first
 
 

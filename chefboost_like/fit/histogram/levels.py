@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Record
-from chefboost_like.compiled.jit import summing_step
-from chefboost_like.fit.histogram.layout import BYTE, LOW_HALF
-from chefboost_like.fit.histogram.splitting import Node, blur
+from chefboost_like.compiled.jit import fastmath_subroutine
+from chefboost_like.fit.histogram.layout import BYTE, HESSIAN_MASK
+from chefboost_like.fit.histogram.splitting import NodeStats, jitter
 
 _BUCKETS = 48  # the most that levels are sorted into; bucketing takes linear time
 _PRIOR_ROWS = 2.0  # damps levels of few rows in the estimate of the spread
@@ -24,11 +24,11 @@ _MARGIN = 2.0  # deviations beyond chance that an untrusted column must show
 _CHANCE_AT_ROOT, _CHANCE_BELOW = 0.9, 0.7
 
 
-@summing_step
+@fastmath_subroutine
 def sort_levels(
     bins: Array,
     feature: Record,
-    node: Node,
+    node: NodeStats,
     noise: Array,
     levels: Array,
     effects: Floats,
@@ -44,7 +44,7 @@ def sort_levels(
     for i in range(len(bins)):
         present[filled] = i
         cells[filled] = bins[i]
-        filled += np.uint64(bins[i] & LOW_HALF != 0)
+        filled += np.uint64(bins[i] & HESSIAN_MASK != 0)
     count = int(np.int64(filled))
     if count < 2:
         return 0, 0, 0
@@ -57,7 +57,7 @@ def sort_levels(
     for i in range(count):
         hessian = float(np.int32(cells[i]))
         effects[i] = (np.int32(cells[i] >> 32) - hessian * node.mean) / (hessian + damping)
-    made_up = blur(feature, node)
+    made_up = jitter(feature, node)
     for i in range(count if made_up else 0):
         hessian = float(np.int32(cells[i]))
         effects[i] += made_up * noise[i % BYTE] * math.sqrt(hessian) / (hessian + damping)
@@ -72,7 +72,7 @@ def sort_levels(
     for i in range(size):
         sums[i] = 0
     for i in range(count):
-        units = cells[i] & LOW_HALF
+        units = cells[i] & HESSIAN_MASK
         buckets[i] = np.int32((effects[i] - low) * per_effect)
         sums[np.uint64(buckets[i])] += (np.int64(effects[i] * (units + restored)) << 32) + units
     total = 0
@@ -82,15 +82,15 @@ def sort_levels(
     return count, size, int(-low * per_effect)
 
 
-@summing_step
-def _true_spread(cells: Array, feature: Record, node: Node) -> float:
+@fastmath_subroutine
+def _true_spread(cells: Array, feature: Record, node: NodeStats) -> float:
     """The variance of the levels' true effects, by the method of moments.
 
     At a root this also raises the feature's `trust`, from 0 at two deviations beyond chance to 1
     at four.
     """
     seen = by_chance = squares = slope = 0.0
-    prior, per_hessian = _PRIOR_ROWS * node.row, 1.0 / node.hessian
+    prior, per_hessian = _PRIOR_ROWS * node.row_hessian, 1.0 / node.hessian
     for i in range(len(cells)):
         hessian = float(np.int32(cells[i]))
         excess = np.int32(cells[i] >> 32) - hessian * node.mean

@@ -3,14 +3,14 @@
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats
-from chefboost_like.compiled.jit import step
+from chefboost_like.compiled.jit import subroutine
 from chefboost_like.fit.histogram.layout import BYTE, Codes, Rows
 from chefboost_like.model.tree import LEAF
 
 _STRETCH = 1 << 15  # rows
 
 
-@step
+@subroutine
 def partition_task(
     codes: Codes, rows: Rows, group: Array, depth: int, node: int, yes: int, task: int
 ) -> None:
@@ -20,14 +20,14 @@ def partition_task(
         source = rows.order[order_of(depth), start:stop]
         target = rows.order[order_of(depth + 1), start:stop]
         if group["size"] <= BYTE:
-            count = partition(codes.narrow_by_group[group["slot"]], rows.goes_yes, source, target)
+            count = partition(codes.narrow_by_bundle[group["slot"]], rows.goes_yes, source, target)
         else:
-            count = partition(codes.wide_by_group[group["slot"]], rows.goes_yes, source, target)
+            count = partition(codes.wide_by_bundle[group["slot"]], rows.goes_yes, source, target)
         spans[segment, yes, 0], spans[segment, yes, 1] = start, start + count
         spans[segment, yes + 1, 0], spans[segment, yes + 1, 1] = start + count, stop
 
 
-@step
+@subroutine
 def partition(codes: Array, goes_yes: Array, source: Array, target: Array) -> int:
     """Copy the `yes` rows to the front of the target and the others to its back, and count `yes`.
 
@@ -48,7 +48,7 @@ def partition(codes: Array, goes_yes: Array, source: Array, target: Array) -> in
     return np.int64(front)  # type: ignore[return-value]
 
 
-@step
+@subroutine
 def add_task(
     rows: Rows, states: Array, nodes: Array, scores: Floats, label: bool, task: int
 ) -> None:
@@ -75,7 +75,7 @@ def add_task(
                         scores[span[i]] += value
 
 
-@step
+@subroutine
 def order_of(depth: int) -> int:
     """Which of the three row orders holds the nodes at a depth."""
     return depth & 1 if depth else 2

@@ -3,16 +3,16 @@
 import math
 
 from chefboost_like.arrays import Array, Record
-from chefboost_like.compiled.jit import inline_step, step
+from chefboost_like.compiled.jit import inline_subroutine, subroutine
 from chefboost_like.fit.histogram.histogram import fold, move, settle
-from chefboost_like.fit.histogram.layout import LOW_HALF, Search
+from chefboost_like.fit.histogram.layout import HESSIAN_MASK, Search
 from chefboost_like.fit.histogram.levels import sort_levels
-from chefboost_like.fit.histogram.splitting import Node, best_cut, blur, describe, first_draw
+from chefboost_like.fit.histogram.splitting import NodeStats, best_cut, describe, first_draw, jitter
 
 _TOLL = 0.5  # times the heat, per doubling of a feature's cuts: more cuts are more lucky draws
 
 
-@step
+@subroutine
 def search_groups(
     groups: Array, tallies: Array, search: Search, counted: int, sibling: int, task: int
 ) -> None:
@@ -46,14 +46,16 @@ def search_groups(
             settle(source, not feature["is_category"], own[start:stop], other[start:stop])
             for side in range(2 if sibling else 1):
                 node, at, bins = (second, sibling, other) if side else (first, counted, own)
-                if states[at]["rows"] > 1 and node.hessian >= 2 * node.least_hessian:
+                if states[at]["rows"] > 1 and node.hessian >= 2 * node.min_hessian:
                     _try_feature(search, index, bins[start:stop], node, at, task)
         for code in range(len(counts) if is_packed else 0):
             counts[code] = 0
 
 
-@inline_step
-def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, task: int) -> None:
+@inline_subroutine
+def _try_feature(
+    search: Search, index: int, bins: Array, node: NodeStats, at: int, task: int
+) -> None:
     """Keep the feature's best split if it beats the node's best so far."""
     feature, rules, best = search.features[index], search.rules[0], search.splits[task, at]
     gap, mean, worth = 0, node.mean, 1.0
@@ -71,7 +73,9 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
         sums = bins[feature["first"] :]
         gap = bins[0] if feature["first"] else 0
         mean += (
-            blur(feature, node) / math.sqrt(node.hessian) * (-1 if feature["direction"] < 0 else 1)
+            jitter(feature, node)
+            / math.sqrt(node.hessian)
+            * (-1 if feature["direction"] < 0 else 1)
         )
     heat = rules["random_strength"] * rules["variance"]
     toll = _TOLL * heat * search.doublings[len(sums)]
@@ -83,13 +87,13 @@ def _try_feature(search: Search, index: int, bins: Array, node: Node, at: int, t
             left = sums[cut] - without
             best["score"], best["feature"], best["cut"] = score, index, cut
             best["column"] = feature["column"]
-            best["hessian"] = left & LOW_HALF
+            best["hessian"] = left & HESSIAN_MASK
             best["excess"] = (left >> 32) - best["hessian"] * mean
             # Where the node saw no gap, one goes the way most rows went.
             best["gap_left"] = gap_left if gap else 2 * best["hessian"] > node.hessian
 
 
-@inline_step
+@inline_subroutine
 def beats(score: float, column: int, best: Record) -> bool:
     """Ties go to the earlier column, so the winner does not depend on who searched what."""
     return score > best["score"] or (score == best["score"] and column < best["column"])

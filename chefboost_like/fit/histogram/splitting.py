@@ -11,35 +11,35 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Record
 from chefboost_like.compiled.intrinsics import float_bits
-from chefboost_like.compiled.jit import inline_step, step
-from chefboost_like.fit.histogram.layout import BYTE, LOW_HALF, NOISE_DRAWS
+from chefboost_like.compiled.jit import inline_subroutine, subroutine
+from chefboost_like.fit.histogram.layout import BYTE, HESSIAN_MASK, NOISE_DRAWS
 
 _TINY = 1e-9  # of a node's sum of squares: a gain below this is rounding error
-_BLUR = 0.1  # standard errors
+_JITTER = 0.1  # standard errors
 
 
-class Node(NamedTuple):
+class NodeStats(NamedTuple):
     """A node's figures, as the search needs them."""
 
     hessian: float
     mean: float
     variance: float  # its own or the root's, whichever is larger
-    least_gain: float
-    least_hessian: float
-    row: float  # the hessian of one row's worth of evidence
+    min_gain: float
+    min_hessian: float
+    row_hessian: float  # the hessian of one row's worth of evidence
     l2: float
     relative_random_strength: float
     depth: int
 
 
-@step
-def describe(state: Record, rules: Record) -> Node:
-    hessian = max(float(state["cell"] & LOW_HALF), 1.0)
+@subroutine
+def describe(state: Record, rules: Record) -> NodeStats:
+    hessian = max(float(state["cell"] & HESSIAN_MASK), 1.0)
     gradient = float(state["cell"] >> 32)
     variance = max(state["squares"] - gradient * gradient / max(state["rows"], 1), 0.0) / hessian
     variance *= rules["rows_per_case"]
     row = rules["row_hessian"] * rules["hessian_scale"] * rules["rows_per_case"]
-    return Node(
+    return NodeStats(
         hessian,
         gradient / hessian,
         max(variance, rules["variance"]),
@@ -52,16 +52,16 @@ def describe(state: Record, rules: Record) -> Node:
     )
 
 
-@inline_step
-def blur(feature: Record, node: Node) -> float:
+@inline_subroutine
+def jitter(feature: Record, node: NodeStats) -> float:
     """A made-up gradient per root of hessian, where a split is for what it uncovers below.
 
     Without it a table that is exactly balanced, such as XOR, would offer no first split.
     """
-    return _BLUR * math.sqrt(node.variance) if node.depth < feature["partners"] else 0.0
+    return _JITTER * math.sqrt(node.variance) if node.depth < feature["partners"] else 0.0
 
 
-@inline_step
+@inline_subroutine
 def first_draw(seed: int, node: int, column: int) -> int:
     """A place in the noise that depends on nothing else (by the SplitMix64 finaliser)."""
     bits = np.uint64(seed + (node << 20) + column) * np.uint64(0x9E3779B97F4A7C15)
@@ -70,12 +70,12 @@ def first_draw(seed: int, node: int, column: int) -> int:
     return int(np.int64(bits >> np.uint64(33))) & (NOISE_DRAWS - 1)
 
 
-@inline_step
+@inline_subroutine
 def best_cut(
     sums: Array,
     without: int,
     mean: float,
-    node: Node,
+    node: NodeStats,
     direction: int,
     worth: float,
     noise: Array,
@@ -93,14 +93,14 @@ def best_cut(
     """
     single = np.float32
     total, l2 = np.int32(node.hessian), single(node.l2)
-    least, least_gain = single(node.least_hessian), single(node.least_gain)
+    least, min_gain = single(node.min_hessian), single(node.min_gain)
     best = np.int32(0)
     for i in range(len(sums)):
         cell = sums[i] - without
         left, right = single(np.int32(cell)), single(np.int32(total - np.int32(cell)))
         excess = single(np.int32(cell >> 32)) - left * single(mean)
         gain = excess * excess * ((single(total) + l2 + l2) / ((left + l2) * (right + l2)))
-        allowed = (left >= least) & (right >= least) & (gain > least_gain)
+        allowed = (left >= least) & (right >= least) & (gain > min_gain)
         allowed &= excess * single(direction) <= single(0)
         score = (
             gain * single(worth)
