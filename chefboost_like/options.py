@@ -9,9 +9,10 @@ from typing import Any
 from chefboost_like.errors import OptionError
 from chefboost_like.runtime.cells import match_names
 
-TEXTBOOK_BELOW = 30  # rows
+TEXTBOOK_BELOW = 30  # rows; fewer leave too few to hold out
 MAX_DEPTH = 64  # CPython compiles 98 nested blocks
-CLASSIC_TREES, CLASSIC_LEAVES = 50, 2000  # the defaults with --algorithm or --ensemble
+CLASSIC_TREES = 50  # of --ensemble; more gain little, and each is a file
+CLASSIC_LEAVES = 2000  # of a tree of --algorithm or --ensemble, so that its file stays readable
 REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile", "poisson")
 
 
@@ -200,7 +201,8 @@ def flag(name: str) -> str:
 
 def _checked(option: Field[Any], value: Any) -> Any:
     """The value as a plain Python object, or an error that says what is allowed."""
-    rule, kind = option.metadata, option.metadata["type"]
+    rule = option.metadata
+    kind = rule["type"]
     if value is None:
         return option.default
     if kind is tuple:

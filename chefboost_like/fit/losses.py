@@ -11,6 +11,7 @@ from chefboost_like.arrays import Floats, Ints
 from chefboost_like.model.links import Link, exponential, logistic, softmax
 
 _STANDARD_ERRORS = 1.0  # by which a sampled quantile is taken to be in doubt
+_HUBER_BEND = 2.0  # median residuals: 1.35 deviations if they are normal, which is the usual choice
 _LOG_STEP = 4.0  # Newton's step on a log scale overshoots far from the optimum, so it is capped
 
 
@@ -88,8 +89,8 @@ class SquaredWithMeanError(Squared):
 
 def weighted_quantile(values: Floats, weights: Floats | None, level: float) -> float:
     order = np.argsort(values)
-    mass = np.arange(1.0, len(values) + 1) if weights is None else weights[order].cumsum()
-    return float(values[order[np.searchsorted(mass, level * mass[-1])]])
+    running = np.arange(1.0, len(values) + 1) if weights is None else weights[order].cumsum()
+    return float(values[order[np.searchsorted(running, level * running[-1])]])
 
 
 class LeafResiduals:
@@ -99,7 +100,7 @@ class LeafResiduals:
         assert residuals.sample
         sample, weights = residuals.sample
         self.overall = residuals.median_size
-        self.masses = np.bincount(leaves, weights, nodes)
+        self.totals = np.bincount(leaves, weights, nodes)
         self._signed = _sorted_by_leaf(sample, weights, leaves)
         self._sizes = _sorted_by_leaf(np.abs(sample), weights, leaves)
 
@@ -114,9 +115,9 @@ class LeafResiduals:
         self, values: Floats, running: Floats, levels: Floats | float, otherwise: float
     ) -> Floats:
         inside = np.clip(levels, 1e-6, 1.0) - 1e-9  # so that rounding picks no other leaf's row
-        wanted = self.masses.cumsum() - (1 - inside) * self.masses
+        wanted = self.totals.cumsum() - (1 - inside) * self.totals
         found = values.take(np.searchsorted(running, wanted), mode="clip")
-        return np.where(self.masses > 0, found, otherwise)
+        return np.where(self.totals > 0, found, otherwise)
 
 
 def _sorted_by_leaf(values: Floats, weights: Floats, leaves: Ints) -> tuple[Floats, Floats]:
@@ -164,7 +165,7 @@ class Quantile(Robust):
         distances = np.abs(residuals.quantiles(self.level, blind))
         # The median size alone is 0 where most targets are tied.
         steps = slopes / deviation * np.maximum(residuals.median_sizes(), distances)
-        margins = _STANDARD_ERRORS * deviation / np.sqrt(np.maximum(residuals.masses, 1.0))
+        margins = _STANDARD_ERRORS * deviation / np.sqrt(np.maximum(residuals.totals, 1.0))
         lowest = residuals.quantiles(self.level - margins, -blind)
         highest = residuals.quantiles(self.level + margins, blind)
         return np.clip(steps, np.minimum(lowest, 0.0), np.maximum(highest, 0.0))
@@ -183,18 +184,18 @@ class Absolute(Quantile):
 
 
 class Huber(Robust):
-    """Squared up to twice the median residual (1.35 deviations, if normal), then straight."""
+    """Squared for small residuals, and straight for large ones."""
 
     name = "huber"
 
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
-        bend = max(2 * out.median_size, 1e-150)
+        bend = max(_HUBER_BEND * out.median_size, 1e-150)
         residuals = np.subtract(target, scores, out=out.gradients)
         np.clip(residuals, -bend, bend, out=residuals)
         residuals /= bend
 
     def leaf_steps(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
-        return slopes * np.maximum(residuals.median_sizes(), 2 * residuals.overall)
+        return slopes * np.maximum(residuals.median_sizes(), _HUBER_BEND * residuals.overall)
 
 
 class Poisson(Loss):
@@ -228,9 +229,9 @@ class Logistic(Loss):
         return np.diff(_log_shares(target, weight, 2))
 
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
-        chances = logistic(scores, out=out.gradients)
-        _curvature(chances, out, 1.0)
-        np.subtract(target, chances, out=out.gradients)
+        probabilities = logistic(scores, out=out.gradients)
+        _curvature(probabilities, out, 1.0)
+        np.subtract(target, probabilities, out=out.gradients)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         against = scores[0] * (1 - 2 * target)
@@ -252,11 +253,11 @@ class Softmax(Loss):
         return _log_shares(target, weight, self.outputs)
 
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
-        chances = softmax(scores, out=out.gradients)
+        probabilities = softmax(scores, out=out.gradients)
         # All classes step at once, and would overshoot without Friedman's factor.
-        _curvature(chances, out, self.outputs / (self.outputs - 1))
-        for label, chance in enumerate(chances):
-            np.subtract(target == label, chance, out=chance)
+        _curvature(probabilities, out, self.outputs / (self.outputs - 1))
+        for label, probability in enumerate(probabilities):
+            np.subtract(target == label, probability, out=probability)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         shifted = scores - scores.max(axis=0)
@@ -283,9 +284,9 @@ def _log_shares(target: Floats, weight: Floats | None, classes: int) -> Floats:
     return np.log(counts / counts.sum())
 
 
-def _curvature(chances: Floats, out: Residuals, factor: float) -> None:
-    np.subtract(1.0, chances, out=out.hessians)
-    out.hessians *= chances
+def _curvature(probabilities: Floats, out: Residuals, factor: float) -> None:
+    np.subtract(1.0, probabilities, out=out.hessians)
+    out.hessians *= probabilities
     if factor != 1.0:
         out.hessians *= factor
 

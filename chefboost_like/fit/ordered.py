@@ -18,11 +18,11 @@ def as_ranks(data: Dataset, orders: Orders) -> Dataset:
         return data
     columns = list(data.schema.columns)
     features = list(data.features)
-    for at, order in orders.items():
-        ranks = np.full(len(columns[at].texts) + 1, np.nan)  # the last is for an unseen level
+    for index, order in orders.items():
+        ranks = np.full(len(columns[index].texts) + 1, np.nan)  # the last is for an unseen level
         ranks[list(order)] = np.arange(len(order))
-        features[at] = ranks[features[at]]
-        columns[at] = Column(columns[at].name, "number", n_missing=columns[at].n_missing)
+        features[index] = ranks[features[index]]
+        columns[index] = Column(columns[index].name, "number", n_missing=columns[index].n_missing)
     return replace(data, schema=replace(data.schema, columns=tuple(columns)), features=features)
 
 
@@ -33,8 +33,8 @@ def as_levels(tree: Tree, orders: Orders) -> Tree:
     nodes = tree.nodes.copy()
     members = tree.members.tolist()
     on_ranks = (nodes["test"] != LEAF) & np.isin(nodes["column"], list(orders))
-    for at in np.flatnonzero(on_ranks):
-        node = nodes[at]
+    for index in np.flatnonzero(on_ranks):
+        node = nodes[index]
         codes = passing_codes(orders[node["column"]], node["test"], node["threshold"])
         node["test"] = ONE_OF
         node["threshold"] = 0.0

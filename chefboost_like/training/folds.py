@@ -10,9 +10,10 @@ from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.roles import NO_GROUP
 from chefboost_like.training.repeats import hash_rows, is_common
 
-_USUAL = 6  # folds, when the user names no number
-_ENOUGH_ROWS = 12_000  # about so many rows times folds are run, of the usual folds
+_USUAL_FOLDS = 6  # a sixth is enough to measure on, and leaves the trial close to the final run
+_ENOUGH_ROWS = 12_000  # rows times the folds that are run; more would hardly steady the error
 _ENOUGH_GROUPS = 2_000  # the same for groups, whose folds may cost far more
+_ALONE = -1  # in place of a rank: each row of the group gets a fold on its own
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def choose_folds(rows: int, asked: int | None, groups: int | None = None) -> lis
     """Few rows, or few groups of them, need several folds for a steady error. Many need one."""
     if asked:
         return [Fold(number, asked) for number in range(asked)]
-    count = min(_USUAL, groups or rows)
+    count = min(_USUAL_FOLDS, groups or rows)
     run = max(round(_ENOUGH_ROWS / rows), round(_ENOUGH_GROUPS / (groups or rows)), 1)
     return [Fold(number, count) for number in range(min(run, count)) if rows > 1]
 
@@ -45,11 +46,9 @@ def describe(folds: Sequence[Fold], together: str = "") -> str:
     if not folds[0].share:
         return "the validation rows"
     which = f"{len(folds)} folds" if len(folds) > 1 else f"{folds[0].share:.0%}"
-    return (
-        f"{which} of the rows, with {together} kept together"
-        if together
-        else f"{which} of the rows"
-    )
+    if together:
+        return f"{which} of the rows, with {together} kept together"
+    return f"{which} of the rows"
 
 
 def fold_numbers(data: Dataset, count: int, seed: int) -> Array:
@@ -63,9 +62,10 @@ def fold_numbers(data: Dataset, count: int, seed: int) -> Array:
 
 
 def class_ranks(target: Floats, firsts: Ints) -> Ints:
-    """Each row's place when the table is sorted by class, given each class's first place here."""
+    """Each row's place when the table is sorted by class, given each class's first place."""
     classes = target.astype(np.int16)
-    order, counts = np.argsort(classes, kind="stable"), np.bincount(classes, minlength=len(firsts))
+    order = np.argsort(classes, kind="stable")
+    counts = np.bincount(classes, minlength=len(firsts))
     ranks = np.empty(len(target), np.int64)
     ranks[order] = np.arange(len(target)) + np.repeat(firsts - (counts.cumsum() - counts), counts)
     return ranks
@@ -76,13 +76,10 @@ def deal(ranks: Ints, count: int, seed: int) -> Array:
 
     So every fold gets its share of each class, and a row's fold depends on its rank alone.
     """
-    runs, places = np.divmod(ranks.astype(np.uint64), np.uint64(count))
+    runs, positions = np.divmod(ranks.astype(np.uint64), np.uint64(count))
     bits = (runs + np.uint64(1 + (seed << 32) % 2**63)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    return ((bits >> np.uint64(33)) + places) % np.uint64(count)
-
-
-_ALONE = -1  # in place of a rank: each row of the group is dealt on its own
+    return ((bits >> np.uint64(33)) + positions) % np.uint64(count)
 
 
 @dataclass(frozen=True)
@@ -112,9 +109,9 @@ class Groups:
     def ranks_of(self, data: Dataset, first: int) -> Ints:
         """For consecutive rows of the table, from row number `first` on."""
         hashes = _hashes(data, self.key)
-        at = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        index = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
         by_hash = (hashes >> np.uint64(33)).astype(np.int64)
-        ranks = np.where(self.hashes[at] == hashes, self.ranks[at], by_hash)
+        ranks = np.where(self.hashes[index] == hashes, self.ranks[index], by_hash)
         is_alone = (ranks == _ALONE) | (hashes == NO_GROUP)
         return np.where(is_alone, first + np.arange(len(data)), ranks)
 

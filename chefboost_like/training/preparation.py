@@ -120,7 +120,7 @@ def _group_repeats(preparation: Preparation, sample: Dataset, repeats: Repeats) 
         finding = "Many rows are copies of each other. Copies"
         preparation.together = "copies"
     else:
-        names = listed([sample.schema.columns[at].name for at in repeats.key], 6)
+        names = listed([sample.schema.columns[index].name for index in repeats.key], 6)
         finding = f"Rows that match in {names} have much the same target, as one entity has. They"
         preparation.together = "the rows of each entity"
     preparation.groups = Groups.of(sample, repeats.key)
@@ -136,11 +136,11 @@ def _drop_identifiers(preparation: Preparation, repeats: Repeats, options: Optio
     names = [column.name for column in columns]
     asked_for = (*options.categorical, *options.numeric, *(options.monotone or ()))
     kept = match_names(column_names(asked_for, names), names).values()
-    for at in repeats.identifiers:
-        column = columns[at]
+    for index in repeats.identifiers:
+        column = columns[index]
         is_label = column.kind == "category" or has_identifier_name(column.name)
         if is_label and column.name not in kept:
-            columns[at] = Column(column.name, "unused", note=_IDENTIFIER)
+            columns[index] = Column(column.name, "unused", note=_IDENTIFIER)
             preparation.notes.append(
                 f"Column {quoted(column.name)} is not used: it identifies a case that is repeated "
                 "in several rows. Name it with --categorical or --numeric to use it."

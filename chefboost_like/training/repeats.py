@@ -32,22 +32,27 @@ _SAME_CLASS = 0.7  # the same for classes, where one odd row in 20 already bring
 _FEWEST_COLUMNS = 3
 _LEAST_SHARE = 0.03  # of rows that repeat another; fewer cannot bend the held-out error much
 _ENTITY_SHARE = 0.25  # the same for rows that differ in part, of which a few are only look-alikes
+_NEARLY_ALL = 0.8  # of the columns; if so many follow from the others, there may be exact copies
 _NAMES = 0.95  # the agreement from which one column names the entity
 _BEYOND_CHANCE = 5.0  # times the matches of independent columns; one-hot columns give up to 4
 _BEYOND_NESTING = 100.0  # if a column names the group, since the regions of a city give as many
 _SIGNIFICANT = 4.0  # standard errors
+_CHANCE_MATCHES = 0.1  # for each row; with so few, the rows that match are nearly all true ones
 _STARTS = 3  # single columns from which a key is grown
+_MOST_STARTS_TRIED = 12  # a column that matches more often than so many others shows little
 _MOST_TRIED = 48  # columns that are tried one by one, which bounds the time on a wide table
 _ROUNDS = 3  # of dropping and adding columns; a true key stands after one or two
 _SPIKE = 10  # chance makes no group size even twice as common as its two neighbours together
+_GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, whose multiples spread evenly
 _ROW_BITS = 20  # a row's number rides in the low bits of its hash, so that one sort orders both
-_CELLS = 60_000  # that a sample may have even if the pairs in it need fewer
+_CELLS = 30_000  # that a sample may have even if the pairs in it need fewer
 _PERSON = re.compile(
     r"(customer|client|patient|user|subject|person|member|account|household|student|employee"
     r"|respondent|participant)[\W_]?(id|no|number|name|code)?",
     re.IGNORECASE,
 )
 
+type Key = tuple[int, ...]
 type Pairs = tuple[Ints, Ints]
 
 
@@ -63,10 +68,11 @@ def hash_column(values: Array, column: int) -> Array:
     """A well-mixed 64-bit number for each cell. The hashes of several columns are added up."""
     numbers = np.asarray(values, np.float64) + 0.0  # no negative zero
     numbers[np.isnan(numbers)] = np.nan  # one bit pattern for every missing value
-    return mix(mix(numbers.view(np.uint64)) + np.uint64(column - TARGET))
+    salt = np.uint64((column - TARGET) * _GOLDEN % 2**64)
+    return _mix(numbers.view(np.uint64) + salt)
 
 
-def mix(bits: Array) -> Array:
+def _mix(bits: Array) -> Array:
     """The SplitMix64 finaliser."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -98,7 +104,7 @@ def find_repeats(sample: Dataset, rows: int) -> Repeats | None:
     search = _KeySearch(sample.take(np.random.default_rng(0).permutation(len(sample))), rows)
     keys = [key for key in dict.fromkeys(search.candidates()) if search.is_entity(key)]
     if keys:
-        return search.describe(max(keys, key=search.matched_rows))
+        return search.describe(max(keys, key=lambda key: (search.matched_rows(key), len(key))))
     return search.whole_copies()
 
 
@@ -108,33 +114,48 @@ class _KeySearch:
     def __init__(self, data: Dataset, rows: int) -> None:
         self.data = data
         self.rows = rows
-        used = [at for at, values in enumerate(data.features) if len(values)]
-        hashes = {at: hash_column(data.features[at], at) for at in used}
-        chances = {at: _chance_of_match(_group_sizes(hashes[at])) for at in used}
-        self.varying = [at for at in used if chances[at] < 1]
+        used = [index for index, values in enumerate(data.features) if len(values)]
+        hashes = {index: hash_column(data.features[index], index) for index in used}
+        chances = {index: _chance_of_match(_group_sizes(hashes[index])) for index in used}
+        self.varying = [index for index in used if chances[index] < 1]
         # A column without repeats is in no key. The one that matches least often comes first.
-        self.columns = sorted((at for at in self.varying if chances[at]), key=chances.__getitem__)
-        self.chances = np.array([chances[at] for at in self.columns])
-        self.hashes = np.array([hashes[at] for at in self.columns], np.uint64)
+        self.columns = sorted(
+            (index for index in self.varying if chances[index]), key=chances.__getitem__
+        )
+        self.chances = np.array([chances[index] for index in self.columns])
+        self.hashes = np.array([hashes[index] for index in self.columns], np.uint64)
+        # Pairs of rows are compared many times, which is quickest on short hashes laid out by row.
+        self.by_row = np.ascontiguousarray(self.hashes.T, np.uint32)
+        _, self.targets, self.target_sizes = np.unique(
+            data.target, return_inverse=True, return_counts=True
+        )
 
-    def candidates(self) -> Iterator[tuple[int, ...]]:
+    def candidates(self) -> Iterator[Key]:
+        yield from ((index,) for index in range(len(self.columns)) if self._names_person(index))
+        for key in self._rough_keys():
+            # Refining takes the most time, and never makes rows agree that did not.
+            if self._target_agreement(_pairs(self._hashed(key))) >= _FOLLOWS:
+                refined = self._refined(key)
+                yield refined
+                if len(refined) >= _NEARLY_ALL * len(self.columns):
+                    yield tuple(range(len(self.columns)))
+
+    def _rough_keys(self) -> Iterator[Key]:
         count = len(self.columns)
-        yield from ((at,) for at in range(count) if self._names_person(at))
         if count < 2:
             return
         # From above: all columns, less those that keep any rows from matching.
         for first in range(min(count - 1, _MOST_TRIED)):
             key = tuple(range(first, count))
             if self.matched_rows(key) >= _FEWEST_PAIRS:
-                yield self._refined(key)
+                yield key
                 break
         # From below: the columns whose matches bring the most other matches with them.
-        singles = [(at,) for at in range(min(count, _MOST_TRIED))]
+        singles: list[Key] = [(index,) for index in range(min(count, _MOST_STARTS_TRIED))]
         singles.sort(key=lambda key: -self._surprises(key).max())
-        for key in singles[:_STARTS]:
-            yield self._refined(self._grown(key))
+        yield from map(self._grown, singles[:_STARTS])
 
-    def is_entity(self, key: tuple[int, ...]) -> bool:
+    def is_entity(self, key: Key) -> bool:
         sampled = len(self.data) / self.rows
         share = _LEAST_SHARE if len(key) == len(self.columns) else _ENTITY_SHARE
         if self.matched_rows(key) < max(share * sampled * len(self.data), _FEWEST_PAIRS):
@@ -164,8 +185,8 @@ class _KeySearch:
             return None
         return Repeats((*self.varying, TARGET), (), True, len(self.data) / len(sizes))
 
-    def describe(self, key: tuple[int, ...]) -> Repeats:
-        columns = sorted(self.columns[at] for at in key)
+    def describe(self, key: Key) -> Repeats:
+        columns = sorted(self.columns[index] for index in key)
         sizes = self._small_groups(key)
         others_in_sample = float((sizes * (sizes - 1.0)).sum() / sizes.sum())
         others_in_table = others_in_sample * self.rows / len(self.data)
@@ -175,45 +196,48 @@ class _KeySearch:
         are_copies = columns == self.varying
         return Repeats(tuple(columns), self._identifiers(key), are_copies, rows_per_case)
 
-    def matched_rows(self, key: tuple[int, ...]) -> int:
+    def matched_rows(self, key: Key) -> int:
         """How many rows repeat an earlier one."""
         return int((self._small_groups(key) - 1).sum())
 
-    def _small_groups(self, key: tuple[int, ...]) -> Ints:
+    def _small_groups(self, key: Key) -> Ints:
         sizes = _group_sizes(self._hashed(key))
         return sizes[~is_common(sizes, len(self.data))]
 
-    def _names_person(self, at: int) -> bool:
-        return bool(_PERSON.fullmatch(self.data.schema.columns[self.columns[at]].name.strip()))
+    def _names_person(self, index: int) -> bool:
+        return bool(_PERSON.fullmatch(self.data.schema.columns[self.columns[index]].name.strip()))
 
-    def _identifiers(self, key: tuple[int, ...]) -> tuple[int, ...]:
+    def _identifiers(self, key: Key) -> Key:
         hashes = self._hashed(key)
         found = []
-        for at in key[:_MOST_TRIED]:
-            one, other = _pairs(self.hashes[at])
+        for index in key[:_MOST_TRIED]:
+            one, other = _pairs(self.hashes[index])
             if len(one) and np.mean(hashes[one] == hashes[other]) >= _NAMES:
-                found.append(self.columns[at])
+                found.append(self.columns[index])
         return tuple(sorted(found))
 
-    def _hashed(self, key: tuple[int, ...]) -> Array:
-        return self.hashes[list(key)].sum(axis=0) if key else np.zeros(len(self.data), np.uint64)
+    def _hashed(self, key: Key) -> Array:
+        return sum((self.hashes[index] for index in key), np.zeros(len(self.data), np.uint64))
 
-    def _grown(self, key: tuple[int, ...]) -> tuple[int, ...]:
+    def _grown(self, key: Key) -> Key:
         """Add columns until few of the rows that still match can do so by chance."""
-        while self.chances[list(key)].prod() * len(self.data) > 0.1 and len(key) < _MOST_TRIED:
+        while (
+            self.chances[list(key)].prod() * len(self.data) > _CHANCE_MATCHES
+            and len(key) < _MOST_TRIED
+        ):
             surprises = self._surprises(key)
             if surprises.max() < _SIGNIFICANT:
                 break
             key = (*key, int(surprises.argmax()))
         return key
 
-    def _refined(self, key: tuple[int, ...]) -> tuple[int, ...]:
+    def _refined(self, key: Key) -> Key:
         """The columns that agree when the rest of the key does."""
         for _ in range(_ROUNDS):
             hashes = self._hashed(key)
             agreements = self._agreements(_pairs(hashes))
-            for at in key[:_MOST_TRIED] if len(key) > 1 else ():
-                agreements[at] = self._agreements(_pairs(hashes - self.hashes[at]), at)
+            for index in key[:_MOST_TRIED] if len(key) > 1 else ():
+                agreements[index] = self._agreements(_pairs(hashes - self.hashes[index]), index)
             previous = key
             key = tuple(np.flatnonzero(agreements >= _FOLLOWS).tolist())
             if key == previous or len(key) < 2:
@@ -223,11 +247,11 @@ class _KeySearch:
     def _agreements(self, pairs: Pairs, columns: slice | int = slice(None)) -> Floats:
         """Cohen's kappa: 0 where pairs agree in a column as by chance, and 1 where all do."""
         one, other = pairs
-        matches = (self.hashes[columns, one] == self.hashes[columns, other]).sum(axis=-1)
+        matches = (self.by_row[one, columns] == self.by_row[other, columns]).sum(axis=0)
         chances = self.chances[columns]
         return (matches / max(len(one), 1) - chances) / (1 - chances)
 
-    def _surprises(self, key: tuple[int, ...]) -> Floats:
+    def _surprises(self, key: Key) -> Floats:
         """By how many standard errors each other column agrees, in the rows that match."""
         pairs = _pairs(self._hashed(key))
         count = max(len(pairs[0]), 1)
@@ -237,7 +261,7 @@ class _KeySearch:
         surprises[list(key)] = 0.0
         return surprises
 
-    def _times_chance(self, key: tuple[int, ...], sizes: Ints) -> float:
+    def _times_chance(self, key: Key, sizes: Ints) -> float:
         matches = float((sizes * (sizes - 1.0)).sum())
         by_chance = len(self.data) * (len(self.data) - 1.0) * self.chances[list(key)].prod()
         return matches / by_chance if by_chance else math.inf
@@ -245,12 +269,13 @@ class _KeySearch:
     def _target_agreement(self, pairs: Pairs) -> float:
         """1 less the pairs' disagreement, as a share of that between any two rows."""
         one, other = pairs
-        _, values, sizes = np.unique(self.data.target, return_inverse=True, return_counts=True)
-        if len(sizes) == 1:
+        targets = self.targets
+        sizes = self.target_sizes
+        if len(sizes) == 1 or not len(one):
             return 0.0
         if self.data.schema.labels:
-            return 1 - np.mean(values[one] != values[other]) / (1 - _chance_of_match(sizes))
-        ranks = (sizes.cumsum() - sizes / 2)[values]
+            return 1 - np.mean(targets[one] != targets[other]) / (1 - _chance_of_match(sizes))
+        ranks = (sizes.cumsum() - sizes / 2)[targets]
         return 1 - np.mean((ranks[one] - ranks[other]) ** 2) / (2 * ranks.var())
 
 
@@ -275,6 +300,8 @@ def _pairs(hashes: Array) -> Pairs:
     common = is_common(sizes, len(hashes))
     if not common.all():
         is_pair &= ~np.repeat(common, sizes)[1:]
-    at = np.flatnonzero(is_pair)
-    at = at[:: len(at) // _MOST_PAIRS + 1]
-    return (ordered[at] & low_bits).astype(np.intp), (ordered[at + 1] & low_bits).astype(np.intp)
+    index = np.flatnonzero(is_pair)
+    index = index[:: len(index) // _MOST_PAIRS + 1]
+    return (ordered[index] & low_bits).astype(np.intp), (ordered[index + 1] & low_bits).astype(
+        np.intp
+    )

@@ -12,18 +12,22 @@ from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Schema
 from chefboost_like.wording import listed
 
+_LARGEST_COUNT = 2**53  # every larger float is a whole number
+_LARGEST_WEIGHT = 1e100  # so that sums of weights and of their squares fit a float
+
 
 def weighted(data: Dataset, options: Options, plan: Plan) -> Dataset:
     """The table with weights that average 1.
 
     The exception is for textbook and classic trees, where whole numbers count as repeated rows.
     """
-    whole = data.weight is not None and not (data.weight % 1).any() and data.weight.max() < 2**53
-    counts = whole and plan.method not in ("tuned", "budget")
-    if not options.class_weight and (data.weight is None or counts):
+    weight = data.weight
+    is_whole = weight is not None and not (weight % 1).any() and weight.max() < _LARGEST_COUNT
+    are_counts = is_whole and plan.method not in ("tuned", "budget")
+    if not options.class_weight and (weight is None or are_counts):
         return data
-    if data.weight is not None and not 1e-100 < data.weight.max() < 1e100:  # sums would not fit
-        data = replace(data, weight=data.weight / data.weight.max())
+    if weight is not None and not 1 / _LARGEST_WEIGHT < weight.max() < _LARGEST_WEIGHT:
+        data = replace(data, weight=weight / weight.max())
     return reweighted(data, class_factors(data.schema, class_masses(data), len(data), options))
 
 
@@ -39,7 +43,8 @@ def class_factors(schema: Schema, masses: Floats, rows: int, options: Options) -
         np.divide(1.0, masses, out=factors, where=masses > 0)
     elif options.class_weight:
         for label, weight in options.class_weight.items():
-            if (code := schema.target.code_of(label)) < 1:
+            code = schema.target.code_of(label)
+            if code < 1:
                 known = listed(schema.labels)
                 raise OptionError(f"class_weight names {label!r}, but the classes are {known}.")
             factors[code - 1] = weight
