@@ -262,3 +262,12 @@ def test_the_final_training_error_is_of_all_rows(options):
 def test_python_callers_hear_of_unseen_levels(caplog):
     train(GOLF).predict([["Fog", "Hot", "High", "Weak"]])
     assert "'Outlook' has a level unseen in training in 1 row" in caplog.text
+
+
+def test_the_cap_on_a_models_size_does_not_depend_on_its_names(monkeypatch):
+    monkeypatch.setattr("chefboost_like.training.validation._MOST_RULES", 4000)
+    frame = mixed_table()
+    renamed = frame.assign(shop="a long name " * 30 + frame["shop"]).add_prefix("x" * 500)
+    model, other = train(frame), train(renamed)
+    assert 100 < model.epochs < 200 and model.n_rules <= 4000
+    assert other.predict(renamed).tolist() == model.predict(frame).tolist()
