@@ -13,21 +13,21 @@ from chefboost_like.compiled.intrinsics import trailing_zeros
 from chefboost_like.compiled.jit import kernel, subroutine
 
 BITS = 32
-_LANES = 4  # rows whose sums advance together, since each sum must wait for its last addition
+LANES = 4  # rows whose sums advance together, since each sum must wait for its last addition
 
 
 @kernel
 def number_leaves(nodes: Array, ranges: Array) -> None:
     """Give each node the range of its leaves' numbers in its tree. `ranges` begins as zeros."""
-    for at in range(len(nodes) - 1, -1, -1):
-        node = nodes[at]
-        ranges[at, 1] = ranges[node["yes"], 1] + ranges[node["no"], 1] if node["test"] else 1
-    for at in range(len(nodes)):
-        node = nodes[at]
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        ranges[index, 1] = ranges[node["yes"], 1] + ranges[node["no"], 1] if node["test"] else 1
+    for index in range(len(nodes)):
+        node = nodes[index]
         if node["test"]:
-            ranges[node["yes"], 0] = ranges[at, 0]
-            ranges[node["no"], 0] = ranges[at, 0] + ranges[node["yes"], 1]
-        ranges[at, 1] += ranges[at, 0]
+            ranges[node["yes"], 0] = ranges[index, 0]
+            ranges[node["no"], 0] = ranges[index, 0] + ranges[node["yes"], 1]
+        ranges[index, 1] += ranges[index, 0]
 
 
 @kernel
@@ -38,23 +38,23 @@ def fill_masks(splits: Array, members: Array, masks: Array) -> None:
     to high pass its test, or those in members[start:stop] do. Its `yes` leaves are the bits from
     yes to no, and its `no` leaves those from no to end.
     """
-    for i in range(len(splits)):
-        first, last, low, high = splits[i, 0], splits[i, 1], splits[i, 2], splits[i, 3]
-        start, stop = splits[i, 4], splits[i, 5]
-        yes, no, end = splits[i, 6], splits[i, 7], splits[i, 8]
+    for split in splits:
+        first, last, low, high, start, stop, yes, no, end = split
         for word in range(yes // BITS, (end - 1) // BITS + 1):
-            if_yes, if_no = ~_bits(no, end, word), ~_bits(yes, no, word)
+            if_yes = ~_bits(no, end, word)
+            if_no = ~_bits(yes, no, word)
             member = start
-            for at in range(first, last):
-                listed = member < stop and members[member] == at - first - 1
+            for bin_ in range(last - first):
+                listed = member < stop and members[member] == bin_ - 1
                 member += listed
-                masks[at, word] &= if_yes if listed or low <= at - first < high else if_no
+                masks[first + bin_, word] &= if_yes if listed or low <= bin_ < high else if_no
 
 
 @subroutine
 def _bits(low: int, high: int, word: int) -> int:
     """The part of a range of bits that falls in one word."""
-    low, high = min(max(low - word * BITS, 0), BITS), min(max(high - word * BITS, 0), BITS)
+    low = min(max(low - word * BITS, 0), BITS)
+    high = min(max(high - word * BITS, 0), BITS)
     return (1 << high) - (1 << low)
 
 
@@ -69,29 +69,32 @@ def add_scores(
     scores: Floats,
 ) -> None:
     """Add the trees' values (words, BITS + 1) for `bins` (columns, rows). `alive` is scratch."""
-    words, last = masks.shape[1], len(scores) - 1
-    for row in range(0, len(scores), _LANES):
-        for lane in range(_LANES):
-            at = min(row + lane, last)
+    words = masks.shape[1]
+    last = len(scores) - 1
+    for row in range(0, len(scores), LANES):
+        for lane in range(LANES):
+            own = min(row + lane, last)
             for word in range(words):
                 alive[lane, word] = masks[0, word]
             for k in range(0, len(columns), 4):
-                a, b = firsts[k] + bins[columns[k], at], firsts[k + 1] + bins[columns[k + 1], at]
-                c, d = (
-                    firsts[k + 2] + bins[columns[k + 2], at],
-                    firsts[k + 3] + bins[columns[k + 3], at],
-                )
+                a = firsts[k] + bins[columns[k], own]
+                b = firsts[k + 1] + bins[columns[k + 1], own]
+                c = firsts[k + 2] + bins[columns[k + 2], own]
+                d = firsts[k + 3] + bins[columns[k + 3], own]
                 for word in range(words):
                     alive[lane, word] &= (
                         masks[a, word] & masks[b, word] & masks[c, word] & masks[d, word]
                     )
             for word in range(words):
                 alive[lane, word] = trailing_zeros(alive[lane, word])
-        r1, r2, r3 = min(row + 1, last), min(row + 2, last), min(row + 3, last)
-        s0, s1, s2, s3 = scores[row], scores[r1], scores[r2], scores[r3]
+        s0 = scores[row]
+        s1 = scores[min(row + 1, last)]
+        s2 = scores[min(row + 2, last)]
+        s3 = scores[min(row + 3, last)]
         for word in range(words):
             s0 += values[word, alive[0, word]]
             s1 += values[word, alive[1, word]]
             s2 += values[word, alive[2, word]]
             s3 += values[word, alive[3, word]]
-        scores[row], scores[r1], scores[r2], scores[r3] = s0, s1, s2, s3
+        for lane, total in enumerate((s0, s1, s2, s3)):
+            scores[min(row + lane, last)] = total

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +13,11 @@ from chefboost_like.model.links import Link
 from chefboost_like.model.tree import Tree
 from chefboost_like.model.walker import Walker
 from chefboost_like.table.schema import Label, Schema
-
-if TYPE_CHECKING:
-    from chefboost_like.model.masks import Masks
+lazy from chefboost_like.model.masks import Masks
 
 # Rows times trees from which compiled scoring repays its start: making masks, or loading Numba too.
-_WORTH_MASKS, _WORTH_NUMBA = 20_000, 1_500_000
+_WORTH_MASKS = 20_000
+_WORTH_NUMBA = 1_500_000
 _NODES_FOR_MASKS = 4000  # a mask's cost grows with a tree's leaves, and a walk's with its depth
 
 
@@ -34,7 +33,7 @@ class History:
     held_out: tuple[float, ...] = ()  # after each epoch, on rows that those trees did not see
     held_out_on: str = ""  # which rows those were
     quantile: float = 0.5  # for the quantile loss
-    monotone: Mapping[str, str] = field(default_factory=dict)
+    monotone: Mapping[str, str] = frozendict()
     algorithm: str = ""  # for the methods "tree", "forest" and "adaboost"
 
 
@@ -43,7 +42,7 @@ class Ensemble:
     """Trees that add up to one score per output, and the link from scores to predictions.
 
     With `weights`, each tree gives a whole answer instead, an amount or a label, and has that
-    much say. A score is then the weighted sum of the amounts, or of the votes for one label.
+    weight. A score is then the weighted sum of the amounts, or of the votes for one label.
     """
 
     schema: Schema
@@ -74,55 +73,41 @@ class Ensemble:
     def is_one_tree(self) -> bool:
         return self.history.method == "tree"
 
-    def additive(self) -> Ensemble:
-        """The same scores from trees that simply add up. A vote becomes a tree for each label."""
-        if not self.weights:
-            return self
-        trees = (
-            replace(tree.with_values(points), output=output, shares=None)
-            for tree, table in zip(self.trees, self._points(), strict=True)
-            for output, points in enumerate(table.T)
-        )
-        return replace(self, trees=tuple(trees), weights=())
-
     @cached_property
     def walker(self) -> Walker:
         return Walker(self.trees)
 
     def scores(self, features: Sequence[Array], rows: int, threads: int | None = None) -> Floats:
-        """The summed trees for typed columns: (outputs, rows)."""
-        if self.weights:
-            return self._poll(features, rows)
-        work = rows * len(self.trees)
-        if (
-            work < (_WORTH_MASKS if "numba" in sys.modules else _WORTH_NUMBA)
-            or not self._fits_masks
-        ):
-            return self.walker.scores(features, rows, self.outputs)
-        return self._masks.scores(features, rows, threads)
+        """The summed trees for typed columns: (outputs, rows). All scoring starts here."""
+        worth = _WORTH_MASKS if "numba" in sys.modules else _WORTH_NUMBA
+        is_shallow = len(self.walker.nodes) <= _NODES_FOR_MASKS * len(self.trees)
+        if rows * len(self.trees) >= worth and is_shallow and not self.weights:
+            return self._masks.scores(features, rows, threads)
+        return self.walker.scores(features, rows, self.outputs, self._votes)
 
-    def _points(self) -> list[Floats]:
+    def additive(self) -> Ensemble:
+        """The same scores from trees that simply add up. A vote becomes a tree for each label."""
+        if self._votes is None:
+            return self
+        tables = np.split(self._votes, self.walker.roots[1:])
+        trees = (
+            replace(tree.with_values(values), output=output, shares=None)
+            for tree, table in zip(self.trees, tables, strict=True)
+            for output, values in enumerate(table.T)
+        )
+        return replace(self, trees=tuple(trees), weights=())
+
+    @cached_property
+    def _votes(self) -> Floats | None:
+        """With `weights`, what each of the walker's nodes adds to each score."""
+        if not self.weights:
+            return None
+        classes = len(self.schema.labels)
         pairs = zip(self.weights, self.trees, strict=True)
-        return [weight * tree.votes(len(self.schema.labels)) for weight, tree in pairs]
-
-    @cached_property
-    def _all_points(self) -> Floats:
-        return np.concatenate(self._points())
-
-    def _poll(self, features: Sequence[Array], rows: int) -> Floats:
-        scores = np.zeros((rows, self.outputs))
-        for some, leaves in self.walker.batches(features, rows):
-            scores[some] = sum(self._all_points[each] for each in leaves)
-        return scores.T
-
-    @cached_property
-    def _fits_masks(self) -> bool:
-        return len(self.walker.nodes) <= _NODES_FOR_MASKS * len(self.trees)
+        return np.concatenate([weight * tree.votes(classes) for weight, tree in pairs])
 
     @cached_property
     def _masks(self) -> Masks:
-        from chefboost_like.model.masks import Masks
-
         return Masks(self.walker, self.schema.columns, self.outputs)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,14 +1,14 @@
-"""Lays a model out for the compiled scorer, and feeds it rows."""
+"""The compiled twin of `walker`: lays trees out for `compiled.scoring`, and feeds it rows."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.compiled.bins import find_bins, frozen, padded
-from chefboost_like.compiled.scoring import BITS, add_scores, fill_masks, number_leaves
+from chefboost_like.compiled.scoring import BITS, LANES, add_scores, fill_masks, number_leaves
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF
 from chefboost_like.model.walker import Walker
 from chefboost_like.table.schema import UNSEEN, Column
@@ -17,6 +17,7 @@ from chefboost_like.threads import parallel_map, usable_threads
 _BLOCK = 128  # words whose masks are used together, and stay in cache
 _VECTOR = 32  # a block's words are filled up to a multiple of this, for whole vector loops
 _ROWS = 16_384  # rows binned at a time
+_WORTH_THREADS = 500_000  # rows times words that repay starting threads
 _KEPT_BYTES = 1 << 28  # larger masks are made again for each use, a block at a time
 
 
@@ -29,32 +30,32 @@ class _Block(NamedTuple):
 
 
 class Masks:
-    """A level's bin is its code + 1. A number's is 0 for a gap, or 1 + thresholds below it."""
+    """A level's bin is its code + 1. A number's is 0 if missing, or 1 + thresholds below it."""
 
     def __init__(self, walker: Walker, columns: Sequence[Column], outputs: int) -> None:
-        self._walker, self._outputs = walker, outputs
+        self._walker = walker
+        self._outputs = outputs
         nodes = walker.nodes
-        self._place = np.searchsorted(walker.columns, nodes["column"])
         self._passing = np.zeros((len(nodes), 2), np.int64)  # the range of bins that go to `yes`
         self._edges: list[Floats | None] = []
         self._sizes = np.array([self._bin(index, columns[index]) for index in walker.columns], int)
         self._bits = np.zeros((len(nodes), 2), np.int64)  # each node's range of leaves
         number_leaves(nodes, self._bits)
-        self._words = -(-self._bits[walker.roots, 1] // BITS)
+        self._words = _pieces(self._bits[walker.roots, 1], BITS)
         small = 4 * self._sizes.sum() * self._words.sum() < _KEPT_BYTES
         self._kept = list(self._blocks()) if small else None
 
     def scores(self, features: Sequence[Array], rows: int, threads: int | None) -> Floats:
         scores = np.zeros((self._outputs, rows))
-        threads = usable_threads(threads) if rows * self._words.sum() > 500_000 else 1
-        size = -(-rows // (threads * -(-rows // (threads * _ROWS))))
+        threads = usable_threads(threads) if rows * self._words.sum() > _WORTH_THREADS else 1
+        size = _pieces(rows, threads * _pieces(rows, threads * _ROWS))
 
         def add(blocks: Sequence[_Block], start: int) -> None:
             span = slice(start, min(start + size, rows))
             bins = self._binned(features, span)
-            for output, *block in blocks:
-                alive = np.empty((4, block[2].shape[1]), np.uint32)
-                add_scores(bins, *block, alive, scores[output, span])  # type: ignore[call-arg]
+            for output, columns, firsts, masks, values in blocks:
+                alive = np.empty((LANES, len(values)), np.uint32)
+                add_scores(bins, columns, firsts, masks, values, alive, scores[output, span])
 
         for blocks in [self._kept] if self._kept else ([block] for block in self._blocks()):
             parallel_map(partial(add, blocks), range(0, rows, size), threads)
@@ -66,11 +67,13 @@ class Masks:
             self._edges.append(None)
             return len(column.levels) + 2
         nodes = self._walker.nodes
-        at = np.flatnonzero((nodes["column"] == index) & (nodes["test"] != LEAF))
-        edges, rank = np.unique(nodes["threshold"][at], return_inverse=True)
-        size, test = len(edges) + 2, nodes["test"][at]
-        self._passing[at, 0] = np.select([test == AT_MOST, test == ABOVE], [1, rank + 2], 0)
-        self._passing[at, 1] = np.select([test == AT_MOST, test == IS_MISSING], [rank + 2, 1], size)
+        splits = np.flatnonzero((nodes["column"] == index) & (nodes["test"] != LEAF))
+        edges, rank = np.unique(nodes["threshold"][splits], return_inverse=True)
+        size = len(edges) + 2
+        test = nodes["test"][splits]
+        ranges = {AT_MOST: (1, rank + 2), ABOVE: (rank + 2, size), IS_MISSING: (0, 1)}
+        for end, bins in enumerate(zip(*ranges.values(), strict=True)):
+            self._passing[splits, end] = np.select([test == each for each in ranges], bins)
         self._edges.append(padded(edges))
         return size
 
@@ -92,30 +95,34 @@ class Masks:
                 yield self._block(output, trees[block_of == block])
 
     def _block(self, output: int, trees: Ints) -> _Block:
-        walker, words = self._walker, self._words[trees]
-        at = np.concatenate([np.arange(*walker.bounds[tree : tree + 2]) for tree in trees])
+        walker = self._walker
+        words = self._words[trees]
+        indices = np.concatenate([np.arange(*walker.bounds[tree : tree + 2]) for tree in trees])
         shifts = np.repeat((words.cumsum() - words) * BITS, np.diff(walker.bounds)[trees])
-        nodes, bits = walker.nodes[at], self._bits[at] + shifts[:, None]
-        is_leaf = nodes["test"] == LEAF
-        word, bit = np.divmod(bits[is_leaf, 0], BITS)
-        values = np.zeros((-(-words.sum() // _VECTOR) * _VECTOR, BITS + 1))
-        values[word, bit] = nodes["value"][is_leaf]
+        is_leaf = walker.nodes["test"][indices] == LEAF
+        leaves = indices[is_leaf]
+        word, bit = np.divmod(self._bits[leaves, 0] + shifts[is_leaf], BITS)
+        values = np.zeros((_pieces(words.sum(), _VECTOR) * _VECTOR, BITS + 1))
+        values[word, bit] = walker.nodes["value"][leaves]
 
-        at, nodes, bits, shifts = at[~is_leaf], nodes[~is_leaf], bits[~is_leaf], shifts[~is_leaf]
-        columns, place = np.unique(self._place[at], return_inverse=True)
+        splits = indices[~is_leaf]
+        nodes = walker.nodes[splits]
+        tested = np.searchsorted(walker.columns, nodes["column"])
+        columns, place = np.unique(tested, return_inverse=True)
         sizes = self._sizes[columns]
         firsts = sizes.cumsum() - sizes + 1  # mask 0 holds every leaf that exists
         masks = np.full((sizes.sum() + 1, len(values)), np.iinfo(np.uint32).max, np.uint32)
         masks[0] = np.bincount(word, 2.0**bit, len(values))
-        no = self._bits[nodes["no"], 0] + shifts
-        splits = (firsts[place], (firsts + sizes)[place], *self._passing[at].T)
-        splits += (nodes["start"], nodes["stop"], bits[:, 0], no, bits[:, 1])
-        fill_masks(np.column_stack(splits), walker.members, masks)
-        repeat = np.arange(-(-len(columns) // 4) * 4) % max(len(columns), 1)
-        return _Block(
-            output,
-            columns[repeat].astype(np.uint32),
-            firsts[repeat].astype(np.uint32),
-            masks,
-            values,
-        )
+        bins = np.column_stack([firsts[place], (firsts + sizes)[place], self._passing[splits]])
+        bits = np.column_stack([self._bits[splits, 0], self._bits[nodes["no"]]])
+        bits += shifts[~is_leaf, None]
+        table = np.column_stack([bins, nodes["start"], nodes["stop"], bits])
+        fill_masks(table, walker.members, masks)
+        length = _pieces(len(columns), 4) * 4
+        columns, firsts = (np.resize(part, length).astype(np.uint32) for part in (columns, firsts))
+        return _Block(output, columns, firsts, masks, values)
+
+
+def _pieces(count: Any, size: Any) -> Any:
+    """How many pieces of a size it takes to hold a count, or each of an array of counts."""
+    return -(-count // size)

@@ -1,16 +1,18 @@
 """The one tree type, which feeds scoring, rule files and explanations.
 
 A tree is binary. A row that passes a node's test goes to `yes`; every other row goes to `no`.
-No comparison is true of a gap and no set holds an unseen level, so both always have a branch.
+No comparison is true of a missing value and no set holds an unseen level, so both go to `no`.
 A split with one branch per level is a chain of one-level tests along `no`.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.runtime.shapley import vote
 
 LEAF = 0
 AT_MOST = 1  # cell <= threshold
@@ -32,6 +34,13 @@ NODE = np.dtype(
         ("gain", np.float64),  # fall in training loss that the split promised
     ]
 )
+
+
+def passes(test: Any, threshold: Any, cell: Any) -> Any:
+    """Whether a number or date passes a test. This takes single values or arrays."""
+    at_most = (test == AT_MOST) & (cell <= threshold)
+    above = (test == ABOVE) & (cell > threshold)
+    return at_most | above | ((test == IS_MISSING) & np.isnan(cell))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,31 +74,36 @@ class Tree:
 
     def votes(self, classes: int) -> Floats:
         """What each leaf of a tree with whole answers gives to each score: (nodes, outputs)."""
-        values = self.nodes["value"][:, None]
-        if self.shares is not None:
-            return self.shares
-        return (values == np.arange(classes)).astype(float) if classes else values
+        outputs = np.arange(classes or 1)
+        return np.asarray(vote(self.nodes["value"][:, None], self.shares, outputs, classes), float)
 
     def pruned(self) -> Tree:
         """The same answers, without the tests whose every outcome has one value."""
-        nodes, builder = self.nodes.tolist(), TreeBuilder()
-        only: dict[int, float | None] = {}
-        for at, (test, _, yes, no, *_, value, _, _) in reversed(list(enumerate(nodes))):
-            only[at] = value if test == LEAF else only[yes] if only[yes] == only[no] else None
+        nodes = self.nodes[["test", "column", "yes", "no", "threshold", "value", "rows"]].tolist()
+        only: dict[int, float | None] = {}  # the one value below each node, if it has just one
+        for node, (test, _, yes, no, _, value, _) in reversed(list(enumerate(nodes))):
+            if test == LEAF:
+                only[node] = value
+            else:
+                only[node] = only[yes] if only[yes] == only[no] else None
+        builder = TreeBuilder()
         stack = [0]
         while stack:
-            test, column, yes, no, _, _, threshold, _, rows, _ = nodes[at := stack.pop()]
-            if (value := only[at]) is not None:
+            node = stack.pop()
+            test, column, yes, no, threshold, _, rows = nodes[node]
+            value = only[node]
+            if value is None:
+                members = self.members_of(node).tolist()
+                builder.split(test, column, threshold=threshold, members=members, rows=rows)
+                stack += [no, yes]
+            else:
                 builder.leaf(value, rows)
-                continue
-            members = self.members_of(at).tolist()
-            builder.split(test, column, threshold=threshold, members=members, rows=rows)
-            stack += [no, yes]
         return builder.build(self.output)
 
     def walk(self) -> Iterator[tuple[int, int]]:
         """Each node in reading order, with the number of `yes` branches that enclose it."""
-        yes, no = self.nodes["yes"].tolist(), self.nodes["no"].tolist()
+        yes = self.nodes["yes"].tolist()
+        no = self.nodes["no"].tolist()
         stack = [(0, 0)]
         while stack:
             node, nesting = stack.pop()
@@ -118,10 +132,9 @@ class TreeBuilder:
     ) -> int:
         start = len(self._members)
         self._members += sorted(members)
+        stop = len(self._members)
         yes = len(self._nodes) + 1
-        node = self._add(
-            [test, column, yes, 0, start, len(self._members), threshold, 0, rows, gain]
-        )
+        node = self._add([test, column, yes, 0, start, stop, threshold, 0, rows, gain])
         self._waiting.append(node)
         return node
 

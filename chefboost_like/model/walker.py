@@ -1,14 +1,15 @@
-"""Routes rows through trees in plain NumPy, which needs no compilation."""
+"""Routes rows through trees in plain NumPy. `masks` is its compiled twin, for many rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
+from chefboost_like.model.tree import LEAF, NODE, ONE_OF, Tree, passes
 
-_PAIRS = 1 << 17  # rows times trees in one batch
+_BATCH_LEAVES = 1 << 17  # rows times trees in a batch, so that a step's arrays stay in cache
+_BATCH_VALUES = 1 << 21  # those times the classes that a leaf votes on, to bound the memory
 
 
 class Walker:
@@ -18,62 +19,64 @@ class Walker:
         sizes = [len(tree.nodes) for tree in trees]
         self.bounds = np.cumsum([0, *sizes])  # tree t has nodes[bounds[t] : bounds[t + 1]]
         self.roots = self.bounds[:-1]
-        self.nodes = nodes = np.frombuffer(
-            bytearray().join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype
-        )
+        self.nodes = np.frombuffer(bytearray().join(tree.nodes.tobytes() for tree in trees), NODE)
         self.members = np.concatenate([tree.members for tree in trees]).astype(np.int32)
         self.outputs = np.array([tree.output for tree in trees])
-        node_shift = np.repeat(self.roots, sizes).astype(np.int32)
         member_starts = np.cumsum([0, *(len(tree.members) for tree in trees[:-1])])
-        member_shift = np.repeat(member_starts, sizes).astype(np.int32)
         for name in ("yes", "no"):
-            nodes[name] += node_shift
+            self.nodes[name] += np.repeat(self.roots, sizes)
         for name in ("start", "stop"):
-            nodes[name] += member_shift
-        self.columns = np.unique(nodes["column"][nodes["test"] != LEAF])
+            self.nodes[name] += np.repeat(member_starts, sizes)
+        self.columns = np.unique(self.nodes["column"][self.nodes["test"] != LEAF])
 
     def leaves(self, features: Sequence[Array], rows: Ints) -> Ints:
         """The position in `nodes` of the leaf that each tree gives each row: (trees, rows)."""
-        cells = np.array([features[column][rows] for column in self.columns], np.float64)
-        places = np.repeat(self.roots, len(rows))
-        moving = np.arange(len(places))
-        nodes = self.nodes
-        while len(moving := moving[nodes["test"][places[moving]] != LEAF]):
-            at = places[moving]
-            cell = cells[np.searchsorted(self.columns, nodes["column"][at]), moving % len(rows)]
-            places[moving] = self._next(at, cell)
-        return places.reshape(len(self.roots), len(rows))
+        table = np.array([features[column][rows] for column in self.columns], np.float64)
+        reached = np.repeat(self.roots, len(rows))
+        moving = np.flatnonzero(self.nodes["test"][reached] != LEAF)
+        while len(moving):
+            current = reached[moving]
+            columns = np.searchsorted(self.columns, self.nodes["column"][current])
+            children = self._children(current, table[columns, moving % len(rows)])
+            reached[moving] = children
+            moving = moving[self.nodes["test"][children] != LEAF]
+        return reached.reshape(len(self.roots), len(rows))
 
-    def batches(self, features: Sequence[Array], rows: int) -> Iterator[tuple[Ints, Ints]]:
-        """All rows, a few at a time, with their leaves."""
-        batch = max(1, _PAIRS // len(self.roots))
-        for start in range(0, rows, batch):
-            some = np.arange(start, min(start + batch, rows))
-            yield some, self.leaves(features, some)
+    def scores(
+        self, features: Sequence[Array], rows: int, outputs: int, votes: Floats | None = None
+    ) -> Floats:
+        """The sums of the trees, added in order as the rule files are: (outputs, rows).
 
-    def scores(self, features: Sequence[Array], rows: int, outputs: int) -> Floats:
-        """The sums of the trees, added in order as the rule files are: (outputs, rows)."""
+        A leaf adds its value to its tree's output, or its row of `votes` to all outputs.
+        """
+        values = self.nodes["value"][:, None] if votes is None else votes
+        width = values.shape[1]
+        size = max(1, min(_BATCH_LEAVES, _BATCH_VALUES // width) // len(self.roots))
         scores = np.zeros((outputs, rows))
-        for some, leaves in self.batches(features, rows):
-            values = self.nodes["value"][leaves]
+        for start in range(0, rows, size):
+            stop = min(start + size, rows)
+            leaves = self.leaves(features, np.arange(start, stop))
             for output in np.unique(self.outputs):
-                scores[output, some] = values[self.outputs == output].cumsum(axis=0)[-1]
+                terms = values[leaves[self.outputs == output]]
+                # `sum` adds in order too, unless each tree gives just one number.
+                total = terms.sum(axis=0) if terms[0].size > 1 else terms.cumsum(axis=0)[-1]
+                scores[output : output + width, start:stop] = total.T
         return scores
 
-    def _next(self, at: Ints, cell: Floats) -> Array:
+    def _children(self, current: Ints, cells: Floats) -> Array:
+        """The node to which each cell goes from its current one."""
         nodes = self.nodes
-        test, threshold = nodes["test"][at], nodes["threshold"][at]
-        passes = (test == AT_MOST) & (cell <= threshold)
-        passes |= (test == ABOVE) & (cell > threshold)
-        passes |= (test == IS_MISSING) & np.isnan(cell)
-        following = np.where(passes, nodes["yes"][at], nodes["no"][at])
-        if len(sets := np.flatnonzero(test == ONE_OF)):
+        tests = nodes["test"][current]
+        passed = passes(tests, nodes["threshold"][current], cells)
+        children = np.where(passed, nodes["yes"][current], nodes["no"][current])
+        sets = np.flatnonzero(tests == ONE_OF)
+        if len(sets):
             lasts, keys, targets = self._chains
-            last = lasts[at[sets]]
-            wanted = (last << 32) + cell[sets].astype(np.int64)
+            last = lasts[current[sets]]
+            wanted = (last << 32) + cells[sets].astype(np.int64)
             found = np.searchsorted(keys, wanted)
-            following[sets] = np.where(keys[found] == wanted, targets[found], nodes["no"][last])
-        return following
+            children[sets] = np.where(keys[found] == wanted, targets[found], nodes["no"][last])
+        return children
 
     @cached_property
     def _chains(self) -> tuple[Ints, Ints, Array]:
@@ -82,13 +85,14 @@ class Walker:
         Gives the last node of each node's chain; then, in ascending order, each such node and a
         member of its chain as one number; and for each of those, where that member goes.
         """
-        nodes, places = self.nodes, np.arange(len(self.nodes))
-        asked = np.where(nodes["test"] == ONE_OF, nodes["column"], -1)
-        lasts = np.where((asked >= 0) & (asked == asked[nodes["no"]]), nodes["no"], places)
-        while (lasts != (further := lasts[lasts])).any():
-            lasts = further
+        nodes = self.nodes
+        indices = np.arange(len(nodes))
+        tested = np.where(nodes["test"] == ONE_OF, nodes["column"], -1)
+        lasts = np.where((tested >= 0) & (tested == tested[nodes["no"]]), nodes["no"], indices)
+        while (lasts != lasts[lasts]).any():
+            lasts = lasts[lasts]
         counts = nodes["stop"] - nodes["start"]
-        owners = np.repeat(places, counts)
+        owners = np.repeat(indices, counts)
         shifts = np.repeat(nodes["start"] - (np.cumsum(counts) - counts), counts)
         keys = (lasts[owners] << 32) + self.members[np.arange(len(owners)) + shifts]
         order = np.argsort(keys, kind="stable")  # of two tests of one level, the earlier counts

@@ -32,7 +32,7 @@ class Levels(NamedTuple):
         return Levels(self.bits & bits), Levels(self.bits & ~bits)
 
     def flags(self, column: Column) -> Flags:
-        """Whether each code passes: an unseen level first, then a missing, then the levels."""
+        """Whether each code passes: an unseen level first, then a missing one, then the levels."""
         size = len(column.texts) - UNSEEN
         packed = (self.bits & ((1 << size) - 1)).to_bytes(size // 8 + 1, "little")
         return np.unpackbits(np.frombuffer(packed, np.uint8), count=size, bitorder="little") > 0
@@ -51,25 +51,27 @@ class Interval(NamedTuple):
 
     def __and__(self, other: Condition) -> Interval:
         assert isinstance(other, Interval)
-        low, high = max(self.low, other.low), min(self.high, other.high)
-        return Interval(
-            *((low, high) if low < high else (math.inf,) * 2), self.missing and other.missing
-        )
+        low = max(self.low, other.low)
+        high = min(self.high, other.high)
+        missing = self.missing and other.missing
+        return Interval(low, high, missing) if low < high else Interval(math.inf, math.inf, missing)
 
     def split(self, test: int, threshold: float) -> tuple[Interval, Interval]:
         low, high, missing = self
         if test == IS_MISSING:
             return Interval(math.inf, math.inf, missing), Interval(low, high, False)
-        below, above = (low, min(high, threshold)), (max(low, threshold), high)
-        yes, no = (below, above) if test == AT_MOST else (above, below)
-        return Interval(*yes, False), Interval(*no, missing)
+        below = (low, min(high, threshold))
+        above = (max(low, threshold), high)
+        if test == AT_MOST:
+            return Interval(*below, False), Interval(*above, missing)
+        return Interval(*above, False), Interval(*below, missing)
 
 
 type Condition = Levels | Interval
 
 
 def as_trained(column: Column) -> Condition:
-    """What training rows held: the known levels or any value, and a gap if there were some."""
+    """What training rows held: the known levels or any value, and perhaps missing values."""
     if column.kind != "category":
         return Interval(missing=column.n_missing > 0)
     first = MISSING if column.n_missing else MISSING + 1
@@ -91,10 +93,9 @@ def sides(tree: Tree, node: int, before: Condition | None) -> tuple[Condition, C
 def paths(tree: Tree) -> dict[int, dict[int, Condition]]:
     """For each node, what the way to it asks of each column."""
     found: dict[int, dict[int, Condition]] = {0: {}}
-    for at, (test, column, yes, no) in enumerate(
-        tree.nodes[["test", "column", "yes", "no"]].tolist()
-    ):
+    for node, (test, column, yes, no, *_) in enumerate(tree.nodes.tolist()):
         if test != LEAF:
-            passed, failed = sides(tree, at, found[at].get(column))
-            found[yes], found[no] = found[at] | {column: passed}, found[at] | {column: failed}
+            passed, failed = sides(tree, node, found[node].get(column))
+            found[yes] = found[node] | {column: passed}
+            found[no] = found[node] | {column: failed}
     return found

@@ -49,7 +49,7 @@ _COMBINING = {
     "votes": ("91baec94 2b42e6c3 bd0754f8", "71465322"),
     "one tree of labels": ("b5f52f67 2b42e6c3 a54bd00f", "71465322"),
 }
-_CELL_READERS = {"category": "c6fa0622", "number": "c3129ce4", "date": "c1101944"}
+_CELL_READERS = frozendict(category="c6fa0622", number="c3129ce4", date="c1101944")
 
 # The comments and docstrings of __init__.py and of the reader that name nothing of the model's.
 _FIXED_PROSE = (
@@ -110,8 +110,8 @@ def _package_code(data: Mapping[str, Any]) -> dict[str, str]:
         functions, reasons = _COMBINING["mean" if "weights" in data else link]
 
     statements = ["0e8f9165 8c818c1e d0dc43e3"]  # FOLDER, _SAVED, _SOURCES
-    if labels := data["schema"]["labels"]:
-        statements.append(_digest(f"LABELS = {tuple(labels)!r}"))
+    if data["schema"]["labels"]:
+        statements.append(_digest(f"LABELS = {tuple(data['schema']['labels'])!r}"))
     statements.append("15176c99 d5918872 c58e58bf")  # _Loader, _load, _columns
     files = f'[_load(f"rules{{number}}") for number in range({len(data["trees"])})]'
     statements.append(_digest('_files = [_load("rules")]' if one_tree else f"_files = {files}"))

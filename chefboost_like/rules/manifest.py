@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -15,7 +15,7 @@ from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, 
 from chefboost_like.rules import format_1
 from chefboost_like.rules.edits.source import FixedCode, Refusal
 from chefboost_like.rules.render import PACKAGE_FILES, READER, rule_names
-from chefboost_like.runtime.changes import digest as digest
+from chefboost_like.runtime.shapley import digest as digest
 from chefboost_like.table.schema import Schema
 
 NAME = "model.json"
@@ -23,8 +23,8 @@ FORMAT = "chefboost_like"
 VERSION = 2
 
 _FILE_NAME = re.compile(r"\w+\.\w+")
-_SIGNS = {AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"}
-_TESTS = {sign: test for test, sign in _SIGNS.items()}
+_SIGNS = frozendict({AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"})
+_TESTS = frozendict({sign: test for test, sign in _SIGNS.items()})
 _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, Refusal)
 
 
@@ -34,10 +34,16 @@ class Manifest:
     digests: Mapping[str, str]  # of each whole file, by its name
     code: Mapping[str, FixedCode]  # for each package file, and for READER
     prose: Mapping[str, str]  # a digest of each Python file's comments and docstrings
+    tests: Sequence[str] = ()  # a digest of each tree's tests, which only the package reads
+
+    def changed(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
+        """Those of some files whose bytes are not as they were written."""
+        return {name: text for name, text in files.items() if digest(text) != self.digests[name]}
 
 
 def dump(manifest: Manifest) -> bytes:
     model = manifest.model
+    trees = [tree_to_json(tree) for tree in model.trees]
     data = {
         "format": FORMAT,
         "version": VERSION,
@@ -50,19 +56,18 @@ def dump(manifest: Manifest) -> bytes:
             for name, code in sorted(manifest.code.items())
         },
         "prose": dict(sorted(manifest.prose.items())),
-        "trees": [tree_to_json(tree) for tree in model.trees],
+        "tests": manifest.tests,
     }
     if model.weights:
         data["weights"] = list(model.weights)
-    if (shares := model.trees[0].shares) is not None:
-        data["shares"] = shares[model.trees[0].leaves].tolist()
-    data["checksum"] = _checksum(data)
+    first = model.trees[0]
+    if first.shares is not None:
+        data["shares"] = first.shares[first.leaves].tolist()
+    data["checksum"] = _checksum(data | {"trees": trees})
     # One line per entry and per tree, so that a change to a model reads well in a diff.
-    lines = {key: _compact(value) for key, value in data.items() if key != "trees"}
-    lines["trees"] = "[\n" + ",\n".join(map(_compact, data["trees"])) + "\n]"  # type: ignore[call-overload]
-    return (
-        "{\n" + ",\n".join(f'"{key}": {line}' for key, line in lines.items()) + "\n}\n"
-    ).encode()
+    lines = [f'"{key}": {_compact(value)}' for key, value in data.items()]
+    lines.append('"trees": [\n' + ",\n".join(map(_compact, trees)) + "\n]")
+    return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
 def parse(content: bytes, path: Path) -> Manifest:
@@ -80,7 +85,8 @@ def parse(content: bytes, path: Path) -> Manifest:
         _require(checksum == _checksum(data), "it was changed after it was written")
         if data["version"] == 1:
             data = format_1.upgraded(data)
-        code = {name: _code_from_json(data["code"][name]) for name in (*PACKAGE_FILES, READER)}
+        fixed = (*PACKAGE_FILES, READER, *data["code"])  # a folder lists any more that it has
+        code = {name: _code_from_json(data["code"][name]) for name in fixed}
         manifest = Manifest(_model_from_json(data), dict(data["files"]), code, dict(data["prose"]))
         names = rule_names(manifest.model)
         _require(all(name in manifest.digests for name in names), "a rule file is not listed")
@@ -101,17 +107,18 @@ def _checksum(data: Mapping[str, Any]) -> str:
     return digest(json.dumps(data, sort_keys=True).encode())
 
 
-def _require(condition: bool, fault: str) -> None:
+def _require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
 
 
 def tree_to_json(tree: Tree) -> list[list[Any]]:
     """Nodes in reading order: [rows, value] or [rows, gain, column, test, threshold or codes]."""
-    nodes, members = tree.nodes.tolist(), tree.members.tolist()
+    nodes = tree.nodes.tolist()
+    members = tree.members.tolist()
     entries: list[list[Any]] = []
-    for at, _ in tree.walk():
-        test, column, _, _, start, stop, threshold, value, rows, gain = nodes[at]
+    for node, _ in tree.walk():
+        test, column, _, _, start, stop, threshold, value, rows, gain = nodes[node]
         if test == LEAF:
             entries.append([rows, value])
         else:
@@ -125,16 +132,15 @@ def _code_from_json(data: Mapping[str, str]) -> FixedCode:
 
 
 def _model_from_json(data: Mapping[str, Any]) -> Ensemble:
-    schema, link = Schema.from_json(data["schema"]), data["link"]
+    schema = Schema.from_json(data["schema"])
+    link = data["link"]
     classes = len(schema.labels)
     fitting = {"logistic": classes == 2, "softmax": classes > 2, "shares": classes > 1}
-    _require(
-        link in get_args(Link.__value__) and fitting.get(link, not classes),
-        "its link does not fit its target",
-    )
+    fits = link in get_args(Link.__value__) and fitting.get(link, not classes)
+    _require(fits, "its link does not fit its target")
     outputs = classes if link == "softmax" else 1
     trees = [_tree_from_json(tree, schema, n % outputs) for n, tree in enumerate(data["trees"])]
-    _require(bool(trees) and len(trees) % outputs == 0, "trees are missing")
+    _require(trees and len(trees) % outputs == 0, "trees are missing")
     past = data["history"]
     curves = {name: tuple(map(float, past[name])) for name in ("training", "held_out")}
     weights = tuple(map(float, data.get("weights", ())))
@@ -152,11 +158,10 @@ def _check_votes(model: Ensemble) -> None:
     _require(len(model.weights) == len(model.trees), "a tree has no weight")
     _require(all(0 < weight < math.inf for weight in model.weights), "a weight is impossible")
     for tree in model.trees if classes else ():
-        votes, values = tree.votes(classes)[tree.leaves], tree.nodes["value"][tree.leaves]
-        _require(
-            votes.shape[1] == classes and bool(votes.min() >= 0), "a leaf has impossible shares"
-        )
-        _require(bool((votes.argmax(axis=1) == values).all()), "a leaf has no label")
+        votes = tree.votes(classes)[tree.leaves]
+        labels = tree.nodes["value"][tree.leaves]
+        _require(votes.shape[1] == classes and votes.min() >= 0, "a leaf has impossible shares")
+        _require((votes.argmax(axis=1) == labels).all(), "a leaf has no label")
 
 
 def _tree_from_json(entries: list[list[Any]], schema: Schema, output: int) -> Tree:
@@ -167,7 +172,8 @@ def _tree_from_json(entries: list[list[Any]], schema: Schema, output: int) -> Tr
             builder.leaf(number, rows)
             continue
         index, sign, operand = split
-        column, test = schema.columns[index], _TESTS[sign]
+        column = schema.columns[index]
+        test = _TESTS[sign]
         kinds = ("category",) if test == ONE_OF else ("number", "date")
         _require(index >= 0 and column.kind in kinds, "a test does not fit its column")
         if test == ONE_OF:

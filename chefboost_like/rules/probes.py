@@ -15,37 +15,39 @@ from chefboost_like.table.schema import Column
 _UNSEEN_LEVEL = " an unseen level"  # levels are trimmed, so none has this text
 _MICROSECOND = timedelta(microseconds=1)  # the finest step of a date
 
-type Cells = dict[str, set[Any]]  # by column name
+type Candidates = dict[str, set[Any]]  # by column name
 
 
 def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row with its leaf. A row is valid only until the next one is asked for."""
     nodes = tree.nodes[["test", "column", "yes", "no", "threshold"]].tolist()
     edges = {}
-    candidates: Cells = {}
-    for at, (test, index, _, _, threshold) in enumerate(nodes):
+    candidates: Candidates = {}
+    for node, (test, index, _, _, threshold) in enumerate(nodes):
         if test != LEAF:
             column = columns[index]
-            edges[at] = _levels(tree, at, column) if test == ONE_OF else _values(column, threshold)
-            candidates.setdefault(column.name, set()).update(edges[at], _strangers(column))
+            edges[node] = (
+                _levels(tree, node, column) if test == ONE_OF else _values(column, threshold)
+            )
+            candidates.setdefault(column.name, set()).update(edges[node], _absent_cells(column))
 
     # A node, the cells that can reach it, and those of them that a test above wants tried.
-    stack: list[tuple[int, Cells, Cells]] = [(0, candidates, {})]
+    stack: list[tuple[int, Candidates, Candidates]] = [(0, candidates, {})]
     while stack:
-        at, possible, wanted = stack.pop()
-        test, index, yes, no, threshold = nodes[at]
+        node, possible, wanted = stack.pop()
+        test, index, yes, no, threshold = nodes[node]
         if test == LEAF:
             row = {name: next(iter(cells)) for name, cells in possible.items()}
-            yield at, row
+            yield node, row
             for name, cells in wanted.items():
                 for cell in cells:
                     row[name] = cell
-                    yield at, row
+                    yield node, row
             continue
         name = columns[index].name
         cells = possible[name]
-        passing = cells & edges[at] if test == ONE_OF else _passing(cells, test, threshold)
-        tried = cells & edges[at].union(_strangers(columns[index]), wanted.get(name, ()))
+        passing = cells & edges[node] if test == ONE_OF else _passing(cells, test, threshold)
+        tried = cells & edges[node].union(_absent_cells(columns[index]), wanted.get(name, ()))
         for child, reaching in ((no, cells - passing), (yes, passing)):
             if reaching:
                 stack.append(
@@ -55,7 +57,7 @@ def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, dict[st
 
 
 def _levels(tree: Tree, node: int, column: Column) -> set[Any]:
-    return {column.levels[code - 1] if code else None for code in tree.members_of(node).tolist()}
+    return {column.texts[code] for code in tree.members_of(node).tolist()}
 
 
 def _values(column: Column, threshold: float) -> set[Any]:
@@ -66,7 +68,7 @@ def _values(column: Column, threshold: float) -> set[Any]:
     return {threshold, above}
 
 
-def _strangers(column: Column) -> tuple[Any, ...]:
+def _absent_cells(column: Column) -> tuple[Any, ...]:
     """The cells that fall through to a rule's last line."""
     return (None, _UNSEEN_LEVEL) if column.kind == "category" else (math.nan,)
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import manifest
-from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME, rule_names
+from chefboost_like.rules.render import RULE_NAME, rule_names
 from chefboost_like.rules.swap import live_copy, read_live
 from chefboost_like.wording import listed
+lazy from chefboost_like.rules.edits.folder import with_edits
 
 _log = logging.getLogger(__name__)
 
@@ -21,11 +22,9 @@ def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
     else:
         message = "A run has not finished replacing the files of %s. Using its new model, in %s."
         _log.warning(message, folder, live_copy(folder))
-    changed = {n: text for n, text in sources.items() if manifest.digest(text) != saved.digests[n]}
+    changed = saved.changed(sources)
     if not changed:
         return saved.model, ()
-    from chefboost_like.rules.edits.folder import with_edits
-
     model, edited = with_edits(saved, changed, folder)
     if edited:
         _log.warning("Using the edited rules in %s of %s.", listed(edited), folder)
@@ -35,7 +34,8 @@ def read_folder(folder: Path) -> tuple[Ensemble, tuple[str, ...]]:
 def _notice_strays(folder: Path, saved: manifest.Manifest) -> None:
     """A file added beside the rule files, under a name like theirs, looks as if it counted."""
     names = (path.name for path in folder.glob("rules*.py"))
-    if strays := sorted(set(filter(RULE_NAME.fullmatch, names)) - saved.digests.keys()):
+    strays = sorted(set(filter(RULE_NAME.fullmatch, names)) - saved.digests.keys())
+    if strays:
         message = "Not using %s of %s: a model has only the rule files that training wrote. %s"
         _log.warning(message, listed(strays), folder, "Move the rules into one of those.")
 
@@ -48,7 +48,7 @@ def _snapshot(folder: Path) -> tuple[manifest.Manifest, dict[str, bytes]]:
         try:
             names = rule_names(saved.model)
             live = live_copy(folder)
-            names += [n for n in PACKAGE_FILES if n in saved.digests and (live / n).exists()]
+            names += [n for n in saved.code if n in saved.digests and (live / n).exists()]
             sources = {name: _read(folder, name) for name in names}
         except FolderError:
             if _read(folder, manifest.NAME) == content:

@@ -10,14 +10,11 @@ The next run repeats steps 3 to 5 if it finds a commit file. No folder is rename
 outside is touched, so this works on a mount point and in a container image's lower layer.
 """
 
-import ctypes
-import errno
 import filecmp
 import json
 import logging
 import os
 import shutil
-import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,6 +22,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from chefboost_like.errors import FolderError
+from chefboost_like.table.atomic import flush, replacing
 
 _log = logging.getLogger(__name__)
 
@@ -34,8 +32,6 @@ _COMMIT = ".commit"  # lists the old files
 _TEMPORARY = ".temporary"
 _PACKAGE = "__init__.py"
 _MANIFEST = "model.json"
-# Above this many files, one flush of the whole file system is quicker than a flush of each.
-_MANY_FILES = 50
 _STAND_IN = f'''\
 """A run is replacing this folder's files, or was stopped while it did. The next one finishes that.
 
@@ -83,12 +79,16 @@ def staging_in(folder: Path, *, force: bool = False) -> Iterator[Path]:
 def commit(folder: Path, outdated: Collection[str]) -> None:
     """Make the staged files the model. They replace the `outdated` ones as `staging_in` ends."""
     staging = folder / _STAGING
-    (staging / _TEMPORARY).write_text(json.dumps(sorted(outdated)), "utf-8")
-    _flush(list(staging.iterdir()))
-    _flush([staging, folder])
+    flush(list(staging.iterdir()))
+    flush([staging, folder])
     with suppress(OSError):  # the parent may be read-only, and then the folder is not new
-        _flush([folder.parent])
-    (staging / _TEMPORARY).replace(staging / _COMMIT)
+        flush([folder.parent])
+    try:
+        with replacing(staging / _COMMIT) as file:
+            file.write(json.dumps(sorted(outdated)).encode())
+    except OSError:
+        if not _is_committed(folder):  # or else only a flush failed, which `_move_in` repeats
+            raise
 
 
 def live_copy(folder: Path) -> Path:
@@ -145,12 +145,10 @@ def _replaced(folder: Path) -> set[str]:
 
 def _move_in(folder: Path) -> None:
     staging = folder / _STAGING
-    _flush([staging])
+    flush([staging])
     (staging / _TEMPORARY).unlink(missing_ok=True)
-    (staging / _TEMPORARY).write_bytes(_STAND_IN)
-    _flush([staging / _TEMPORARY])
-    (staging / _TEMPORARY).replace(folder / _PACKAGE)
-    _flush([folder])
+    with replacing(folder / _PACKAGE, drafts=staging) as file:
+        file.write(_STAND_IN)
 
     # The manifest goes first and returns last. An import that is under way checks that it stayed.
     (folder / _MANIFEST).unlink(missing_ok=True)
@@ -165,7 +163,7 @@ def _move_in(folder: Path) -> None:
     for names in (_staged(folder) - {_MANIFEST, _PACKAGE}, [_MANIFEST], [_PACKAGE]):
         _place(folder, names)
     (staging / _COMMIT).unlink()
-    _flush([staging])
+    flush([staging])
 
 
 def _place(folder: Path, names: Collection[str]) -> None:
@@ -177,9 +175,9 @@ def _place(folder: Path, names: Collection[str]) -> None:
             os.link(staging / name, temporary)
         except OSError:  # the file system has no hard links
             shutil.copyfile(staging / name, temporary)
-            _flush([temporary])
+            flush([temporary])
         temporary.replace(folder / name)
-    _flush([folder])
+    flush([folder])
 
 
 def _check_not_edited(folder: Path) -> None:
@@ -195,22 +193,3 @@ def _check_not_edited(folder: Path) -> None:
                 f"{path} was edited after a run had stopped while replacing the folder's files. "
                 "Move it elsewhere, or overwrite it with --force."
             )
-
-
-def _flush(paths: list[Path]) -> None:
-    """Wait until some files or folders of one file system are on the disk."""
-    at_once = sys.platform == "linux" and len(paths) > _MANY_FILES
-    for path in paths[:1] if at_once else paths:
-        if sys.platform == "win32" and path.is_dir():
-            continue  # Windows cannot open a folder
-        handle = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
-        try:
-            if not at_once:
-                os.fsync(handle)
-            elif ctypes.CDLL(None, use_errno=True).syncfs(handle):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # some network file systems cannot flush a folder
-                raise
-        finally:
-            os.close(handle)

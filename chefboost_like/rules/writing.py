@@ -12,8 +12,13 @@ from chefboost_like.model.tree import Tree
 from chefboost_like.rules import manifest
 from chefboost_like.rules.edits.source import prose_digest, prose_of
 from chefboost_like.rules.importer import Importer
-from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
+from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME, Renderer, rule_name
 from chefboost_like.rules.swap import commit, staging_in
+lazy from chefboost_like.rules.edits.folder import holding_work
+
+_log = logging.getLogger(__name__)
+
+_LISTED = 5  # files that a message names, so that it stays short
 
 
 class WorkInTheWay(FolderError):
@@ -27,9 +32,6 @@ class WorkInTheWay(FolderError):
         return f"{self.fault} Choose another folder with --out, or overwrite it with --force."
 
 
-_log = logging.getLogger(__name__)
-
-
 class FolderWriter:
     """A rule folder in the making. The real folder does not change until `finish`."""
 
@@ -39,6 +41,7 @@ class FolderWriter:
         self._force = force
         self._digests: dict[str, str] = {}
         self._prose: dict[str, str] = {}
+        self._tests: list[str] = []
         self._trees = 0
         self._parsed: dict[bytes, manifest.Manifest] = {}
         # Refuse before training, not after.
@@ -71,7 +74,8 @@ class FolderWriter:
     def finish(self, model: Ensemble) -> None:
         for name, text in self._renderer.package_files().items():
             self._write(name, text)
-        saved = manifest.Manifest(model, self._digests, self._renderer.fixed_code(), self._prose)
+        code = self._renderer.fixed_code()
+        saved = manifest.Manifest(model, self._digests, code, self._prose, self._tests)
         (self._staging / manifest.NAME).write_bytes(manifest.dump(saved))
         commit(self._folder, self._outdated([*self._digests, manifest.NAME]))
 
@@ -81,6 +85,8 @@ class FolderWriter:
         path.write_bytes(content)
         self._digests[name] = manifest.digest(content)
         self._prose[name] = prose_digest(*prose_of(content))
+        if RULE_NAME.fullmatch(name):
+            self._tests.append(self._renderer.tests_digest(text))
         return path
 
     def _outdated(self, coming: Collection[str]) -> set[str]:
@@ -88,24 +94,29 @@ class FolderWriter:
         folder = self._folder
         present = {entry.name for entry in folder.iterdir()}
         saved = self._saved() if manifest.NAME in present else None
-        ours, edited = set(), set()
+        ours = set()
+        edited = set()
         if saved:
             ours = present & saved.digests.keys()
             edited = _holding_work(folder, ours, saved)
             ours.add(manifest.NAME)
         in_the_way = present & set(coming) - ours
-        if blocked := [name for name in in_the_way | edited if (folder / name).is_dir()]:
+        blocked = [name for name in in_the_way | edited if (folder / name).is_dir()]
+        if blocked:
             raise FolderError(f"{folder / blocked[0]} is a folder, where a file must go. Move it.")
         for names, why in ((edited, "edited since training"), (in_the_way, "not written by boost")):
             if names and not self._force:
-                shown = ", ".join(sorted(names)[:5]) + (", ..." if len(names) > 5 else "")
+                shown = ", ".join(sorted(names)[:_LISTED]) + (
+                    ", ..." if len(names) > _LISTED else ""
+                )
                 raise WorkInTheWay(f"{folder} holds work that would be lost ({why}): {shown}.")
         return ours
 
     def _saved(self) -> manifest.Manifest | None:
         path = self._folder / manifest.NAME
         try:
-            if (content := path.read_bytes()) not in self._parsed:
+            content = path.read_bytes()
+            if content not in self._parsed:
                 self._parsed = {content: manifest.parse(content, path)}
             return self._parsed[content]
         except FolderError as error:
@@ -122,13 +133,9 @@ class FolderWriter:
 def _holding_work(folder: Path, names: Collection[str], saved: manifest.Manifest) -> set[str]:
     """The files that have changed since they were written, in more than their layout."""
     files = {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
-    changed = {n: text for n, text in files.items() if manifest.digest(text) != saved.digests[n]}
-    work = set(names) - files.keys()
-    if changed:
-        from chefboost_like.rules.edits.folder import holding_work
-
-        work |= holding_work(saved, changed)
-    return work
+    changed = saved.changed(files)
+    folders = set(names) - files.keys()
+    return folders | holding_work(saved, changed) if changed else folders
 
 
 @contextmanager
@@ -144,12 +151,11 @@ def writing_folder(folder: Path, *, force: bool = False) -> Iterator[FolderWrite
     except BrokenPipeError:
         raise
     except OSError as error:
-        cause = (
-            f"{error.strerror} ({error.filename})" if error.filename else error.strerror or error
-        )
-        raise FolderError(
-            f"Cannot write to {folder}: {cause}. Nothing in it was changed."
-        ) from error
+        cause = error.strerror or error
+        if error.filename:
+            cause = f"{error.strerror} ({error.filename})"
+        message = f"Cannot write to {folder}: {cause}. Nothing in it was changed."
+        raise FolderError(message) from error
 
 
 def save(model: Ensemble, folder: Path, *, force: bool = False) -> None:

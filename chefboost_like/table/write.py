@@ -2,10 +2,7 @@
 
 import gzip
 import io
-import os
 import re
-import secrets
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,13 +15,20 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pyarrow.parquet as pq
+lazy from openpyxl import Workbook
+lazy from openpyxl.cell import WriteOnlyCell
 
 from chefboost_like.errors import TableError
+from chefboost_like.table.atomic import replacing
 from chefboost_like.table.read.content import arrow_reader, is_same_file
 from chefboost_like.table.table import as_cells
 
-_BATCH_ROWS = 100_000
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767  # Excel's limits
+_BATCH_ROWS = 100_000  # turned into text at a time, to bound the memory
+_GZIP_LEVEL = 3  # higher levels take much longer, for files that are little smaller
+_SHEET_ROWS = 1_048_576  # this and the next two are Excel's limits
+_SHEET_COLUMNS = 16_384
+_SHEET_CELL = 32_767
 _SHEET_DIGITS = 15  # of a number that a spreadsheet keeps
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 # Signed amounts and bare dashes start like formulas, but hold nothing that could be run.
@@ -51,7 +55,7 @@ def write_batches(batches: Iterable[Mapping[str, Any]], path: Path | None) -> No
         if not name.endswith(".gz"):
             _write(tables, file, suffix)
             return
-        with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+        with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as packed:
             _write(tables, packed, suffix)
 
 
@@ -63,8 +67,15 @@ def write_text(text: str, path: Path) -> None:
 @contextmanager
 def _writing(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with _replacing(path.expanduser()) as file:
-            yield file
+        real = path.expanduser()
+        if is_same_file(real, sys.stdout):  # as /dev/stdout is, when it is sent to a file
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.flush()
+        else:
+            is_special = real.exists() and not real.is_file()  # a pipe or a device stays one
+            with real.open("wb") if is_special else replacing(real.resolve()) as file:
+                yield file
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -80,31 +91,6 @@ def _as_arrow(values: Any) -> Any:
     return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if is_same_file(path, sys.stdout):  # as /dev/stdout is, when it is sent to a file
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.flush()
-        return
-    if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
-        with path.open("wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def _write(tables: Iterator[Any], file: Any, suffix: str) -> None:
     if suffix in (".parquet", ".parq", ".pq"):
         _write_parquet(tables, file)
@@ -117,8 +103,6 @@ def _write(tables: Iterator[Any], file: Any, suffix: str) -> None:
 
 def _write_parquet(tables: Iterator[Any], file: Any) -> None:
     """A column's type is known only after the last batch, so batches wait in a temporary file."""
-    import pyarrow.parquet as pq
-
     schemas = []
     packed = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with tempfile.TemporaryFile() as waiting:
@@ -205,8 +189,6 @@ def _text_fields(text: Any) -> Any:
 
 
 def _write_workbook(tables: Iterator[Any], file: Any) -> None:
-    from openpyxl import Workbook
-
     held = []  # a sheet is small, and a refusal is better before the slow writing than after
     for table in tables:
         held.append(table)
@@ -228,8 +210,6 @@ def _write_workbook(tables: Iterator[Any], file: Any) -> None:
 
 def _sheet_cell(sheet: Any, value: Any) -> Any:
     """A cell whose type is stated, so that text is never a formula and floats keep every digit."""
-    from openpyxl.cell import WriteOnlyCell
-
     if value is None or isinstance(value, bool) or _is_plain_date(value):
         return value
     text = _visible(str(value).replace("\r\n", "\n"))

@@ -64,7 +64,7 @@ def predict(row):
     return score(row)
 
 
-def _with_new_tests(saved, changed, name):
+def _with_new_tests(changed, name):
     """Only the library can turn any rules into a tree, and count the rows of its leaves."""
     advice = (
         f"A rule in {FOLDER / name} has changed in more than its value, so "
@@ -75,16 +75,26 @@ def _with_new_tests(saved, changed, name):
         from chefboost_like.rules.edits.folder import edited_json
     except ImportError:
         raise RuntimeError(f"{advice} Or install chefboost_like here.") from None
-    edited = edited_json(saved, changed, FOLDER)
+    edited = edited_json(json.loads(_SAVED), changed, FOLDER)
     warnings.warn(advice, stacklevel=1)
     return edited
 
 
 @cache
 def _explainer():
-    files = {Path(file.__file__).name: (_SOURCES[file.__name__], vars(file)) for file in _files}
-    saved = _load("changes").with_edits(json.loads(_SAVED), files, _with_new_tests)
-    return _load("shapley").Reasons(saved)
+    """The trees of model.json, with any edits to the rule files."""
+    shapley = _load("shapley")
+    saved = json.loads(_SAVED)
+    names = [Path(file.__file__).name for file in _files]
+    changed = {}
+    for name, file in zip(names, _files, strict=True):
+        if shapley.digest(_SOURCES[file.__name__]) != saved["files"][name]:
+            changed[name] = _SOURCES[file.__name__]
+    for name, source in changed.items():
+        number = names.index(name)
+        if not shapley.take_values(saved, number, source, vars(_files[number])):
+            return shapley.Reasons(_with_new_tests(changed, name))
+    return shapley.Reasons(saved)
 
 
 def reasons(row):

@@ -1,6 +1,7 @@
-"""Exact SHAP contributions for the trees of model.json, with the standard library alone.
+"""A rule package's reasons: exact SHAP contributions, with the standard library alone.
 
 Every rule folder holds a copy of this file, and `boost explain` compiles the same functions.
+They run on the trees of model.json, with the values that the rule files now return.
 
 A row whose column is unknown goes down both sides of a test, in the shares that training rows did.
 If each column is known with chance t, a leaf's weight is a product with one factor per column:
@@ -13,16 +14,25 @@ from 0 to 1, of the gain from knowing the column. That is a polynomial in t, so 
 quadrature gives it exactly, and one pass down and up a tree serves all of its columns.
 """
 
+import ast
+import hashlib
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 _LEAF, _AT_MOST, _ABOVE, _IS_MISSING, _ONE_OF = range(5)
 _TESTS = {"<=": _AT_MOST, ">": _ABOVE, "gap": _IS_MISSING, "in": _ONE_OF}
+_NEWTON_STEPS = 8  # each doubles the digits of a quadrature point, so this is ample
+# A token is a string, an indented keyword, or a run of other signs. Comments are passed over.
+_TOKEN = re.compile(
+    r"""#.*|^( *return) .*|^( *if )|("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|([^\s,"'#]+)""",
+    re.MULTILINE,
+)
 
 
-class Node(NamedTuple):
+class FlatNode(NamedTuple):
     """Positions count from the tree's root. A test's `yes` side is the next node."""
 
     test: int
@@ -47,30 +57,59 @@ class Span(NamedTuple):
     points: int
 
 
-class Forest:
+class FlatTrees:
     """Trees in model.json's form, laid out in flat lists."""
 
     def __init__(self, trees: Sequence[Sequence[Sequence[Any]]], outputs: int) -> None:
         self.base = [0.0] * outputs
         self.spans: list[Span] = []
-        self.nodes: list[Node] = []
+        self.nodes: list[FlatNode] = []
         self.members: list[int] = []
         self.points: list[float] = []
         self.weights: list[float] = []
         for number, entries in enumerate(trees):
             self._add(entries, number % outputs)
-        self.room = max((span.stop - span.start) * span.points for span in self.spans)
+        self.scratch_size = max((span.stop - span.start) * span.points for span in self.spans)
 
     def parts(self) -> tuple[list[Any], ...]:
         """The first arguments of `add_contributions`."""
         return self.spans, self.nodes, self.members, self.points, self.weights
 
     def _add(self, entries: Sequence[Sequence[Any]], output: int) -> None:
-        fields, mean, degree = _lay_out(entries, self.members)
+        no_sides = _no_sides(entries)
+        nodes: list[FlatNode] = []
+        mean = 0.0
+        degree = 0  # of the tree's polynomials
+        # For a node: its share, `kept`, its share of all rows, and `earlier` for each column.
+        paths = {0: (1.0, 1.0, 1.0, dict[int, int]())}
+        for index, (_, value, *split) in enumerate(entries):
+            share, kept, reach, last = paths.pop(index)
+            if not split:
+                nodes.append(FlatNode(_LEAF, 0, 0, 0, 0, 0, 0.0, value, share, kept))
+                mean += reach * value
+                degree = max(degree, len(last) - 1)
+                continue
+            column, sign, operand = split
+            no = no_sides[index]
+            earlier = last.get(column, 0)
+            start = len(self.members)
+            self.members += operand if sign == "in" else ()
+            test = (_TESTS[sign], column, no, earlier, start, len(self.members))
+            nodes.append(FlatNode(*test, 0.0 if sign == "in" else operand, 0.0, share, kept))
+            passing = yes_share(entries[index + 1][0], entries[no][0])
+            for side, part in ((index + 1, passing), (no, 1 - passing)):
+                paths[side] = (
+                    part,
+                    nodes[earlier].kept * part,
+                    reach * part,
+                    last | {column: side},
+                )
         points, weights = _quadrature(degree // 2 + 1)
         start = len(self.nodes)
-        self.spans.append(Span(output, start, start + len(fields), len(self.points), len(points)))
-        self.nodes += [Node._make([*node[:7], node[7] - mean, *node[8:]]) for node in fields]
+        self.spans.append(Span(output, start, start + len(nodes), len(self.points), len(points)))
+        self.nodes += [
+            node if node.test else node._replace(value=node.value - mean) for node in nodes
+        ]
         self.points += points
         self.weights += weights
         self.base[output] += mean
@@ -82,51 +121,29 @@ def yes_share(yes: int, no: int) -> float:
 
 
 def _no_sides(entries: Sequence[Sequence[Any]]) -> dict[int, int]:
-    sides, waiting = {}, []
-    for at, entry in enumerate(entries):
+    sides = {}
+    waiting = []
+    for index, entry in enumerate(entries):
         if len(entry) > 2:
-            waiting.append(at)
+            waiting.append(index)
         elif waiting:
-            sides[waiting.pop()] = at + 1
+            sides[waiting.pop()] = index + 1
     return sides
-
-
-def _lay_out(
-    entries: Sequence[Sequence[Any]], members: list[int]
-) -> tuple[list[list[Any]], float, int]:
-    """Each node's fields, the tree's mean, and the degree of its polynomials."""
-    sides, fields = _no_sides(entries), list[list[Any]]()
-    mean, degree = 0.0, 0
-    paths = {0: (1.0, 1.0, 1.0, dict[int, int]())}
-    for at, (_, value, *split) in enumerate(entries):
-        share, kept, reach, last = paths.pop(at)
-        if not split:
-            fields.append([_LEAF, 0, 0, 0, 0, 0, 0.0, value, share, kept])
-            mean, degree = mean + reach * value, max(degree, len(last) - 1)
-            continue
-        column, sign, operand = split
-        no, earlier, start = sides[at], last.get(column, 0), len(members)
-        members += operand if sign == "in" else ()
-        test = [_TESTS[sign], column, no, earlier, start, len(members)]
-        fields.append([*test, 0.0 if sign == "in" else operand, 0.0, share, kept])
-        passing = yes_share(entries[at + 1][0], entries[no][0])
-        for side, part in ((at + 1, passing), (no, 1 - passing)):
-            paths[side] = (part, fields[earlier][-1] * part, reach * part, {**last, column: side})
-    return fields, mean, degree
 
 
 @cache
 def _quadrature(count: int) -> tuple[list[float], list[float]]:
     """Gauss-Legendre points and weights on (0, 1), by Newton's method."""
-    points, weights = [], []
+    points = []
+    weights = []
     for index in range(count):
         x = math.cos(math.pi * (index + 0.75) / (count + 0.5))
-        for _ in range(8):
-            lower, value = 1.0, x
+        for _ in range(_NEWTON_STEPS):
+            legendre = [1.0, x]  # the polynomials at x, by degree
             for n in range(2, count + 1):
-                lower, value = value, ((2 * n - 1) * x * value - (n - 1) * lower) / n
-            slope = count * (lower - x * value) / (1 - x * x)
-            x -= value / slope
+                legendre.append(((2 * n - 1) * x * legendre[-1] - (n - 1) * legendre[-2]) / n)
+            slope = count * (legendre[-2] - x * legendre[-1]) / (1 - x * x)
+            x -= legendre[-1] / slope
         points.append((1 - x) / 2)
         weights.append(1 / ((1 - x * x) * slope * slope))
     return points, weights
@@ -146,7 +163,7 @@ def add_contributions(
     mass: Any,
     totals: Any,
 ) -> None:
-    """Add to totals[row][output][column] for cells[row][column]. `follows` and `mass` are room."""
+    """Add to totals[row][output][column] for cells[row][column]. `follows` and `mass`: scratch."""
     for span in spans:
         tree = nodes[span.start : span.stop]
         ts = points[span.first_point : span.first_point + span.points]
@@ -163,12 +180,13 @@ def passes(node: Any, members: Any, cell: float) -> bool:
         return cell > node.threshold
     if node.test == _IS_MISSING:
         return cell != cell
-    at, count = node.start, node.stop - node.start
+    index = node.start
+    count = node.stop - node.start
     while count > 1:
         half = count // 2
-        at += half * (members[at + half] <= cell)
+        index += half * (members[index + half] <= cell)
         count -= half
-    return count > 0 and members[at] == cell
+    return count > 0 and members[index] == cell
 
 
 def descend(tree: Any, members: Any, ts: Any, cells: Any, follows: Any, mass: Any) -> None:
@@ -177,19 +195,24 @@ def descend(tree: Any, members: Any, ts: Any, cells: Any, follows: Any, mass: An
     follows[0] = True
     for k in range(n):
         mass[k] = 1.0
-    for at in range(len(tree)):
-        node = tree[at]
+    for index in range(len(tree)):
+        node = tree[index]
         if node.test == _LEAF:
-            for k in range(at * n, at * n + n):
+            for k in range(index * n, index * n + n):
                 mass[k] *= node.value
             continue
         known = follows[node.earlier]
         yes = known and passes(node, members, cells[node.column])
-        taken, other = (at + 1, node.no) if yes else (node.no, at + 1)
-        follows[taken], follows[other] = known, False
-        before, kept, share = tree[node.earlier].kept, tree[taken].kept, tree[taken].share
+        taken = index + 1 if yes else node.no
+        other = node.no if yes else index + 1
+        follows[taken] = known
+        follows[other] = False
+        before = tree[node.earlier].kept
+        kept = tree[taken].kept
+        share = tree[taken].share
         for k in range(n):
-            t, whole = ts[k], mass[at * n + k]
+            t = ts[k]
+            whole = mass[index * n + k]
             if known:
                 share = (kept * (1 - t) + t) / (before * (1 - t) + t)
             mass[taken * n + k] = whole * share
@@ -199,38 +222,33 @@ def descend(tree: Any, members: Any, ts: Any, cells: Any, follows: Any, mass: An
 def ascend(tree: Any, ts: Any, ws: Any, follows: Any, mass: Any, totals: Any) -> None:
     """Sum the leaves upward. Each test corrects what the last test of its column credited."""
     n = len(ts)
-    for at in range(len(tree) - 1, -1, -1):
-        node = tree[at]
+    for index in range(len(tree) - 1, -1, -1):
+        node = tree[index]
         if node.test == _LEAF:
             continue
-        taken, other = (at + 1, node.no) if follows[at + 1] else (node.no, at + 1)
+        taken = index + 1 if follows[index + 1] else node.no
+        other = node.no if follows[index + 1] else index + 1
         for k in range(n):
-            mass[at * n + k] = mass[taken * n + k] + mass[other * n + k]
+            mass[index * n + k] = mass[taken * n + k] + mass[other * n + k]
         if follows[taken]:
-            before, kept, gain = tree[node.earlier].kept, tree[taken].kept, 0.0
+            before = tree[node.earlier].kept
+            kept = tree[taken].kept
+            gain = 0.0
             for k in range(n):
                 t = ts[k]
                 gain += ws[k] * (
                     mass[taken * n + k] * (1 - kept) / (kept * (1 - t) + t)
                     - mass[other * n + k] / (1 - t)
-                    - mass[at * n + k] * (1 - before) / (before * (1 - t) + t)
+                    - mass[index * n + k] * (1 - before) / (before * (1 - t) + t)
                 )
             totals[node.column] += gain
 
 
-def _additive(saved: Mapping[str, Any]) -> Iterator[Any]:
-    """Trees that add up to the scores. One that votes becomes a tree for each label."""
-    classes = len(saved["schema"]["labels"])
-    if "weights" not in saved:
-        yield from saved["trees"]
-        return
-    for weight, entries in zip(saved["weights"], saved["trees"], strict=True):
-        for output in range(classes or 1):
-            tree, shares = [list(entry) for entry in entries], iter(saved.get("shares", ()))
-            for leaf in (entry for entry in tree if len(entry) == 2):
-                vote = leaf[1] == output if classes else leaf[1]
-                leaf[1] = weight * (next(shares)[output] if "shares" in saved else vote)
-            yield tree
+def vote(value: Any, shares: Any, output: Any, classes: int) -> Any:
+    """What a leaf that holds a whole answer gives to one score. This takes arrays too."""
+    if shares is not None:
+        return shares
+    return value == output if classes else value
 
 
 class Reasons:
@@ -238,40 +256,105 @@ class Reasons:
 
     def __init__(self, saved: Mapping[str, Any]) -> None:
         outputs = len(saved["schema"]["labels"]) if saved["link"] in ("softmax", "shares") else 1
-        self._forest = Forest(list(_additive(saved)), outputs)
-        leaves = (at for at, entry in enumerate(saved["trees"][0]) if len(entry) == 2)
+        leaves = (index for index, entry in enumerate(saved["trees"][0]) if len(entry) == 2)
         self._shares = dict(zip(leaves, saved.get("shares", ()), strict=False))
         self._columns = saved["schema"]["columns"]
         self._codes = [
             {level: code for code, level in enumerate([None, *column.get("levels", ())])}
             for column in self._columns
         ]
+        trees = list(self._additive(saved)) if "weights" in saved else saved["trees"]
+        self._trees = FlatTrees(trees, outputs)
 
     def __call__(self, row: Mapping[str, Any], output: int = 0) -> list[tuple[str, float]]:
         """Each used column and its contribution to one score, strongest first."""
-        cells = self._cells(row)
-        spans, *parts = self._forest.parts()
+        spans, *parts = self._trees.parts()
         spans = [span for span in spans if span.output == output]
-        room, totals = self._forest.room, [0.0] * len(cells)
-        arguments = spans, *parts, [cells], [False] * room, [0.0] * room, [{output: totals}]
-        add_contributions(*arguments)
-        found = [
-            (column["name"], total)
-            for column, total in zip(self._columns, totals, strict=True)
-            if column["kind"] != "unused"
-        ]
+        size = self._trees.scratch_size
+        totals = [0.0] * len(self._columns)
+        arguments = (spans, *parts, [self._cells(row)], [False] * size, [0.0] * size)
+        add_contributions(*arguments, totals=[{output: totals}])  # type: ignore[misc]
+        pairs = zip(self._columns, totals, strict=True)
+        found = [(column["name"], total) for column, total in pairs if column["kind"] != "unused"]
         return sorted(found, key=lambda reason: -abs(reason[1]))
 
     def shares(self, row: Mapping[str, Any]) -> list[float]:
         """For a model of one tree, each label's share of the training rows in the row's leaf."""
-        cells, at = self._cells(row), 0
-        while (node := self._forest.nodes[at]).test != _LEAF:
-            at = at + 1 if passes(node, self._forest.members, cells[node.column]) else node.no
-        return list(self._shares[at])
+        cells = self._cells(row)
+        index = 0
+        while index not in self._shares:
+            node = self._trees.nodes[index]
+            index = index + 1 if passes(node, self._trees.members, cells[node.column]) else node.no
+        return list(self._shares[index])
+
+    def _additive(self, saved: Mapping[str, Any]) -> Iterator[Any]:
+        """Each weighted tree as one tree for each score."""
+        classes = len(saved["schema"]["labels"])
+        for weight, entries in zip(saved["weights"], saved["trees"], strict=True):
+            for output in range(classes or 1):
+                tree = [list(entry) for entry in entries]
+                for index, entry in enumerate(tree):
+                    if len(entry) == 2:
+                        share = self._shares[index][output] if self._shares else None
+                        entry[1] = weight * vote(entry[1], share, output, classes)
+                yield tree
 
     def _cells(self, row: Mapping[str, Any]) -> list[Any]:
-        return [
-            codes.get(cell, -1) if column["kind"] == "category" else cell
-            for column, codes in zip(self._columns, self._codes, strict=True)
-            for cell in [row.get(column["name"])]
-        ]
+        cells = []
+        for column, codes in zip(self._columns, self._codes, strict=True):
+            cell = row.get(column["name"])
+            cells.append(codes.get(cell, -1) if column["kind"] == "category" else cell)
+        return cells
+
+
+def digest(content: bytes) -> str:
+    """A checkout that changes the line endings keeps the digest."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def tests_digest(code: str) -> str:
+    """A digest of findDecision and its sets, without the values that it returns.
+
+    It is the same for code as training writes it and as `ast.unparse` does, since parsing every
+    file would slow training.
+    """
+    tokens = _TOKEN.findall(code)
+    parts = (
+        _requoted(text) if text else returns or ifs or signs for returns, ifs, text, signs in tokens
+    )
+    return digest("".join(parts).encode())
+
+
+@lru_cache(maxsize=1 << 16)
+def _requoted(text: str) -> str:
+    return ascii(ast.literal_eval(text) if "\\" in text else text[1:-1])
+
+
+def take_values(saved: dict[str, Any], number: int, source: bytes, names: dict[str, Any]) -> bool:
+    """Give a tree the values that its file returns. False if more than those or its layout is new.
+
+    `names` is the file's namespace. The file has been imported, so no other code runs here.
+    """
+    module = ast.parse(source).body
+    functions = [node for node in module if getattr(node, "name", "") == "findDecision"]
+    for function in functions:
+        if isinstance(function, ast.FunctionDef) and ast.get_docstring(function) is not None:
+            del function.body[0]
+    sets = [text for text in map(ast.unparse, module) if text.startswith("LEVELS_")]
+    code = "\n".join([*map(ast.unparse, functions), *sets])
+    if tests_digest(code) != saved["tests"][number]:
+        return False
+    labels = saved["schema"]["labels"] if saved["link"] == "shares" else ()
+    leaves = [entry for entry in saved["trees"][number] if len(entry) == 2]
+    for index, text in enumerate(re.findall(r"^ *return (.*)", code, re.MULTILINE)):
+        try:
+            value = eval(text, names)
+        except NameError:  # it depends on the row
+            return False
+        if not (value in labels if labels else type(value) in (int, float)):
+            return False
+        value = labels.index(value) if labels else value
+        if "shares" in saved and value != leaves[index][1]:  # a leaf is sure of a new label
+            saved["shares"][index] = [float(label == value) for label in range(len(labels))]
+        leaves[index][1] = value
+    return True

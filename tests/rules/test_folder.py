@@ -18,6 +18,7 @@ from support import GOLF, boost, contents, mixed_table, package
 
 from chefboost_like import BoostError, load, train
 from chefboost_like.rules import manifest, swap
+from chefboost_like.table import atomic
 
 
 @pytest.fixture
@@ -183,7 +184,7 @@ def test_many_files_are_flushed_in_one_call(monkeypatch):
     system = SimpleNamespace(syncfs=at_once.append)
     model = train(GOLF, epochs=100, method="textbook", learning_rate=0.01)
     monkeypatch.setattr(os, "fsync", singly.append)
-    monkeypatch.setattr(swap.ctypes, "CDLL", lambda *_, **__: system)
+    monkeypatch.setattr(atomic.ctypes, "CDLL", lambda *_, **__: system)
     model.save("rules")
     assert len(at_once) == 1 and len(singly) < 20
 

@@ -122,6 +122,7 @@ def test_a_whole_folder_with_every_rule_file_edited_agrees_with_its_package(whol
         ("__init__.py", "range(2)", "range(1)"),
         ("cells.py", "text[:-2]", "text[:-1]"),
         ("shapley.py", "return ", "return not "),
+        ("changes.py", "return ", "return not "),
     ],
 )
 def test_a_change_to_the_fixed_code_is_refused(whole, name, old, new):
@@ -150,4 +151,5 @@ def test_training_continues_from_a_saved_folder_and_into_it(whole):
     before = [function(ROWS.iloc[0]) for function in rule_functions(whole)]
     train(TABLE, init=whole, out=whole, epochs=1)
     assert assert_model_is_its_files(whole).epochs == 3
+    assert not (whole / "changes.py").exists()
     assert [function(ROWS.iloc[0]) for function in rule_functions(whole)[:2]] == before

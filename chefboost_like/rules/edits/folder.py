@@ -11,21 +11,14 @@ from typing import Any
 from chefboost_like.errors import RuleError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import format_1, manifest
-from chefboost_like.rules.edits.counts import questions, with_counts
-from chefboost_like.rules.edits.grammar import Grammar, declared_levels
+from chefboost_like.rules.edits import source
+from chefboost_like.rules.edits.counts import node_keys, with_counts
 from chefboost_like.rules.edits.graph import Unfolded
-from chefboost_like.rules.edits.monotone import lost_claims
+from chefboost_like.rules.edits.monotone import broken_constraints
+from chefboost_like.rules.edits.parser import RuleParser, declared_levels
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
-from chefboost_like.rules.edits.source import (
-    FixedCode,
-    Refusal,
-    code_of,
-    parse,
-    prose_digest,
-    prose_of,
-)
 from chefboost_like.rules.manifest import Manifest
-from chefboost_like.rules.render import PACKAGE_FILES, READER, Renderer, rule_names
+from chefboost_like.rules.render import READER, Renderer, rule_names
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +28,7 @@ def with_edits(
 ) -> tuple[Ensemble, tuple[str, ...]]:
     """The edited model, and the files that say something else than they did."""
     model = saved.model
-    for name in sorted(changed.keys() & PACKAGE_FILES):
+    for name in sorted(changed.keys() & saved.code.keys()):
         with _located(folder / name):
             line = _added_code(changed[name], saved.code[name])
         if line:
@@ -61,18 +54,18 @@ def with_edits(
     edited = []
     for number, (file, written) in files.items():
         with _located(folder / names[number]):
-            after = Grammar(file, columns, model.leaf_labels).unfolded(trees[number].output)
-            before = Grammar(written, columns, model.leaf_labels).unfolded(trees[number].output)
-        idle = _idle_lines(after)
-        if len(idle) > len(_idle_lines(before)):
+            after = RuleParser(file, columns, model.leaf_labels).unfolded(trees[number].output)
+            before = RuleParser(written, columns, model.leaf_labels).unfolded(trees[number].output)
+        unreachable = _unreachable_lines(after)
+        if len(unreachable) > len(_unreachable_lines(before)):
             message = "%s, line %d: no row can reach this return, so it has no effect."
-            _log.warning(message, folder / names[number], idle[0])
-        if questions(after.tree) != questions(before.tree) or NEW_LEVELS in file.constants:
+            _log.warning(message, folder / names[number], unreachable[0])
+        if node_keys(after.tree) != node_keys(before.tree) or NEW_LEVELS in file.constants:
             trees[number] = with_counts(after, list(before.leaves), trees[number], model)
             edited.append(names[number])
     schema = replace(model.schema, columns=tuple(columns))
     edited_model = replace(model, schema=schema, trees=tuple(trees))
-    return _without_lost_claims(edited_model, model, folder), tuple(edited)
+    return _without_broken_constraints(edited_model, model, folder), tuple(edited)
 
 
 def edited_json(saved: Mapping[str, Any], changed: Mapping[str, bytes], folder: Path) -> Any:
@@ -93,37 +86,37 @@ def holding_work(saved: Manifest, changed: Mapping[str, bytes]) -> set[str]:
             if name in numbers:
                 written = _as_trained(renderer, model, numbers[name])
                 return _rule_file(changed[name], saved).has_rules_of(written)
-            return name in PACKAGE_FILES and not _added_code(changed[name], saved.code[name])
-        except Refusal:
+            return name in saved.code and not _added_code(changed[name], saved.code[name])
+        except source.Refusal:
             return False
 
     def has_same_prose(name: str) -> bool:
-        pieces = prose_of(changed[name])
+        pieces = source.prose_of(changed[name])
         if name in saved.prose:
-            return prose_digest(*pieces) == saved.prose[name]
+            return source.prose_digest(*pieces) == saved.prose[name]
         return format_1.is_own_prose(pieces, model)
 
     return {name for name in changed if not (has_same_code(name) and has_same_prose(name))}
 
 
 def _rule_file(content: bytes, saved: Manifest) -> RuleFile:
-    file = RuleFile.of(parse(content))
+    file = RuleFile.of(source.parse(content))
     file.check_reader(saved.code[READER])
     return file
 
 
 def _as_trained(renderer: Renderer, model: Ensemble, number: int) -> RuleFile:
     """The saved tree as code. Only its rules count, since its reader is this release's."""
-    return RuleFile.of(parse(renderer.rule_file(number, model.trees[number])))
+    return RuleFile.of(source.parse(renderer.rule_file(number, model.trees[number])))
 
 
-def _added_code(content: bytes, recorded: FixedCode) -> int | None:
+def _added_code(content: bytes, recorded: source.FixedCode) -> int | None:
     """The line from which a package file has more code. Any other change to it is refused.
 
     Such a change would make the imported package and the model disagree.
     """
-    module = parse(content)
-    code = code_of(module)
+    module = source.parse(content)
+    code = source.code_of(module)
     count = len(recorded.statements)
     recorded.check_statements(code[:count], "Only rule files can be edited.")
     if len(code) > count:
@@ -132,23 +125,23 @@ def _added_code(content: bytes, recorded: FixedCode) -> int | None:
     return None
 
 
-def _without_lost_claims(edited: Ensemble, trained: Ensemble, folder: Path) -> Ensemble:
-    claims = dict(trained.history.monotone)
-    for name in lost_claims(edited, trained):
+def _without_broken_constraints(edited: Ensemble, trained: Ensemble, folder: Path) -> Ensemble:
+    monotone = dict(trained.history.monotone)
+    for name in broken_constraints(edited, trained):
         message = "The edits to %s can break --monotone %s:%s, so the model no longer claims it."
-        _log.warning(message, folder, name, claims.pop(name))
-    return replace(edited, history=replace(edited.history, monotone=claims))
+        _log.warning(message, folder, name, monotone.pop(name))
+    return replace(edited, history=replace(edited.history, monotone=monotone))
 
 
-def _idle_lines(rules: Unfolded) -> list[int]:
-    return [answer.line for answer, leaves in rules.leaves.items() if not leaves]
+def _unreachable_lines(rules: Unfolded) -> list[int]:
+    return [each.line for each, leaves in rules.leaves.items() if not leaves]
 
 
 @contextmanager
 def _located(path: Path) -> Iterator[None]:
     try:
         yield
-    except Refusal as refusal:
-        raise RuleError(f"{path}, line {refusal.line}: {refusal}") from None
+    except source.Refusal as error:
+        raise RuleError(f"{path}, line {error.line}: {error}") from None
     except RecursionError:
         raise RuleError(f"{path} nests too deeply. Write a long elif chain as ifs.") from None

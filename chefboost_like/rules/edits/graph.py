@@ -13,23 +13,23 @@ _MOST_COPIES = 50_000  # of shared branches
 
 
 @dataclass(frozen=True, eq=False)
-class Ask:
+class Branch:
     test: int
     column: int
     operand: Any  # a threshold, or distinct codes
-    yes: Place
-    no: Place
+    yes: GraphNode
+    no: GraphNode
 
 
 @dataclass(frozen=True)
-class Fall:
+class FunctionEnd:
     """The end of the function, where Python would return None."""
 
     line: int
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Return:
     """One value that the source returns."""
 
     value: float
@@ -37,38 +37,40 @@ class Answer:
     within: tuple[str, ...]  # the tests of the `if` blocks around it
 
 
-type Place = Ask | Fall | Answer
+type GraphNode = Branch | FunctionEnd | Return
 
 
 class Unfolded(NamedTuple):
     tree: Tree
-    leaves: dict[Answer, list[int]]  # in the source's order; none if no row can get the answer
+    leaves: dict[Return, list[int]]  # in the source's order; none if no row reaches the return
 
 
-def unfold(root: Place, answers: Iterable[Answer], output: int, line: int) -> Unfolded:
+def unfold(root: GraphNode, returns: Iterable[Return], output: int, line: int) -> Unfolded:
     """Tests that a path has already settled are left out, which keeps the copies few."""
-    builder, seen, copies = TreeBuilder(), set(), 0
-    leaves = {answer: list[int]() for answer in answers}
-    stack: list[tuple[Place, dict[int, Condition], int]] = [(root, {}, 0)]
+    builder = TreeBuilder()
+    seen = set()
+    copies = 0
+    leaves = {each: list[int]() for each in returns}
+    stack: list[tuple[GraphNode, dict[int, Condition], int]] = [(root, {}, 0)]
     while stack:
-        place, known, nesting = stack.pop()
-        if isinstance(place, Fall):
-            raise Refusal(place.line, "some rows get no value. End the function with a return.")
-        if isinstance(place, Answer):
-            leaves[place].append(builder.leaf(place.value))
+        node, known, nesting = stack.pop()
+        if isinstance(node, FunctionEnd):
+            raise Refusal(node.line, "some rows get no value. End the function with a return.")
+        if isinstance(node, Return):
+            leaves[node].append(builder.leaf(node.value))
             continue
-        passing, failing = divide(known.get(place.column), place.test, place.operand)
+        passing, failing = divide(known.get(node.column), node.test, node.operand)
         if not (passing.possible and failing.possible):
-            stack.append((place.yes if passing.possible else place.no, known, nesting))
+            stack.append((node.yes if passing.possible else node.no, known, nesting))
             continue
-        copies += place in seen
-        seen.add(place)
+        if node in seen:
+            copies += 1
+        seen.add(node)
         if copies > _MOST_COPIES or nesting > _MOST_NESTING:
-            raise Refusal(
-                line, "these rules make too large a tree. Move some to another rule file."
-            )
-        operand = {"members" if place.test == ONE_OF else "threshold": place.operand}
-        builder.split(place.test, place.column, **operand)
-        stack.append((place.no, known | {place.column: failing}, nesting))
-        stack.append((place.yes, known | {place.column: passing}, nesting + 1))
+            advice = "Move some to another rule file."
+            raise Refusal(line, f"these rules make too large a tree. {advice}")
+        operand = {"members" if node.test == ONE_OF else "threshold": node.operand}
+        builder.split(node.test, node.column, **operand)
+        stack.append((node.no, known | {node.column: failing}, nesting))
+        stack.append((node.yes, known | {node.column: passing}, nesting + 1))
     return Unfolded(builder.build(output), leaves)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
+from chefboost_like.model.tree import ABOVE, AT_MOST, LEAF, ONE_OF, Tree, passes
 from chefboost_like.rules.conditions import Condition, sides
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.schema import Column
@@ -14,14 +14,14 @@ type Region = dict[int, Condition]  # what some rows have in the other columns
 type Neighbours = tuple[float, float]  # two cells: the score must not fall from first to second
 
 
-def lost_claims(edited: Ensemble, trained: Ensemble) -> list[str]:
+def broken_constraints(edited: Ensemble, trained: Ensemble) -> list[str]:
     """The monotone columns, as the history names them, that the edits leave unproven."""
-    claims = trained.history.monotone
+    monotone = trained.history.monotone
     names = [column.name for column in edited.schema.columns]
-    found = match_names(list(claims), names)
+    found = match_names(list(monotone), names)
     return [
         name
-        for name, way in claims.items()
+        for name, way in monotone.items()
         if not _holds(edited, trained, names.index(found[name]), way)
     ]
 
@@ -49,7 +49,7 @@ def _neighbours(tree: Tree, index: int, column: Column) -> list[Neighbours]:
     if column.kind == "category":
         return list(pairwise(column.order))
     tests = tree.nodes[["test", "column", "threshold"]].tolist()
-    cuts = {cut for test, at, cut in tests if at == index and test in (AT_MOST, ABOVE)}
+    cuts = {cut for test, tested, cut in tests if tested == index and test in (AT_MOST, ABOVE)}
     return [(cut, math.nextafter(cut, math.inf)) for cut in sorted(cuts)]
 
 
@@ -71,23 +71,16 @@ def _leaves(tree: Tree, index: int, cell: float, region: Region) -> Iterator[tup
     """The leaves of the region's rows that have this cell, and the part that each one takes."""
     stack = [(0, region)]
     while stack:
-        at, region = stack.pop()
-        test, column, yes, no, *_ = tree.nodes.item(at)
+        node, region = stack.pop()
+        test, column, yes, no, _, _, threshold, *_ = tree.nodes.item(node)
         if test == LEAF:
-            yield at, region
+            yield node, region
         elif column == index:
-            stack.append((yes if _passes(tree, at, cell) else no, region))
+            passed = (
+                cell in tree.members_of(node) if test == ONE_OF else passes(test, threshold, cell)
+            )
+            stack.append((yes if passed else no, region))
         else:
-            for child, asked in zip((yes, no), sides(tree, at, region.get(column)), strict=True):
+            for child, asked in zip((yes, no), sides(tree, node, region.get(column)), strict=True):
                 if asked.possible:
                     stack.append((child, region | {column: asked}))
-
-
-def _passes(tree: Tree, node: int, cell: float) -> bool:
-    test = tree.nodes["test"].item(node)
-    threshold = tree.nodes["threshold"].item(node)
-    if test == ONE_OF:
-        return cell in tree.members_of(node)
-    if test == IS_MISSING:
-        return False
-    return cell <= threshold if test == AT_MOST else cell > threshold

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from chefboost_like.runtime.changes import digest
+from chefboost_like.runtime.shapley import digest
 
+_SHOWN_LENGTH = 60  # of code in a message, which should fit a line
 _DIGEST_LENGTH = 8  # enough to notice an edit, and short enough to list a hundred
 # Strings are matched only to pass over them, since one may hold a "#".
 _PROSE_OR_STRING = re.compile(
@@ -72,7 +73,7 @@ def parse(content: bytes | str) -> ast.Module:
 def shown(node: ast.AST) -> str:
     """The start of some code, for a message."""
     text = ast.unparse(node).partition("\n")[0]
-    return f"`{text if len(text) <= 60 else text[:57] + '...'}`"
+    return f"`{text if len(text) <= _SHOWN_LENGTH else text[: _SHOWN_LENGTH - 3] + '...'}`"
 
 
 def is_prose(node: ast.AST) -> bool:
@@ -81,13 +82,10 @@ def is_prose(node: ast.AST) -> bool:
     return bare or isinstance(node, ast.Pass)
 
 
-def is_import(node: ast.AST) -> bool:
-    return isinstance(node, ast.Import | ast.ImportFrom)
-
-
 def code_of(module: ast.Module) -> list[ast.stmt]:
     """The statements other than imports, which formatters sort and prune."""
-    return [node for node in module.body if not is_prose(node) and not is_import(node)]
+    others = (node for node in module.body if not isinstance(node, ast.Import | ast.ImportFrom))
+    return [node for node in others if not is_prose(node)]
 
 
 def syntax_digest(*nodes: ast.AST) -> str:

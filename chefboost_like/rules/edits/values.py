@@ -2,21 +2,17 @@
 
 import ast
 import math
-import operator
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from operator import add, mul, neg, pos, sub, truediv
 from typing import Any
 
 from chefboost_like.rules.edits.source import Refusal, shown
 
-_ARITHMETIC: dict[type, Any] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-}
+_UNARY: Mapping[type, Any] = frozendict({ast.USub: neg, ast.UAdd: pos})
+_BINARY: Mapping[type, Any] = frozendict(
+    {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
+)
 
 
 def evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
@@ -38,11 +34,11 @@ def evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
             if "date" not in names:
                 raise Refusal(node, "date() works only in a test of a date column.")
             return _moment(text, evaluate(text, names))
-        case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _ARITHMETIC:
-            return _ARITHMETIC[type(sign)](number(operand, names))
-        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _ARITHMETIC:
+        case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _UNARY:
+            return _UNARY[type(sign)](number(operand, names))
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
             try:
-                return _ARITHMETIC[type(sign)](number(left, names), number(right, names))
+                return _BINARY[type(sign)](number(left, names), number(right, names))
             except ArithmeticError as error:
                 raise Refusal(node, f"{shown(node)} has no value ({error}).") from None
     raise Refusal(node, f'{shown(node)} is not a number, a text, a set or date("2024-12-31").')

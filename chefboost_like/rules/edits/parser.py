@@ -1,7 +1,7 @@
 """Turns the statements of findDecision into a graph of the tests that a tree can make.
 
-`not`, `and`, `or` and `!=` only choose where a test's two answers lead, so a gap or an unseen
-level goes where Python would send it.
+`not`, `and`, `or` and `!=` only choose where a test's two answers lead, so a missing value or an
+unseen level goes where Python would send it.
 """
 
 import ast
@@ -14,7 +14,14 @@ from typing import Any
 
 from chefboost_like.codegen.languages.python import literal
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF
-from chefboost_like.rules.edits.graph import Answer, Ask, Fall, Place, Unfolded, unfold
+from chefboost_like.rules.edits.graph import (
+    Branch,
+    FunctionEnd,
+    GraphNode,
+    Return,
+    Unfolded,
+    unfold,
+)
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import Refusal, is_prose, shown
 from chefboost_like.rules.edits.values import as_number, evaluate, number
@@ -22,20 +29,20 @@ from chefboost_like.runtime.cells import canonical
 from chefboost_like.table.schema import MISSING, UNSEEN, Column, Label
 from chefboost_like.wording import listed
 
-_NEGATED: dict[type, type] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
-_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
+_NEGATED = frozendict({ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is})
+_MIRRORED = frozendict({ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE})
 
 
 def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple[int, list[str]]]:
     """The levels beyond training's that a file declares, for each column's position."""
-    if (table := file.constants.get(NEW_LEVELS)) is None:
-        return
+    table = file.constants.get(NEW_LEVELS, ast.Dict())
     usage = f'{NEW_LEVELS} must look like {{"column": ["level", "level"]}}.'
     if not isinstance(table, ast.Dict) or None in table.keys:
         raise Refusal(table, usage)
     entries = {evaluate(k, {}): v for k, v in zip(table.keys, table.values, strict=True) if k}
     for name, node in entries.items():
-        index, levels = _position(node, name, columns), evaluate(node, {})
+        index = _position(node, name, columns)
+        levels = evaluate(node, {})
         if columns[index].kind != "category" or not isinstance(levels, tuple):
             raise Refusal(node, usage)
         for level in levels:
@@ -48,7 +55,8 @@ def _position(node: ast.expr, name: Any, columns: Sequence[Column]) -> int:
     names = [column.name for column in columns]
     if name not in names:
         raise Refusal(node, f"the model has no column {name!r}.{_hint(str(name), names)}")
-    if (column := columns[names.index(name)]).kind == "unused":
+    column = columns[names.index(name)]
+    if column.kind == "unused":
         raise Refusal(node, f"no rule can test {name!r}, which training left out: {column.note}.")
     return names.index(name)
 
@@ -69,18 +77,17 @@ def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:
     code = column.code_of(level)
     read = canonical(level) if code == UNSEEN else column.texts[code]
     if not isinstance(level, str) or read != level:
-        raise Refusal(
-            node,
-            f"{level!r} would never match: in column {column.name!r} such a cell is read as "
-            f"{literal(read)}. Write that.",
-        )
+        reason = f"in column {column.name!r} such a cell is read as {literal(read)}"
+        raise Refusal(node, f"{level!r} would never match: {reason}. Write that.")
 
 
-class Grammar:
+class RuleParser:
     def __init__(self, file: RuleFile, columns: Sequence[Column], labels: Sequence[Label]) -> None:
         """With `labels`, a rule returns one of them. Otherwise it returns a number."""
-        self._file, self._columns, self._labels = file, columns, labels
-        self._answers: list[Answer] = []  # from the last to the first
+        self._file = file
+        self._columns = columns
+        self._labels = labels
+        self._returns: list[Return] = []  # from the last to the first
         self._positions: dict[Any, int] = {}
         self._names: dict[str, Any] = {}
         for name, node in file.constants.items():
@@ -94,12 +101,12 @@ class Grammar:
 
     def unfolded(self, output: int) -> Unfolded:
         function = self._file.function
-        root = self._block(self._file.rules, Fall(function.end_lineno or 1), ())
-        return unfold(root, reversed(self._answers), output, function.lineno)
+        root = self._block(self._file.rules, FunctionEnd(function.end_lineno or 1), ())
+        return unfold(root, reversed(self._returns), output, function.lineno)
 
     def _block(
-        self, statements: Sequence[ast.stmt], after: Place, within: tuple[str, ...]
-    ) -> Place:
+        self, statements: Sequence[ast.stmt], after: GraphNode, within: tuple[str, ...]
+    ) -> GraphNode:
         for node in reversed(statements):
             match node:
                 case ast.Return(value=ast.expr() as value):
@@ -114,22 +121,23 @@ class Grammar:
                     raise Refusal(node, f"{shown(node)} {problem}")
         return after
 
-    def _result(self, node: ast.expr, within: tuple[str, ...]) -> Place:
+    def _result(self, node: ast.expr, within: tuple[str, ...]) -> GraphNode:
         if isinstance(node, ast.IfExp):
             no = self._result(node.orelse, within)
             yes = self._result(node.body, (*within, ast.unparse(node.test)))
             return self._test(node.test, yes, no)
-        self._answers.append(Answer(self._value(node), node.lineno, within))
-        return self._answers[-1]
+        self._returns.append(Return(self._value(node), node.lineno, within))
+        return self._returns[-1]
 
     def _value(self, node: ast.expr) -> float:
         if not self._labels:
             return number(node, self._names)
-        if (label := evaluate(node, self._names)) not in self._labels:
+        label = evaluate(node, self._names)
+        if label not in self._labels:
             raise Refusal(node, f"{shown(node)} is not one of the labels: {listed(self._labels)}.")
         return float(self._labels.index(label))
 
-    def _test(self, node: ast.expr, yes: Place, no: Place) -> Place:
+    def _test(self, node: ast.expr, yes: GraphNode, no: GraphNode) -> GraphNode:
         match node:
             case ast.Constant(value=bool() as holds):
                 return yes if holds else no
@@ -149,10 +157,11 @@ class Grammar:
                     yes = self._comparison(type(sign), *sides, yes, no)
                 return yes
             case ast.Call(func=ast.Name(id="isnan"), args=[cell], keywords=[]):
-                if (index := self._column(cell)) is not None:
+                index = self._column(cell)
+                if index is not None:
                     if self._columns[index].kind == "category":
                         raise Refusal(node, f"a category's gap is None: use {shown(cell)} is None.")
-                    return Ask(IS_MISSING, index, 0.0, yes, no)
+                    return Branch(IS_MISSING, index, 0.0, yes, no)
         raise Refusal(node, f'{shown(node)} is not a test such as row["size"] <= 5.')
 
     def _column(self, node: ast.expr) -> int | None:
@@ -164,13 +173,14 @@ class Grammar:
         return None
 
     def _comparison(
-        self, sign: type, left: ast.expr, right: ast.expr, yes: Place, no: Place
-    ) -> Place:
+        self, sign: Any, left: ast.expr, right: ast.expr, yes: GraphNode, no: GraphNode
+    ) -> GraphNode:
         if sign in _NEGATED:
-            sign, yes, no = _NEGATED[sign], no, yes
-        if self._column(left) is None and sign is not ast.In:
-            sign, left, right = _MIRRORED.get(sign, sign), right, left
-        if (index := self._column(left)) is None or self._column(right) is not None:
+            return self._comparison(_NEGATED[sign], left, right, no, yes)
+        index = self._column(left)
+        if index is None and sign is not ast.In and self._column(right) is not None:
+            return self._comparison(_MIRRORED.get(sign, sign), right, left, yes, no)
+        if index is None or self._column(right) is not None:
             raise Refusal(left, 'a test must compare one cell, such as row["size"], with a value.')
         value = evaluate(right, self._names)
         if (sign is ast.In) != isinstance(value, tuple):
@@ -185,13 +195,14 @@ class Grammar:
         if sign in _MIRRORED:
             raise Refusal(left, f"{shown(left)} is a category, which has no order. Use == or in.")
         codes = list({self._code(right, self._columns[index], each) for each in values})
-        return Ask(ONE_OF, index, codes, yes, no)
+        return Branch(ONE_OF, index, codes, yes, no)
 
     def _code(self, node: ast.expr, column: Column, level: Any) -> int:
         if level is None:
             return MISSING
         _check_spelling(node, column, level)
-        if (code := column.code_of(level)) == UNSEEN:
+        code = column.code_of(level)
+        if code == UNSEEN:
             raise Refusal(
                 node,
                 f"training saw no level {level!r} in column {column.name!r}."
@@ -201,14 +212,14 @@ class Grammar:
         return code
 
     def _quantity(
-        self, sign: type, index: int, node: ast.expr, value: Any, yes: Place, no: Place
-    ) -> Place:
-        at, below = _edges(node, self._columns[index], value)
+        self, sign: Any, index: int, node: ast.expr, value: Any, yes: GraphNode, no: GraphNode
+    ) -> GraphNode:
+        threshold, below = _edges(node, self._columns[index], value)
         if sign in (ast.LtE, ast.Lt):
-            return Ask(AT_MOST, index, at if sign is ast.LtE else below, yes, no)
+            return Branch(AT_MOST, index, threshold if sign is ast.LtE else below, yes, no)
         if sign in (ast.Gt, ast.GtE):
-            return Ask(ABOVE, index, at if sign is ast.Gt else below, yes, no)
-        return Ask(AT_MOST, index, at, Ask(ABOVE, index, below, yes, no), no)
+            return Branch(ABOVE, index, threshold if sign is ast.Gt else below, yes, no)
+        return Branch(AT_MOST, index, threshold, Branch(ABOVE, index, below, yes, no), no)
 
 
 def _edges(node: ast.expr, column: Column, value: Any) -> tuple[float, float]:
@@ -217,10 +228,10 @@ def _edges(node: ast.expr, column: Column, value: Any) -> tuple[float, float]:
         advice = f"isnan(row[{literal(column.name)}])"
         raise Refusal(node, f"a gap in a {column.kind} is NaN, never None. Use {advice}.")
     if column.kind == "number":
-        at = as_number(node, value)
-        below = math.nextafter(at, -math.inf)
-        return at, as_number(node, below)
+        threshold = as_number(node, value)
+        return threshold, as_number(node, math.nextafter(threshold, -math.inf))
     if not isinstance(value, datetime) or value.year == 1:
         raise Refusal(node, f'compare {column.name!r} with a date such as date("2024-12-31").')
-    at, before = value.timestamp(), (value - timedelta(microseconds=1)).timestamp()
-    return at, min(before, math.nextafter(at, -math.inf))
+    threshold = value.timestamp()
+    before = (value - timedelta(microseconds=1)).timestamp()
+    return threshold, min(before, math.nextafter(threshold, -math.inf))
