@@ -21,7 +21,7 @@ from learners import lightgbm_model
 
 import chefboost_like
 from chefboost_like.codegen.program import Program
-from chefboost_like.codegen.verify.programs import C_FLAGS, c_compiler
+from chefboost_like.codegen.verify.engines import C_FLAGS, c_compiler
 
 ROWS, TREES, LEAVES, REPEATS = 5000, 100, 31, 7
 LOOPS = """

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.arrays import Array, Floats
-from chefboost_like.codegen.options import Target
+from chefboost_like.codegen.export import ExportOptions, render
 from chefboost_like.errors import BoostError
 from chefboost_like.metrics import measure
 from chefboost_like.model.ensemble import Ensemble, History
@@ -148,20 +148,21 @@ class Model:
         to: str,
         path: str | os.PathLike[str] | None = None,
         *,
-        dialect: str = Target.dialect,
-        table: str = Target.table,
+        dialect: str = ExportOptions.dialect,
+        table: str = ExportOptions.table,
         keep: str | Sequence[str] = (),
-        prefix: str = Target.prefix,
+        prefix: str = ExportOptions.prefix,
     ) -> str:
         """The model as one file of "python", "sql", "javascript" or "c", also written to `path`.
 
         SQL reads from `table` and copies the columns in `keep`. C's names start with `prefix`.
         """
-        from chefboost_like.codegen.export import source
+        from chefboost_like.codegen.program import Program
         from chefboost_like.table.write import write_text
 
         kept = (keep,) if isinstance(keep, str) else tuple(keep)
-        code = source(self.ensemble, Target(to, dialect, table, kept, prefix))
+        options = ExportOptions(to, dialect, table, kept, prefix)
+        code = render(Program(self.ensemble), options)
         if path is not None:
             write_text(code, Path(path))
         return code

@@ -8,7 +8,7 @@ import click
 
 from chefboost_like.cli.params import PATH, check_output, options_of
 from chefboost_like.cli.terminal import say, tell
-from chefboost_like.codegen.options import DIALECTS, LANGUAGES, Target
+from chefboost_like.codegen.export import DIALECTS, LANGUAGES, ExportOptions
 from chefboost_like.table.options import Format
 
 _ENGINES = tuple(e for x in LANGUAGES for e in (DIALECTS if x == "sql" else (x,)))
@@ -18,20 +18,19 @@ def _choice(*values: str) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
+def _option(name: str, **settings: Any) -> Any:
+    default = getattr(ExportOptions, name)
+    return click.option(f"--{name}", default=default, show_default=True, **settings)
+
+
 @click.command(short_help="Write a model as one file of Python, SQL, JavaScript or C.")
 @click.argument("rules", type=PATH)
 @click.option("--to", type=_choice(*LANGUAGES), required=True, help="The language.")
 @click.option("-o", "--output", type=PATH, help="The file to write. Default: print.")
-@click.option(
-    "--dialect", type=_choice(*DIALECTS), default=Target.dialect, show_default=True, help="Of SQL."
-)
-@click.option(
-    "--table", default=Target.table, show_default=True, metavar="NAME", help="What SQL reads."
-)
+@_option("dialect", type=_choice(*DIALECTS), help="Of SQL.")
+@_option("table", metavar="NAME", help="What SQL reads.")
 @click.option("--keep", multiple=True, metavar="COL", help="A column for SQL to copy. Repeatable.")
-@click.option(
-    "--prefix", default=Target.prefix, show_default=True, metavar="NAME", help="Of C's names."
-)
+@_option("prefix", metavar="NAME", help="Of C's names.")
 def export(rules: Path, to: str, output: Path | None, **options: Any) -> None:
     """Write the model in RULES as one readable file that needs no library."""
     from chefboost_like.trained import load

@@ -9,12 +9,12 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import permutations, product
+from itertools import pairwise, permutations, product
 from string import ascii_uppercase
 
-from chefboost_like.codegen.plain import SPACES
 from chefboost_like.runtime.cells import PLAIN_SIGNS, ascii_lower, level_key
 
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what str.strip() removes
 _LAST_FOLDED = 0x2FFFF  # no later character has a case or another coding
 _MOST_MARKS = 4  # on one letter. Each order of them is listed, and no script needs more.
 _DOT_ABOVE = "\u0307"  # İ is a letter, but its lower case ends in this mark, which is none
@@ -35,7 +35,7 @@ class Folding:
 
     @property
     def suffix(self) -> str:
-        """For its names in the code."""
+        """The ending of its names in the generated code."""
         return "_cased" if self.exact_case else ""
 
     @cached_property
@@ -112,10 +112,9 @@ class Folding:
         for key in self.keys:
             if key.isascii():
                 continue
-            starts = [at for at, c in enumerate(key) if not (at and unicodedata.combining(c))]
-            found |= {
-                key[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)
-            }
+            starts = [index for index, c in enumerate(key) if not unicodedata.combining(c)]
+            bounds = sorted({0, *starts, len(key)})
+            found |= {key[start:stop] for start, stop in pairwise(bounds)}
         return found
 
     def _fold(self, text: str) -> str:

@@ -10,17 +10,19 @@ from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, 
 from chefboost_like.runtime.cells import EARLIEST, LATEST
 from chefboost_like.table.schema import MISSING, Column, Label
 
-_TESTS = {AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"}
-_OPPOSITES = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
-_FROM_NEXT = {"<=": "<", ">": ">="}  # the same test, made against the next float up
+_SIGNS = frozendict({AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"})
+_OPPOSITES = frozendict({"<=": ">", ">": "<=", "<": ">=", ">=": "<"})
+FROM_NEXT = frozendict({"<=": "<", ">": ">="})  # the same test, made against the next value up
 INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
 
 
-class Test(NamedTuple):
+class Predicate(NamedTuple):
+    """What a split asks of one cell."""
+
     column: Column
-    kind: str  # "<=", "<", ">", ">=", "gap" (of a number or date) or "in"
+    kind: str  # "<=", "<", ">", ">=", "in", or "gap" for a missing number or date
     threshold: float = 0.0
-    levels: tuple[str | None, ...] = ()  # None stands for a gap
+    levels: tuple[str | None, ...] = ()  # None stands for a missing cell
 
     @property
     def date(self) -> str:
@@ -33,7 +35,7 @@ class Step(NamedTuple):
     kind: Literal["if", "return"]
     nesting: int
     node: int
-    test: Test | None
+    test: Predicate | None
     value: Label  # an amount, unless the tree returns labels
     rows: int
     otherwise: str  # in words, which rows come here because the tests above failed
@@ -46,32 +48,36 @@ class Step(NamedTuple):
 
 
 def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ()) -> list[Step]:
-    nodes, members = tree.nodes.tolist(), tree.members.tolist()
+    nodes = tree.nodes.tolist()
+    members = tree.members.tolist()
     steps = []
-    failed: dict[int, tuple[Test, bool]] = {}  # the test before a node, and if gaps are gone
-    for at, nesting in tree.walk():
-        kind, index, _, no, start, stop, threshold, value, rows, _ = nodes[at]
-        before, gaps_gone = failed.get(at, (None, False))
-        otherwise = _otherwise(before, gaps_gone) if before else ""
+    # For each `no` branch, the test that failed, and whether missing cells went another way.
+    failed: dict[int, tuple[Predicate, bool]] = {}
+    for node, nesting in tree.walk():
+        kind, index, _, no, start, stop, threshold, value, rows, _ = nodes[node]
+        before, missing_gone = failed.get(node, (None, False))
+        otherwise = _otherwise(before, missing_gone) if before else ""
         if kind == LEAF:
             answer = labels[int(value)] if labels else value
-            steps.append(Step("return", nesting, at, None, answer, rows, otherwise))
+            steps.append(Step("return", nesting, node, None, answer, rows, otherwise))
             continue
-        column, codes = columns[index], members[start:stop]
+        column = columns[index]
+        codes = members[start:stop]
         levels = tuple([column.levels[code - 1] if code else None for code in codes])
-        test = Test(column, *briefest(column, _TESTS[kind], threshold), levels)
+        test = Predicate(column, *briefest(column, _SIGNS[kind], threshold), levels)
         chained = before is not None and before.column is column
-        failed[no] = (test, (chained and gaps_gone) or kind == IS_MISSING or MISSING in codes[:1])
-        steps.append(Step("if", nesting, at, test, 0.0, rows, "" if chained else otherwise))
+        takes_missing = kind == IS_MISSING or MISSING in codes[:1]
+        failed[no] = (test, takes_missing or (chained and missing_gone))
+        steps.append(Step("if", nesting, node, test, 0.0, rows, "" if chained else otherwise))
     return steps
 
 
 def briefest(column: Column, relation: str, threshold: float) -> tuple[str, float]:
     """`< 5` for `<= 4.999999999999999`, which is how a tree holds it."""
-    if column.kind == "number" and relation in _FROM_NEXT:
+    if column.kind == "number" and relation in FROM_NEXT:
         above = math.nextafter(threshold, math.inf)
         if len(repr(above)) + 3 < len(repr(threshold)) and above < math.inf:
-            return _FROM_NEXT[relation], above
+            return FROM_NEXT[relation], above
     return relation, threshold
 
 
@@ -87,7 +93,7 @@ def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
     return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
 
 
-def _otherwise(test: Test, gaps_gone: bool) -> str:
+def _otherwise(test: Predicate, missing_gone: bool) -> str:
     name = test.column.name
     if test.kind in ("in", "gap"):
         words = f"any other {name}"
@@ -95,7 +101,7 @@ def _otherwise(test: Test, gaps_gone: bool) -> str:
         words = f"{'a later' if test.kind == '<=' else 'that or an earlier'} {name}"
     else:
         words = f"{name} {_OPPOSITES[test.kind]} {short(test.threshold)}"
-    return words if gaps_gone else f"{words}, or a gap"
+    return words if missing_gone else f"{words}, or a gap"
 
 
 def short(number: float) -> int | float:
@@ -112,12 +118,16 @@ def iso_date(seconds: float) -> str:
 
 def meaning(model: Ensemble, number: int) -> list[str]:
     """Sentences that say what a tree returns, and how the trees combine."""
-    name, labels = model.schema.target.name, model.schema.labels
+    name = model.schema.target.name
+    labels = model.schema.labels
     if model.weights:
-        return [
-            f"It returns {'a label' if labels else 'an amount'} of {name}.",
-            *_say(model, number),
-        ]
+        returns = f"It returns {'a label' if labels else 'an amount'} of {name}."
+        if model.is_one_tree:
+            return [returns]
+        if not labels:
+            return [returns, "The prediction is the mean of all trees."]
+        weight = model.weights[number]
+        return [returns, f"Its vote has a weight of {weight:.6g}. The heaviest label wins."]
     if model.link == "logistic":
         return [
             f"It returns log-odds that {name} is {labels[1]} and not {labels[0]}.",
@@ -135,11 +145,3 @@ def meaning(model: Ensemble, number: int) -> list[str]:
             "The prediction is exp(total), where total sums all trees.",
         ]
     return [f"It returns an amount of {name}. The prediction is the sum of all trees."]
-
-
-def _say(model: Ensemble, number: int) -> list[str]:
-    if model.is_one_tree:
-        return []
-    if not model.schema.labels:
-        return ["The prediction is the mean of all trees."]
-    return [f"Its vote has a weight of {model.weights[number]:.6g}. The heaviest label wins."]

@@ -4,19 +4,34 @@ import math
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-from chefboost_like.codegen.folding import Folding, with_full_stop
+from chefboost_like.codegen.folding import SPACES, Folding, with_full_stop
 from chefboost_like.codegen.outline import Step, long_sets, outline
-from chefboost_like.codegen.plain import NUMBER
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.links import LARGEST_EXPONENT
 from chefboost_like.model.tree import Tree
-from chefboost_like.runtime.cells import level_key
+from chefboost_like.runtime.cells import MISSING_WORDS, ascii_lower, level_key
 from chefboost_like.table.schema import Column
+
+# The text that every export reads as a number or a date. The model reads more forms than these.
+# The patterns mean the same in Python, JavaScript, DuckDB and PostgreSQL.
+NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
+DATE = (
+    "^([0-9]{4}-[0-9]{2}-[0-9]{2})"
+    "(?:[T ]([0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?)"
+    "(?:Z|([+-])([0-9]{2}):([0-9]{2}))?)?$"
+)
+INFINITIES = frozendict(
+    (sign + word, -math.inf if sign == "-" else math.inf)
+    for sign in ("", "+", "-")
+    for word in ("inf", "infinity", "∞")
+)
+STRAY = "^[ -/:-~]*$"  # ASCII without a digit, in which the model can find no quantity
 
 
 @dataclass(frozen=True, eq=False)
-class Input:
+class InputColumn:
     """A column that some tree tests."""
 
     column: Column
@@ -83,12 +98,25 @@ class Input:
         needed = self.tested | set(self.spellings.values())
         return [x for x in self.column.levels if x in needed or self._key(x) in self.keys]
 
+    def is_plain(self, cell: str) -> bool:
+        """Whether the exports read a text that the model accepts as a number or a date."""
+        text = cell.strip()
+        if ascii_lower(text) in MISSING_WORDS or (self.column.lenient and re.match(STRAY, text)):
+            return True
+        if self.kind == "date":
+            return bool(re.match(DATE, text))
+        if ascii_lower(text) in INFINITIES:
+            return True
+        if self.column.decimal == ",":
+            return "." not in text and bool(re.match(NUMBER, text.replace(",", ".")))
+        return bool(re.match(NUMBER, text))
+
     def _key(self, text: str) -> str:
         return level_key(text, self.column.exact_case)
 
 
 @dataclass(frozen=True)
-class Rules:
+class TreeCode:
     """One tree. It has the number of its rule file, unless that file returns labels."""
 
     number: int
@@ -111,19 +139,38 @@ class Program:
             # Most leaves give a label no vote, so its tree needs only a few of the tests.
             model = model.additive()
             model = replace(model, trees=tuple(tree.pruned() for tree in model.trees))
-        self.model, self.schema, self.link = model, model.schema, model.link
+        self.model = model
+        self.schema = model.schema
         self.trees = [
-            Rules(number, tree.output, outline(tree, model.schema.columns), _remark(model, tree))
+            TreeCode(number, tree.output, outline(tree, self.schema.columns), _remark(model, tree))
             for number, tree in enumerate(model.trees)
         ]
+        self.tests = [step.test for tree in self.trees for step in tree.steps if step.test]
         tested: dict[str, set[str | None]] = {}
-        for test in (step.test for tree in self.trees for step in tree.steps if step.test):
+        for test in self.tests:
             tested.setdefault(test.column.name, set()).update(test.levels)
         self.inputs = [
-            Input(column, position, frozenset(tested[column.name]))
+            InputColumn(column, position, frozenset(tested[column.name]))
             for position, column in enumerate(model.schema.columns)
             if column.name in tested
         ]
+
+    def template_values(self) -> dict[str, Any]:
+        """The names that the templates of every language can use."""
+        return {
+            "target": self.schema.target.name,
+            "labels": self.schema.labels,
+            "link": self.model.link,
+            "trees": self.trees,
+            "inputs": self.inputs,
+            "kinds": {each.kind for each in self.inputs},
+            "missing_words": sorted(MISSING_WORDS),
+            "largest_exponent": int(LARGEST_EXPONENT),
+            "spaces": SPACES,
+            "infinities": INFINITIES,
+            "patterns": {"number": NUMBER, "date": DATE, "stray": STRAY},
+            "beyond_limit": "is far beyond the trained percents. Give 45% as 0.45",
+        }
 
     @cached_property
     def foldings(self) -> dict[bool, Folding]:

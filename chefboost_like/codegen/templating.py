@@ -1,10 +1,10 @@
 """The Jinja environment for each language. Templates lay out text and decide nothing."""
 
-import inspect
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -12,10 +12,13 @@ from chefboost_like.codegen.outline import short
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the templates inside the package, and a checkout beside it.
-TEMPLATES = (
-    _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
-)
-_WIDTH = 94
+_IN_WHEEL = _PACKAGE / "templates"
+TEMPLATES = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parent / "templates"
+_WIDTH = 94  # of a list's line, which leaves room in 100 columns for an indent and a comma
+
+
+def language_module(language: str) -> ModuleType:
+    return import_module(f"chefboost_like.codegen.languages.{language}")
 
 
 def jinja_for(folder: str) -> Environment:
@@ -31,12 +34,9 @@ def jinja_for(folder: str) -> Environment:
 
 @cache
 def environment(language: str) -> Environment:
-    """The language's templates, with the public functions of its literal module as filters."""
     jinja = jinja_for(language)
-    literals = import_module(f"chefboost_like.codegen.languages.{language}")
-    functions = inspect.getmembers(literals, inspect.isfunction)
-    jinja.filters.update({name: f for name, f in functions if not name.startswith("_")})
-    jinja.filters.update(short=short, in_lines=in_lines)
+    for function in (*language_module(language).FILTERS, short, in_lines):
+        jinja.filters[function.__name__] = function
     return jinja
 
 

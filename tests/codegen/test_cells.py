@@ -14,8 +14,8 @@ import psycopg
 import pytest
 
 from chefboost_like import train
-from chefboost_like.codegen.verify import databases, programs
-from chefboost_like.codegen.verify.base import Batch, Failure
+from chefboost_like.codegen.verify import engines
+from chefboost_like.codegen.verify.engines import Failure, InputRows
 
 
 @cache
@@ -39,14 +39,14 @@ def model(kind):
 def test_unreadable_text_is_an_error(engine, server, kind, text):
     if (engine, text) == ("python", "1,5"):
         text = "1,5,"  # it reads a decimal comma, as the model does
-    batch = Batch(model(kind).schema.columns, [[text]], 1, ())
+    batch = InputRows(model(kind).schema.columns, [[text]], 1, ())
     if engine in ("python", "javascript", "c"):
-        [answer] = getattr(programs, f"run_{engine}")(model(kind).export(engine), batch)
+        [answer] = getattr(engines, f"run_{engine}")(model(kind).export(engine), batch)
         assert text in answer
         return
-    code = model(kind).export("sql", dialect=engine, table=databases.TABLE, keep=databases.ROW)
+    code = model(kind).export("sql", dialect=engine, table=engines.TABLE, keep=engines.ROW)
     with pytest.raises(Failure, match=r"not a plain|out of range"):
-        getattr(databases, f"run_{engine}")(code, batch, *filter(None, [server]))
+        getattr(engines, f"run_{engine}")(code, batch, *filter(None, [server]))
 
 
 STORED = [

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import csv_file, mixed_table
 
 from chefboost_like import train
-from chefboost_like.codegen.plain import SPACES
+from chefboost_like.codegen.folding import SPACES
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF, TreeBuilder
 from chefboost_like.runtime.cells import MISSING_WORDS, canonical
 from chefboost_like.table.schema import Column

@@ -9,8 +9,8 @@ import pytest
 from support import mixed_table
 
 from chefboost_like import train
+from chefboost_like.codegen.export import LANGUAGES
 from chefboost_like.codegen.languages import c
-from chefboost_like.codegen.options import LANGUAGES
 
 
 def test_a_c_name_goes_to_the_text_that_spells_it():

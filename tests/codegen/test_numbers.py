@@ -12,8 +12,8 @@ import pytest
 from handmade import model_of, staircase
 
 from chefboost_like import train
-from chefboost_like.codegen.verify import databases, programs
-from chefboost_like.codegen.verify.base import Batch, Failure
+from chefboost_like.codegen.verify import engines
+from chefboost_like.codegen.verify.engines import Failure, InputRows
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING
 from chefboost_like.table.schema import Column
 
@@ -66,15 +66,15 @@ def test_a_model_trained_on_infinity(agrees):
 def test_a_percent_without_its_sign_is_refused(agrees, engine, server):
     model = with_edges([0.5, 1], unit="%", largest=1.5)
     agrees(model, pd.DataFrame({"x": [0.45, 7.5, -7.5, math.inf, math.nan]}))
-    batch = Batch(model.schema.columns, [[45.0]], 1, ())
+    batch = InputRows(model.schema.columns, [[45.0]], 1, ())
     if engine == "c":
-        assert math.isnan(programs.run_c(model.export("c"), batch)[0][0])
+        assert math.isnan(engines.run_c(model.export("c"), batch)[0][0])
     elif engine in ("python", "javascript"):
-        assert "percents" in getattr(programs, f"run_{engine}")(model.export(engine), batch)[0]
+        assert "percents" in getattr(engines, f"run_{engine}")(model.export(engine), batch)[0]
     else:
-        code = model.export("sql", dialect=engine, table=databases.TABLE, keep=databases.ROW)
+        code = model.export("sql", dialect=engine, table=engines.TABLE, keep=engines.ROW)
         with pytest.raises(Failure, match="beyond the trained percents"):
-            getattr(databases, f"run_{engine}")(code, batch, *filter(None, [server]))
+            getattr(engines, f"run_{engine}")(code, batch, *filter(None, [server]))
 
 
 def test_a_tie_between_classes_falls_as_in_the_model(agrees):
@@ -96,6 +96,6 @@ def test_an_empty_c_row_holds_gaps_and_a_zero_is_a_zero(engine):
             for (int n = 0; n < 3; n++) printf("%.17g ", model_predict(rows + n));
         }
     """)
-    subprocess.run(["cc", *programs.C_FLAGS, "-pedantic", "use.c", "-lm"], check=True)
+    subprocess.run(["cc", *engines.C_FLAGS, "-pedantic", "use.c", "-lm"], check=True)
     printed = list(map(float, subprocess.check_output("./a.out").split()))
     assert printed == model.predict([[5], [0], [None]]).tolist()

@@ -1,1 +1,5 @@
-"""One module per language, through which all of the user's text enters code."""
+"""A module for each language.
+
+Each has `FILTERS`, through which all of the user's text enters code, and `template_values`, which
+works out what the language's export needs beyond the `Program`.
+"""

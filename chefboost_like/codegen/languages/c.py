@@ -1,12 +1,24 @@
-"""C literals and names."""
+"""C has no sets and no free choice of names: levels become constants, and sets become bits."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from chefboost_like.codegen.languages import python
+from chefboost_like.codegen.outline import Predicate, Step
+from chefboost_like.codegen.program import InputColumn, Program, TreeCode
 from chefboost_like.table.schema import Label
 
+_WORD_BITS = 64
+_NAME_LETTERS = 40  # of a user's text in a C name: enough to recognise it
+_FNV_BASIS = 2166136261  # of the 32-bit FNV-1a hash, which the template's `find` uses too
+_FNV_PRIME = 16777619
+# Wrong guesses at branches take most of a row's time. Up to this many leaves, it is quicker to make
+# every test and pick the value without a branch.
+_PICKED_LEAVES = 6
+_SPARE_KEY_BYTES = 400  # for the zeros that a number loses only once all of it is read
 # Keywords of C and C++, and the lower-case macros of compilers and standard headers.
 _RESERVED = """
     alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char class compl
@@ -43,6 +55,30 @@ def strings(values: Iterable[Label]) -> list[str]:
     return [literal(str(value)) for value in values]
 
 
+def bit(constant: str) -> str:
+    return f"BIT({constant})"
+
+
+def _octal(text: str) -> str:
+    return "".join(f"\\{byte:03o}" for byte in text.encode())
+
+
+FILTERS = (comment, literal, replacement, strings, bit)
+
+
+def template_values(program: Program, prefix: str) -> dict[str, Any]:
+    names = field_names([each.name for each in program.inputs])
+    named = zip(program.inputs, names, strict=True)
+    sizes = [len(key.encode()) for folding in program.foldings.values() for key in folding.keys]
+    return {
+        "prefix": prefix,
+        "fields": {each.name: Field(each, name) for each, name in named},
+        "with_expressions": with_expressions,
+        "foldings": program.foldings,
+        "key_size": max(sizes, default=0) + _SPARE_KEY_BYTES,
+    }
+
+
 def constants(field: str, levels: Sequence[str]) -> list[str]:
     """A name for each level, followed by its text if the name does not show all of it."""
     words = _distinct(levels, [_word(x) or f"level{n}" for n, x in enumerate(levels, 1)])
@@ -61,13 +97,9 @@ def field_names(names: Sequence[str]) -> list[str]:
     return _distinct(names, words)
 
 
-def _octal(text: str) -> str:
-    return "".join(f"\\{byte:03o}" for byte in text.encode())
-
-
 def _word(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return "_".join(re.findall("[A-Za-z0-9]+", letters[:40]))
+    return "_".join(re.findall("[A-Za-z0-9]+", letters[:_NAME_LETTERS]))
 
 
 def _distinct(texts: Sequence[str], words: Sequence[str]) -> list[str]:
@@ -83,10 +115,88 @@ def _distinct(texts: Sequence[str], words: Sequence[str]) -> list[str]:
     return found
 
 
-def bit(constant: str) -> str:
-    return f"BIT({constant})"
+class Field:
+    """A column in the row's struct, with the constants and hash tables of its levels."""
+
+    def __init__(self, each: InputColumn, name: str) -> None:
+        self.name = name
+        self.constants: dict[str | None, str] = {None: "GAP"}
+        self.constants |= zip(each.levels, constants(name, each.levels), strict=True)
+        # Code 0 is for any other text.
+        self._codes = {level: code for code, level in enumerate(self.constants, 1)}
+        self.words = len(self._codes) // _WORD_BITS + 1  # in a bit set of its levels
+        exact = {level: level for level in each.levels} | each.spellings
+        self.exact = self._hash_table({"": None, **exact})
+        folded = {text: level for level, texts in each.folded.items() for text in texts}
+        self.folded = self._hash_table(folded)
+
+    def lists_apart(self, step: Step, tree: TreeCode) -> bool:
+        """Whether a step has a set that is too long, or of too many words, to stand in its test."""
+        several = step.test is not None and len(step.test.levels) > 1
+        return several and (self.words > 1 or step.node in tree.set_names)
+
+    def bits(self, test: Predicate) -> list[tuple[int, list[str]]]:
+        """The constants that each word of a test's bit set holds."""
+        levels = sorted(test.levels, key=self._codes.__getitem__)
+        by_word = groupby(levels, lambda level: self._codes[level] // _WORD_BITS)
+        return [(word, [self.constants[level] for level in some]) for word, some in by_word]
+
+    def _hash_table(self, levels: Mapping[str, str | None]) -> tuple[int, list[str]]:
+        """The size and the initialisers of a table from texts to constants."""
+        texts = [text for text in levels if "\0" not in text]  # no C string holds a NUL
+        size = 1 << (2 * len(texts) - 1).bit_length()  # at most half full
+        slots: dict[int, str] = {}
+        for text in texts:
+            slot = _FNV_BASIS
+            for byte in text.encode():
+                slot = (slot ^ byte) * _FNV_PRIME % 2**32
+            while slot % size in slots:
+                slot += 1
+            slots[slot % size] = f"{{{literal(text)}, {self.constants[levels[text]]}}}"
+        return size, [f"[{slot}] = {entry}" for slot, entry in slots.items()]
 
 
-def entry(spelling: tuple[int, str, str]) -> str:
-    slot, text, constant = spelling
-    return f"[{slot}] = {{{literal(text)}, {constant}}}"
+class Argument(NamedTuple):
+    """A line of nested IF_ELSEs: a test that opens one, or a value."""
+
+    depth: int
+    step: Step
+    ending: str  # of a value: the brackets that it closes, and a comma or semicolon
+
+
+def with_expressions(steps: Sequence[Step]) -> tuple[list[Step], dict[int, list[Argument]]]:
+    """The steps with each small subtree as one "return", and what each such node returns."""
+    statements = []
+    expressions = {}
+    index = 0
+    while index < len(steps):
+        step = steps[index]
+        subtree = _small_subtree(steps, index)
+        if len(subtree) > 1:
+            expressions[step.node] = _arguments(subtree)
+            step = step._replace(kind="return", test=None)
+        statements.append(step)
+        index += len(subtree) or 1
+    return statements, expressions
+
+
+def _small_subtree(steps: Sequence[Step], start: int) -> Sequence[Step]:
+    """The steps of the subtree at `start`, or none if it has too many leaves."""
+    ahead = steps[start : start + 2 * _PICKED_LEAVES - 1]
+    for size, step in enumerate(ahead, 1):
+        if not step.test and step.nesting == ahead[0].nesting:
+            return ahead[:size]
+    return ()
+
+
+def _arguments(subtree: Sequence[Step]) -> list[Argument]:
+    lines: list[Argument] = []
+    calls: list[int] = []  # the nesting of each test whose IF_ELSE is open
+    for step in subtree:
+        depth = len(calls)
+        if step.test:
+            calls.append(step.nesting)
+        else:
+            calls = [nesting for nesting in calls if nesting < step.nesting]
+        lines.append(Argument(depth, step, ")" * (depth - len(calls)) + ("," if calls else ";")))
+    return lines

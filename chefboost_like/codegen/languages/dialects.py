@@ -1,12 +1,14 @@
 """All that differs between SQL engines in literals, names and limits."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
+from chefboost_like.runtime.cells import ascii_lower
+
 _LARGEST_SHIFT = 62  # the largest power of two that is an SQL integer
+_SAFE_ERROR = 0.495  # in last bits: SQLite can misread a decimal that is further from its double
 _POSTGRES_NAME_BYTES = 63  # it cuts a name here
 
 
@@ -50,10 +52,6 @@ def _with_bars(parts: list[str]) -> str:
     return f"({' || '.join(parts)})"
 
 
-def _ascii_lower(name: str) -> str:
-    return re.sub("[A-Z]+", lambda letters: letters[0].lower(), name)
-
-
 def _with_exponent(value: float) -> str:
     """Without one, DuckDB would take it for a decimal."""
     digits = repr(value)
@@ -66,7 +64,7 @@ def _sqlite_exact_double(value: float) -> str:
     Such a number is written as a whole number times a power of two.
     """
     error = abs(Fraction(repr(value)) - Fraction(value)) / Fraction(math.ulp(value))
-    if 1e-20 < abs(value) < 1e20 and error < 0.495:
+    if 1e-20 < abs(value) < 1e20 and error < _SAFE_ERROR:
         return repr(value)
     fraction, exponent = math.frexp(value)
     operator = "*" if exponent > 53 else "/"
@@ -86,7 +84,7 @@ SQLITE = Dialect(
     double=repr,
     exact_double=_sqlite_exact_double,
     infinity="1e999",
-    identity=_ascii_lower,
+    identity=ascii_lower,
     dropped_names=("true", "false"),
     hidden_columns=("rowid", "oid", "_rowid_"),
     booleans_are_integers=True,
@@ -103,7 +101,7 @@ DUCKDB = Dialect(
     double=_with_exponent,
     exact_double=_with_exponent,
     infinity="CAST('inf' AS DOUBLE)",
-    identity=_ascii_lower,
+    identity=ascii_lower,
     dropped_names=(),
     hidden_columns=("rowid",),
     booleans_are_integers=False,
@@ -127,4 +125,4 @@ POSTGRES = Dialect(
     deepest_case=5,
     most_terms=32,  # it takes 100 arguments
 )
-BY_NAME = {dialect.name: dialect for dialect in (SQLITE, DUCKDB, POSTGRES)}
+BY_NAME = frozendict({dialect.name: dialect for dialect in (SQLITE, DUCKDB, POSTGRES)})

@@ -1,13 +1,17 @@
-"""JavaScript literals."""
+"""JavaScript: its literals, and what its cell reader needs."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from chefboost_like.codegen.languages import python
+from chefboost_like.codegen.program import Program
+from chefboost_like.runtime.cells import PLAIN_SIGNS, fewest_cells
 from chefboost_like.table.schema import Label
 
-_SAFE_INTEGER = 2**53
+_SAFE_INTEGER = 2**53  # from here on, only a BigInt holds every whole number
+_FULL_WIDTH = range(0xFF01, 0xFF5F)  # the template reads these signs by their range
 
 
 def comment(text: str) -> str:
@@ -41,3 +45,16 @@ def member(name: str) -> str:
 
 def _is_word(name: str) -> bool:
     return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name))
+
+
+FILTERS = (comment, literal, literals, pairs, key, member)
+
+
+def template_values(program: Program) -> dict[str, Any]:
+    kinds = [column.kind for column in program.schema.columns]
+    signs = [chr(code) for code in PLAIN_SIGNS if code not in _FULL_WIDTH]
+    return {
+        "fewest_cells": fewest_cells(kinds),
+        "width": len(kinds),
+        "signs": {sign: sign.translate(PLAIN_SIGNS) for sign in signs},
+    }

@@ -1,8 +1,13 @@
-"""Python literals."""
+"""Python: its literals, and the cell reader that the one-file export carries."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+lazy import ast
 
-from chefboost_like.table.schema import Label
+lazy from chefboost_like.codegen.program import Program
+lazy from chefboost_like.runtime import cells
+lazy from chefboost_like.table.schema import Label
 
 
 def comment(text: str) -> str:
@@ -32,3 +37,17 @@ def literals(values: Iterable[Label | None]) -> list[str]:
 
 def entries(table: Mapping[str, str]) -> list[str]:
     return [f"{literal(key)}: {literal(value)}" for key, value in table.items()]
+
+
+FILTERS = (comment, docstring, literal, literals, entries)
+
+
+def template_values(program: Program) -> dict[str, Any]:
+    text = Path(cells.__file__).read_text("utf-8")
+    imports = [x for x in ast.parse(text).body if isinstance(x, ast.Import | ast.ImportFrom)]
+    lines = text.split("\n")
+    return {
+        "imports": "\n".join(lines[imports[0].lineno - 1 : imports[-1].end_lineno]),
+        "reader": "\n".join(lines[imports[-1].end_lineno :]).strip(),
+        "columns": [column.to_json() for column in program.schema.columns],
+    }

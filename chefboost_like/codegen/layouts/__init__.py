@@ -1,1 +1,0 @@
-"""What a language's template needs worked out beyond the program, so that it decides nothing."""
