@@ -1,4 +1,4 @@
-"""The scikit-learn face."""
+"""The scikit-learn estimators."""
 
 import os
 from dataclasses import dataclass
@@ -19,14 +19,8 @@ from chefboost_like.arrays import Array, Floats
 from chefboost_like.model.links import choose
 from chefboost_like.options import ClassTuning, RegressionTuning, Tuning
 from chefboost_like.runtime.cells import match_names
-from chefboost_like.table.read.source import (
-    Table,
-    as_table,
-    by_partition,
-    is_dask,
-    no_rows,
-    with_columns,
-)
+from chefboost_like.table.read.source import as_table, by_partition, is_dask, no_rows, with_columns
+from chefboost_like.table.table import Table
 from chefboost_like.threads import usable_threads
 from chefboost_like.trained import Model
 
@@ -56,7 +50,7 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        table = self._table(no_rows(X) if is_dask(X) else X, fitting=True)
+        table = as_table(self._checked(no_rows(X) if is_dask(X) else X, fitting=True))
         target = _free_name(getattr(y, "name", None) or "y", table)
         settings = self._settings(table)
         weight = _free_name("sample_weight", table)
@@ -85,7 +79,7 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
             raise ValueError("Validation rows need both X_val and y_val.")
         self.model_ = train(data, target, init=init, out=out, **settings)
         self.epochs_ = self.model_.epochs
-        self._learnt(y)
+        self._set_classes(y)
         return self
 
     @property
@@ -98,7 +92,8 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
     def feature_importances_(self) -> Floats:
         """Each column's share of the gain of all splits, in the order of X's columns."""
         check_is_fitted(self)
-        shares, names = self.model_.feature_importances_, self._names()
+        shares = self.model_.feature_importances_
+        names = self._names()
         found = match_names(names, list(shares.index))
         return np.array([shares[found[name]] if name in found else 0.0 for name in names])
 
@@ -109,7 +104,7 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
         `contributions(X)[label]` is the frame for one class.
         """
         table = self._table(X)
-        frame = self._oriented(self.model_.contributions(table))
+        frame = self._in_class_order(self.model_.contributions(table))
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
@@ -127,10 +122,10 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
     def _target(self, y: Any) -> Array:
         return column_or_1d(y, warn=True)
 
-    def _learnt(self, y: Array) -> None:
-        """Set any further fitted attributes."""
+    def _set_classes(self, y: Array) -> None:
+        """Only a classifier has any."""
 
-    def _oriented(self, contributions: pd.DataFrame) -> pd.DataFrame:
+    def _in_class_order(self, contributions: pd.DataFrame) -> pd.DataFrame:
         return contributions
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
@@ -154,9 +149,7 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
         numbered = (f"x{index}" for index in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
 
-    def _table(self, X: Any, *, fitting: bool = False) -> Table:
-        if fitting:
-            return as_table(self._checked(X, fitting=True))
+    def _table(self, X: Any) -> Table:
         check_is_fitted(self)
         self.model_.threads = self._threads()
         return self.model_.read(self._checked(X, fitting=False))
@@ -230,9 +223,9 @@ class BoostClassifier(ClassifierMixin, ClassTuning, _Booster):  # type: ignore[m
         if is_dask(X):
             return by_partition(self.predict_proba, X, self.classes_.tolist())
         table = self._table(X)
-        chances = np.zeros((len(table), len(self.classes_)))
-        chances[:, self._places] = self.model_.predict_proba(table)
-        return chances
+        probabilities = np.zeros((len(table), len(self.classes_)))
+        probabilities[:, self._places] = self.model_.predict_proba(table)
+        return probabilities
 
     def _target(self, y: Any) -> Array:
         y = column_or_1d(y, warn=True)
@@ -240,22 +233,24 @@ class BoostClassifier(ClassifierMixin, ClassTuning, _Booster):  # type: ignore[m
             check_classification_targets(y)
         return y
 
-    def _oriented(self, contributions: pd.DataFrame) -> pd.DataFrame:
+    def _in_class_order(self, contributions: pd.DataFrame) -> pd.DataFrame:
         """From the model's order of the classes to that of `classes_`."""
         if len(self._places) == 2:
             return contributions if self._places[0] < self._places[1] else -contributions
-        labels = [self.model_.labels[at] for at in np.argsort(self._places)]
+        labels = [self.model_.labels[index] for index in np.argsort(self._places)]
         parts = [contributions[label] for label in labels]
         return pd.concat(parts, axis=1, keys=self.classes_[sorted(self._places)])
 
-    def _learnt(self, y: Array) -> None:
+    def _set_classes(self, y: Array) -> None:
         """Scorers expect the classes as NumPy sorts them, which the model may not."""
-        labels, code_of = self.model_.labels, self.model_.schema.target.code_of
+        labels = self.model_.labels
+        code_of = self.model_.schema.target.code_of
         written = pd.unique(y)
         written = written[~pd.isna(written)]
         codes = set(map(code_of, written))
         # A continued model can know classes that these rows lack, and a cluster's rows are away.
-        if absent := [label for code, label in enumerate(labels, 1) if code not in codes]:
+        absent = [label for code, label in enumerate(labels, 1) if code not in codes]
+        if absent:
             written = np.append(written, absent) if len(written) else np.array(absent)
         self.classes_ = np.sort(written)
         places = {code_of(label): place for place, label in enumerate(self.classes_)}

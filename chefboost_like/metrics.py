@@ -38,10 +38,12 @@ def _of_amounts(model: Ensemble, target: Floats, share: Floats, scores: Floats) 
 
 def _of_classes(model: Ensemble, target: Floats, share: Floats, scores: Floats) -> dict[str, Any]:
     labels = model.schema.labels
-    actual, predicted = target.astype(np.intp), choose(model.link, scores)
+    actual = target.astype(np.intp)
+    predicted = choose(model.link, scores)
     confusion = np.bincount(actual * len(labels) + predicted, minlength=len(labels) ** 2)
-    ranked = list(enumerate(respond(model.link, scores)))[len(labels) == 2 :]
-    areas = [_area(actual == label, chances, share) for label, chances in ranked]
+    probabilities = respond(model.link, scores)
+    positives = [1] if len(labels) == 2 else range(len(labels))
+    areas = [_auc(actual == label, probabilities[label], share) for label in positives]
     known = [area for area in areas if area is not None]
     return {
         "accuracy": float(np.average(actual == predicted, weights=share)),
@@ -59,10 +61,11 @@ def _log_losses(model: Ensemble, target: Floats, scores: Floats) -> Floats:
     return 0.0 - np.log(np.maximum(own, _LEAST_SHARE))
 
 
-def _area(positive: Flags, ranks: Floats, share: Floats) -> float | None:
+def _auc(positive: Flags, probabilities: Floats, share: Floats) -> float | None:
     """The chance that a positive row outranks a negative one, with a tie counting half."""
     if positive.all() or not positive.any():
         return None
-    place = np.unique(ranks, return_inverse=True)[1]
-    yes, no = np.bincount(place, share * positive), np.bincount(place, share * ~positive)
+    place = np.unique(probabilities, return_inverse=True)[1]
+    yes = np.bincount(place, share * positive)
+    no = np.bincount(place, share * ~positive)
     return min(1.0, float(yes @ (no.cumsum() - no / 2) / (yes.sum() * no.sum())))

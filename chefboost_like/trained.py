@@ -1,10 +1,11 @@
 """A trained model, as Python programs use it."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,10 +22,12 @@ from chefboost_like.table.options import DEFAULT_FORMAT, Format
 from chefboost_like.table.read.source import Table, as_table, by_partition, is_dask
 from chefboost_like.table.schema import Label, Schema
 from chefboost_like.wording import counted, log_notes
-
-if TYPE_CHECKING:
-    from chefboost_like.explain.explainer import Explainer
-    from chefboost_like.explain.sample import Sample
+lazy from chefboost_like.codegen.program import Program
+lazy from chefboost_like.explain.explainer import Explainer, Statement
+lazy from chefboost_like.explain.sample import Sample, read_sample
+lazy from chefboost_like.report.page import page, summary
+lazy from chefboost_like.rules.writing import save
+lazy from chefboost_like.table.write import write_text
 
 
 class Model:
@@ -64,9 +67,6 @@ class Model:
 
     @cached_property
     def explainer(self) -> Explainer:
-        """The source of every explanation, which needs trees that add up to the scores."""
-        from chefboost_like.explain.explainer import Explainer
-
         return Explainer(self.ensemble)
 
     @property
@@ -88,9 +88,14 @@ class Model:
             return by_partition(partial(self.predict_proba, strict=strict), data, self.labels)
         return respond(self.ensemble.link, self.scores(data, strict=strict).T).T
 
-    def scores(self, data: Any, *, strict: bool = False) -> Floats:
-        """The sums of the rule files: (rows, 1), or (rows, labels) for votes or 3+ classes."""
-        encoded = self._encoded(data, strict)
+    def scores(
+        self, data: Any, *, strict: bool = False, tally: Counter[str] | None = None
+    ) -> Floats:
+        """The sums of the rule files: (rows, 1), or (rows, labels) for votes or 3+ classes.
+
+        To report unseen levels once for many batches, have them counted in `tally`, not logged.
+        """
+        encoded = self._encoded(data, strict, tally)
         return self.ensemble.scores(encoded.features, encoded.rows, self.threads).T
 
     def unseen(self, data: Any) -> dict[str, int]:
@@ -122,16 +127,11 @@ class Model:
 
     def strongest_rules(self, count: int = 15) -> pd.DataFrame:
         """The rules that move scores most: `when`, `effect`, `rows`, `trees` and any `label`."""
-        from chefboost_like.explain.explainer import Statement
-
         frame = pd.DataFrame(self.explainer.strongest(count), columns=Statement._fields)
         return frame if self.ensemble.outputs > 1 else frame.drop(columns="label")
 
     def report(self, data: Any = None, path: str | os.PathLike[str] | None = None) -> str:
         """One web page about the model, also written to `path`."""
-        from chefboost_like.report.page import page
-        from chefboost_like.table.write import write_text
-
         html = page(self.explainer, self._sample(data), self.edited)
         if path is not None:
             write_text(html, Path(path))
@@ -139,8 +139,6 @@ class Model:
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the rule folder. `force` overwrites rule files that were edited."""
-        from chefboost_like.rules.writing import save
-
         save(self.ensemble, Path(folder), force=force)
 
     def export(
@@ -157,9 +155,6 @@ class Model:
 
         SQL reads from `table` and copies the columns in `keep`. C's names start with `prefix`.
         """
-        from chefboost_like.codegen.program import Program
-        from chefboost_like.table.write import write_text
-
         kept = (keep,) if isinstance(keep, str) else tuple(keep)
         options = ExportOptions(to, dialect, table, kept, prefix)
         code = render(Program(self.ensemble), options)
@@ -179,15 +174,19 @@ class Model:
         labels = np.array(self.labels, None if kinds in ({int}, {float}, {bool}) else object)
         return labels[choose(self.ensemble.link, scores)]
 
-    def _encoded(self, data: Any, strict: bool = False) -> Encoded:
+    def _encoded(
+        self, data: Any, strict: bool = False, tally: Counter[str] | None = None
+    ) -> Encoded:
         table = self.read(data)
         encoded = encode(table, self.schema, strict=strict)
-        log_notes([*table.notes, *unseen_notes(encoded.unseen)])
+        log_notes(table.notes)
+        if tally is None:
+            log_notes(unseen_notes(encoded.unseen))
+        else:
+            tally.update(encoded.unseen)
         return encoded
 
     def _sample(self, data: Any) -> Sample | None:
-        from chefboost_like.explain.sample import read_sample
-
         return None if data is None else read_sample(self.read(data), self.schema)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -195,8 +194,6 @@ class Model:
         return {name: value for name, value in vars(self).items() if name != "explainer"}
 
     def _repr_html_(self) -> str:
-        from chefboost_like.report.summary import summary
-
         return summary(self.explainer)
 
     def __repr__(self) -> str:

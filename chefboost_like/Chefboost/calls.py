@@ -34,8 +34,9 @@ def fit(
     this package's own `model`.
     """
     _check_target(df, target_label)
-    numeric, kinds = _holds_numbers(df[target_label].dtype), df.dtypes.drop(target_label)
-    config, keeper = completed(config, numeric=numeric), NoteKeeper()
+    numeric = _holds_numbers(df[target_label].dtype)
+    kinds = df.dtypes.drop(target_label)
+    config = completed(config, numeric=numeric)
     if config["enableAdaboost"] and numeric and (df[target_label].dropna() % 1).any():
         raise TableError(
             f"AdaBoost is for classes, but {target_label!r} holds fractions. Use enableGBM."
@@ -45,6 +46,7 @@ def fit(
         "categorical": [name for name, kind in kinds.items() if types.is_string_dtype(kind)],
         "numeric": [name for name, kind in kinds.items() if _holds_numbers(kind)],
     }
+    keeper = NoteKeeper()
     with own_advice():
         trained = train(df, target_label, out=FOLDER, callback=keeper, **options)
     position = list(df.columns).index(target_label)
@@ -87,7 +89,8 @@ def evaluate(
     own = [column for column in getattr(df, "columns", ()) if str(column) == name]
     if not (own and target_label == _TARGET):
         _check_target(df, target_label)
-        truth, df = df[target_label], df.drop(columns=own)
+        truth = df[target_label]
+        df = df.drop(columns=own)
         df[name] = truth
     with own_advice():
         found = metrics(trained.ensemble, trained.read(df))
@@ -99,7 +102,9 @@ def evaluate(
 
 
 def _summary(model: Ensemble) -> str:
-    schema, past, files = model.schema, model.history, counted(len(model.trees), "rule file")
+    schema = model.schema
+    past = model.history
+    files = counted(len(model.trees), "rule file")
     holds = f"{len(schema.labels)} classes" if schema.labels else "numbers"
     method = title(past.method, past.algorithm) if past.algorithm else "gradient boosting"
     return f"{schema.target.name!r} holds {holds}. Method: {method}. Wrote {files} in {FOLDER}."

@@ -10,20 +10,20 @@ from chefboost_like.errors import OptionError
 from chefboost_like.options import MAX_DEPTH
 
 ALGORITHMS = ("ID3", "C4.5", "CART", "CHAID", "Regression")
-DEFAULTS: Mapping[str, Any] = {
-    "algorithm": "ID3",
-    "enableRandomForest": False,
-    "num_of_trees": 5,
-    "enableMultitasking": False,
-    "enableGBM": False,
-    "epochs": 10,
-    "learning_rate": 1,
-    "max_depth": 5,
-    "enableAdaboost": False,
-    "num_of_weak_classifier": 4,
-    "enableParallelism": False,
-    "num_cores": max(1, (os.cpu_count() or 1) // 2),
-}
+DEFAULTS = frozendict[str, Any](
+    algorithm="ID3",
+    enableRandomForest=False,
+    num_of_trees=5,
+    enableMultitasking=False,
+    enableGBM=False,
+    epochs=10,
+    learning_rate=1,
+    max_depth=5,
+    enableAdaboost=False,
+    num_of_weak_classifier=4,
+    enableParallelism=False,
+    num_cores=max(1, (os.cpu_count() or 1) // 2),
+)
 _ENSEMBLES = ("enableGBM", "enableRandomForest", "enableAdaboost")
 
 
@@ -70,17 +70,21 @@ def _plain(value: Any) -> Any:
 
 def _check(config: Mapping[str, Any]) -> None:
     """Faults are named by their config keys, and not by the options that they become."""
-    if (algorithm := config["algorithm"]) not in ALGORITHMS:
+    algorithm = config["algorithm"]
+    if algorithm not in ALGORITHMS:
         raise OptionError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
     for key, value in config.items():
         if key.startswith("enable"):
-            allowed, fits = "True or False", value in (True, False)
+            allowed = "True or False"
+            fits = value in (True, False)
         elif key == "learning_rate":
-            allowed, fits = "above 0 and at most 1", type(value) in (int, float) and 0 < value <= 1
+            allowed = "above 0 and at most 1"
+            fits = type(value) in (int, float) and 0 < value <= 1
         else:
             allowed = "a whole number, at least 1"
             fits = key in ("algorithm", "num_cores") or (type(value) is int and value >= 1)
         if not fits:
             raise OptionError(f"{key} must be {allowed}, not {value!r}.")
-    if len(chosen := [key for key in _ENSEMBLES if config[key]]) > 1:
+    chosen = [key for key in _ENSEMBLES if config[key]]
+    if len(chosen) > 1:
         raise OptionError(f"{' and '.join(chosen)} are different methods. Enable one of them.")

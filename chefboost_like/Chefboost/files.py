@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from chefboost_like.errors import FolderError, TableError
-from chefboost_like.explain.importance import gain_shares
+from chefboost_like.explain.explainer import gain_shares
 from chefboost_like.rules.importer import import_file
 from chefboost_like.rules.render import rule_names
 from chefboost_like.rules.swap import live_copy
@@ -32,7 +32,8 @@ type Name = str | os.PathLike[str]
 def as_dict(model: Model, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
     """`record` has the entries that the rule files do not tell."""
     config = record["config"]
-    ensemble, alphas = model.ensemble, list[Any]()
+    ensemble = model.ensemble
+    alphas: list[Any] = []
     if config["enableAdaboost"]:
         alphas = list(ensemble.weights)
     elif config["enableGBM"]:
@@ -114,10 +115,9 @@ def feature_importance(rules: Name | Sequence[Name], silent: bool = False) -> pd
         if path.name not in names:
             raise FolderError(f"{path} is not a rule file of the model now in {path.parent}.")
     chosen = [names.index(path.name) for path in paths]
-    weights = tuple(model.weights[at] for at in chosen if model.weights)
-    shares = gain_shares(
-        replace(model, trees=tuple(model.trees[at] for at in chosen), weights=weights)
-    )
+    trees = tuple(model.trees[index] for index in chosen)
+    weights = tuple(model.weights[index] for index in chosen if model.weights)
+    shares = gain_shares(replace(model, trees=trees, weights=weights))
     features = [column.name for column in model.schema.columns]
     # ChefBoost's README has the first name, and its code the second.
     frame = pd.DataFrame(

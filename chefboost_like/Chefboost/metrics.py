@@ -40,7 +40,8 @@ def _with_new_labels(schema: Schema, table: Table) -> Schema:
 
 
 def _of_amounts(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:
-    mean, mse = float(rows.target.mean()), found["mse"]
+    mean = float(rows.target.mean())
+    mse = found["mse"]
     named = {
         "MAE": found["mae"],
         "MSE": mse,
@@ -56,26 +57,30 @@ def _of_amounts(found: dict[str, Any], rows: Dataset) -> dict[str, Any]:
 
 def _of_classes(predicted: Ints, rows: Dataset) -> dict[str, Any]:
     """Labels come in the order of their first rows, and the matrix has a row per prediction."""
-    truth, total = rows.target.astype(np.intp), len(rows)
+    truth = rows.target.astype(np.intp)
+    total = len(rows)
     places, order = pd.factorize(np.concatenate([truth, predicted]))
-    counts, present = np.zeros((len(order), len(order)), int), pd.unique(truth)
+    counts = np.zeros((len(order), len(order)), int)
     np.add.at(counts, (places[total:], places[:total]), 1)
     labels = np.array(rows.schema.labels, object)[order]
-    right, said, actual = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+    right = counts.diagonal()
+    said = counts.sum(axis=1)
+    actual = counts.sum(axis=0)
     named = {
         "Accuracy": 100 * int(right.sum()) / total,
         "Instances": total,
         "Labels": labels,
         "Confusion matrix": counts.tolist(),
     }
-    if many := len(present) > 2:
+    present = np.count_nonzero(actual)
+    if present > 2:
         for label, wrong in zip(labels, said + actual - 2 * right, strict=True):
             named[f"Decision {label}'s Accuracy"] = _percent(total - wrong, total)
-    at = len(present) - 1 if many else 0  # the one class that ChefBoost reports these for
+    index = present - 1 if present > 2 else 0  # the one class that ChefBoost reports these for
     return named | {
-        "Precision": _percent(right[at], said[at]),
-        "Recall": _percent(right[at], actual[at]),
-        "F1": _percent(2 * right[at], said[at] + actual[at]),
+        "Precision": _percent(right[index], said[index]),
+        "Recall": _percent(right[index], actual[index]),
+        "F1": _percent(2 * right[index], said[index] + actual[index]),
     }
 
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
-from chefboost_like.cli.explain import explain
+from chefboost_like.cli.explain import explain, report
 from chefboost_like.cli.export import export, verify
-from chefboost_like.cli.report import report
 from chefboost_like.cli.score import evaluate, predict
-from chefboost_like.cli.terminal import prepare, printable
+from chefboost_like.cli.terminal import prepare
 from chefboost_like.cli.train import train
+from chefboost_like.codegen.languages.python import comment as printable
 from chefboost_like.errors import BoostError
 from chefboost_like.threads import limit_reading_threads
 
@@ -43,13 +43,11 @@ class _Boost(click.Group):
         limit_reading_threads()
         try:
             return super().invoke(ctx)
-        except BoostError as error:
-            raise click.ClickException(printable(str(error))) from None
         except MemoryError:
             raise click.ClickException("There is not enough memory for this table.") from None
         except BrokenPipeError:
             raise  # click ends quietly
-        except OSError as error:
+        except (BoostError, OSError) as error:
             raise click.ClickException(printable(str(error))) from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)

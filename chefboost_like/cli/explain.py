@@ -1,16 +1,28 @@
-"""`boost explain`."""
+"""`boost explain` and `boost report`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+lazy import numpy as np
+lazy import pandas as pd
 
-from chefboost_like.cli.params import PATH, check_output, options_of
-from chefboost_like.cli.terminal import tell
+from chefboost_like.cli.params import PATH, check_output, keep_option, options_of, with_kept
+from chefboost_like.cli.terminal import figure, say, show_table, tell
 from chefboost_like.errors import OptionError
-from chefboost_like.options import column_names
 from chefboost_like.table.options import Format
 from chefboost_like.wording import counted
+lazy from chefboost_like.arrays import Floats
+lazy from chefboost_like.explain.explainer import Explainer, Statement, loss_of
+lazy from chefboost_like.explain.sample import Sample, read_sample, take_rows
+lazy from chefboost_like.explain.words import NEW_LEVEL, cell_text, score_name, signed, to_scale
+lazy from chefboost_like.model.links import choose, respond
+lazy from chefboost_like.table.table import Table
+lazy from chefboost_like.table.write import write_table
+lazy from chefboost_like.trained import Model, load
+
+_REASONS = 3  # for each row of a listing: as many as fit on a line
 
 
 @click.command(short_help="Show what matters to a model, and why a row got its score.")
@@ -20,9 +32,7 @@ from chefboost_like.wording import counted
 @click.option(
     "-o", "--output", type=PATH, help="Write contributions to .csv, .xlsx or .parquet; - prints."
 )
-@click.option(
-    "--keep", multiple=True, metavar="COL", help="Copy a column to the output. Repeatable."
-)
+@keep_option
 @click.option(
     "--top",
     type=click.IntRange(1),
@@ -49,18 +59,13 @@ def explain(
         raise OptionError("--row and --output need a table: boost explain RULES DATA.")
     if keep and not output:
         raise OptionError("--keep copies a column to the output file, so it needs --output.")
-    from chefboost_like.cli import explanation
-    from chefboost_like.explain.sample import read_sample
-    from chefboost_like.trained import load
-
     model = load(rules)
     if model.edited and not output:
         tell("Gains and row counts are carried over from training, not measured on the edits.")
     if data is None:
-        explanation.show_model(model.explainer, None, top)
+        _show_model(model.explainer, None, top)
         return
-    if output:
-        check_output(output, rules, data)
+    file = check_output(output, rules, data)
     table = model.read(data, Format(**format))
     sample = read_sample(table, model.schema, with_target=row is None and not output)
     if row is not None and not 1 <= row <= len(table):
@@ -69,10 +74,154 @@ def explain(
     for note in sample.notes:
         tell(note)
     if output:
-        kept = {table.find(name): table.column(name) for name in column_names(keep, table.names)}
-        explanation.write_rows(model, sample, row, kept, None if output == Path("-") else output)
+        write_table(_contribution_columns(model, table, sample, row, keep), file)
     elif row is not None:
-        explanation.show_row(model, table, sample, row - 1, top)
+        _show_row(model, table, sample, row - 1, top)
     else:
-        explanation.show_model(model.explainer, sample, top)
-        explanation.show_first_rows(model, sample, top)
+        _show_model(model.explainer, sample, top)
+        _show_first_rows(model, sample, top)
+
+
+@click.command(short_help="Describe a model on one web page that works offline.")
+@click.argument("rules", type=PATH)
+@click.argument("data", required=False)
+@click.option(
+    "-o", "--output", type=PATH, default="report.html", show_default=True, help="The page to write."
+)
+@options_of(Format)
+def report(rules: Path, data: str | None, output: Path, **format: Any) -> None:
+    """Chart the model in RULES: its error, columns, rules and trees.
+
+    With DATA that includes the target, also chart the fit and the residuals of each epoch.
+    """
+    file = check_output(output, rules, data)
+    model = load(rules)
+    table = None if data is None else model.read(data, Format(**format))
+    html = model.report(table, file)
+    if file:
+        say(f"Wrote {file}. Open it in a browser.")
+    else:
+        click.echo(html.encode(), nl=False)
+
+
+def _show_model(explainer: Explainer, sample: Sample | None, top: int) -> None:
+    found = explainer.importance(sample)
+    heads = {
+        "gain": "share of gain",
+        "contribution": "mean |contribution|",
+        "permutation": f"rise in {loss_of(explainer.model).measure} if shuffled",
+    }
+    rows = [
+        (name, f"{gain:.1%}", *map(figure, others))
+        for name, gain, *others in found.head(top).itertuples()
+    ]
+    say("Importance of each column:")
+    show_table(["column", *(heads[name] for name in found)], rows)
+    _show_rest(len(found) - top, "column")
+    say()
+    say(f"Strongest rules, with their effect on {score_name(explainer.model)}:")
+    _show_rules(explainer.strongest(top))
+    if explainer.model.history.method == "forest":
+        say("  A forest's tree counts only the rows that its sample drew.")
+
+
+def _show_rules(rules: Sequence[Statement]) -> None:
+    if not rules:
+        say("  None: every row gets the same score.")
+    for rule in rules:
+        whose = "" if rule.label is None else f" for {rule.label}"
+        trees = f", in {rule.trees:,} trees" if rule.trees > 1 else ""
+        say(f"  If {rule.when}: {signed(rule.effect)}{whose} ({counted(rule.rows, 'row')}{trees}).")
+
+
+def _show_rest(count: int, noun: str, amount: float | None = None) -> None:
+    if count > 0:
+        together = "" if amount is None else f", adding {signed(amount)}"
+        say(f"  ... and {counted(count, f'more {noun}')}{together}. --top shows more.")
+
+
+def _show_first_rows(model: Model, sample: Sample, top: int) -> None:
+    explainer = model.explainer
+    rows = min(top, sample.encoded.rows)
+    features = take_rows(sample.encoded.features, np.arange(rows))
+    values = explainer.contributions(features, rows)
+    scores = explainer.additive.scores(features, rows)
+    lines = []
+    for row in range(rows):
+        parts = values[row, _explained(model, scores[:, [row]])]
+        reasons = []
+        for index in np.argsort(-np.abs(parts), kind="stable")[:_REASONS]:
+            if parts[index]:
+                cell = cell_text(explainer.columns[index], features[index][row])
+                reasons.append(f"{explainer.names[index]} = {cell} ({signed(parts[index])})")
+        lines.append((str(row + 1), _prediction(model, scores[:, [row]]), ", ".join(reasons)))
+    say()
+    say(f"Main reasons, for {'each row' if rows == sample.encoded.rows else 'the first rows'}:")
+    unit = score_name(explainer.model, whose="that class's")
+    show_table(("row", "prediction", f"contributions to {unit}"), lines, text_columns=3)
+    say()
+    say("Add --row K for one row in full, or -o FILE for every row's contributions.")
+
+
+def _show_row(model: Model, table: Table, sample: Sample, row: int, top: int) -> None:
+    explainer = model.explainer
+    features = take_rows(sample.encoded.features, np.array([row]))
+    scores = explainer.additive.scores(features, 1)
+    output = _explained(model, scores)
+    parts = explainer.contributions(features, 1)[0, output]
+    order = sorted(explainer.used, key=lambda index: -abs(parts[index]))
+    scale = np.abs(parts).max(initial=0) or abs(scores[output, 0])
+    lines = [("base", "", to_scale(explainer.contributions.base[output], scale))]
+    for index in order[:top]:
+        name = explainer.names[index]
+        cell = cell_text(explainer.columns[index], features[index][0])
+        if cell == NEW_LEVEL and name in table.names:
+            cell = f"{pd.Series(table.column(name)).iloc[row]} {cell}"
+        lines.append((name, cell, to_scale(parts[index], scale, "+")))
+    rest = order[top:]
+    if rest:
+        together = to_scale(parts[rest].sum(), scale, "+")
+        lines.append((counted(len(rest), "more column"), "", together))
+    say(f"Row {row + 1}: {model.schema.target.name} is predicted as {_prediction(model, scores)}.")
+    say()
+    say(f"Contributions to {score_name(explainer.model, output)}:")
+    show_table((), [*lines, ("score", "", to_scale(scores[output, 0], scale))], text_columns=2)
+    say()
+    say("Rules that fired, whose effects also lead from the base to the score:")
+    fired = explainer.fired(features, 0, output)
+    _show_rules(fired[:top])
+    _show_rest(len(fired) - top, "rule", sum(rule.effect for rule in fired[top:]))
+
+
+def _explained(model: Model, scores: Floats) -> int:
+    """Of one row's scores, the only one or the predicted class's."""
+    return int(choose(model.ensemble.link, scores)[0]) if len(scores) > 1 else 0
+
+
+def _prediction(model: Model, scores: Floats) -> str:
+    if not model.labels:
+        return figure(model.decide(scores)[0])
+    return f"{model.decide(scores)[0]} ({respond(model.ensemble.link, scores).max():.1%})"
+
+
+def _contribution_columns(
+    model: Model, table: Table, sample: Sample, row: int | None, keep: Sequence[str]
+) -> dict[str, Any]:
+    """The output has a line per row, or per row and class if there are over two."""
+    explainer = model.explainer
+    outputs = model.ensemble.outputs
+    rows = np.arange(sample.encoded.rows) if row is None else np.array([row - 1])
+    lines = rows.repeat(outputs)
+    features = take_rows(sample.encoded.features, rows)
+    values = explainer.contributions(features, len(rows)).reshape(len(lines), -1)
+    added: dict[str, Any] = {"row": lines + 1}
+    if outputs > 1:
+        added["class"] = list(model.labels) * len(rows)
+    added["score"] = explainer.additive.scores(features, len(rows)).T.ravel()
+    added["base"] = np.tile(explainer.contributions.base, len(rows))
+    for index in explainer.used:
+        added[f"contribution_{explainer.names[index]}"] = values[:, index]
+    columns = with_kept(table, keep, added)
+    for name in columns.keys() - added.keys():
+        columns[name] = pd.Series(columns[name]).iloc[lines]
+    return columns

@@ -1,6 +1,7 @@
 """`boost export` and `boost verify`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,17 @@ from chefboost_like.cli.params import PATH, check_output, options_of
 from chefboost_like.cli.terminal import say, tell
 from chefboost_like.codegen.export import DIALECTS, LANGUAGES, ExportOptions
 from chefboost_like.table.options import Format
+lazy from chefboost_like.codegen.verify.verifier import Verifier
+lazy from chefboost_like.trained import load
 
-_ENGINES = tuple(e for x in LANGUAGES for e in (DIALECTS if x == "sql" else (x,)))
+_ENGINES = [engine for name in LANGUAGES for engine in (DIALECTS if name == "sql" else [name])]
 
 
 def _choice(*values: str) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
-def _option(name: str, **settings: Any) -> Any:
+def _option[F: Callable[..., Any]](name: str, **settings: Any) -> Callable[[F], F]:
     default = getattr(ExportOptions, name)
     return click.option(f"--{name}", default=default, show_default=True, **settings)
 
@@ -33,11 +36,7 @@ def _option(name: str, **settings: Any) -> Any:
 @_option("prefix", metavar="NAME", help="Of C's names.")
 def export(rules: Path, to: str, output: Path | None, **options: Any) -> None:
     """Write the model in RULES as one readable file that needs no library."""
-    from chefboost_like.trained import load
-
-    output = None if output == Path("-") else output
-    if output:
-        check_output(output, rules)
+    output = check_output(output, rules)
     code = load(rules).export(to, output, **options)
     if not output:
         click.echo(code.encode(), nl=False)  # UTF-8, whatever the terminal's encoding
@@ -58,22 +57,18 @@ def verify(
     rules: Path, data: str, to: tuple[str, ...], postgres: str | None, **format: Any
 ) -> None:
     """Run each export on the rows of DATA, and name the first row that differs from the model."""
-    from chefboost_like.codegen.verify.verifier import Verifier
-    from chefboost_like.trained import load
-
     model = load(rules)
     verifier = Verifier(model.ensemble, model.read(data, Format(**format)), postgres)
     required = {*to, *(["postgres"] if postgres else [])}
     chosen = {*required, *(DIALECTS if "sql" in to else ())} if to else set(_ENGINES)
-    passed, ran = True, False
+    outcomes = set()
     for engine in filter(chosen.__contains__, _ENGINES):
         verdict = verifier.check(engine)
         colon = ":" if verdict.outcome in ("skipped", "failed") else ""
         say(f"{engine:<11}{verdict.outcome}{colon} {verdict.detail}")
-        excused = verdict.outcome == "skipped" and engine not in required
-        passed &= verdict.outcome == "agrees" or excused
-        ran |= not excused
+        if verdict.outcome != "skipped" or engine in required:
+            outcomes.add(verdict.outcome)
     for note in verifier.notes:
         tell(note)
-    if not (passed and ran):
+    if outcomes != {"agrees"}:
         sys.exit(1)

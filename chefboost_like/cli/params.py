@@ -1,8 +1,8 @@
-"""Command-line options, made from the dataclasses that define them."""
+"""The arguments and options that several commands share."""
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,12 @@ from typing import Any
 import click
 
 from chefboost_like.errors import OptionError
-from chefboost_like.options import flag
+from chefboost_like.options import column_names, flag
+lazy from chefboost_like.rules import manifest
+lazy from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME
+lazy from chefboost_like.table.read.content import is_same_file
+lazy from chefboost_like.table.read.files import files_of
+lazy from chefboost_like.table.table import Table
 
 
 class _UserPath(click.Path):
@@ -21,9 +26,14 @@ class _UserPath(click.Path):
 
 
 PATH = _UserPath(path_type=Path, readable=False)
+keep_option = click.option(
+    "--keep", multiple=True, metavar="COL", help="Copy a column to the output. Repeatable."
+)
 
 
 def options_of[F: Callable[..., Any]](group: type) -> Callable[[F], F]:
+    """An option for each field of a dataclass."""
+
     def decorate(command: F) -> F:
         for option in reversed(fields(group)):
             command = _as_click(option)(command)
@@ -33,10 +43,10 @@ def options_of[F: Callable[..., Any]](group: type) -> Callable[[F], F]:
 
 
 def _as_click[F: Callable[..., Any]](option: Field[Any]) -> Callable[[F], F]:
-    rule, kind = option.metadata, option.metadata["type"]
+    kind = option.metadata["type"]
     many = kind in (tuple, dict)
-    if rule.get("choices"):
-        kind = click.Choice(rule["choices"], case_sensitive=False)
+    if option.metadata.get("choices"):
+        kind = click.Choice(option.metadata["choices"], case_sensitive=False)
     return click.option(
         flag(option.name),
         type=str if many else kind,
@@ -44,8 +54,8 @@ def _as_click[F: Callable[..., Any]](option: Field[Any]) -> Callable[[F], F]:
         default=() if many else option.default,
         show_default=not many and option.default is not None,
         callback=_pairs if kind is dict else None,
-        metavar=rule.get("metavar"),
-        help=rule["help"],
+        metavar=option.metadata.get("metavar"),
+        help=option.metadata["help"],
     )
 
 
@@ -61,15 +71,20 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return found
 
 
-def check_output(output: Path, rules: Path, data: str | None = None) -> None:
-    """Refuse to write over what a command reads, however either of them is named."""
-    from chefboost_like.rules import manifest
-    from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME
-    from chefboost_like.table.read.content import is_same_file
-    from chefboost_like.table.read.files import files_of
+def with_kept(table: Table, keep: Sequence[str], added: dict[str, Any]) -> dict[str, Any]:
+    """The table's columns that --keep names, followed by the output's own."""
+    kept = {table.find(name): table.column(name) for name in column_names(keep, table.names)}
+    for name in kept.keys() & added.keys():
+        raise OptionError(f"--keep {name} clashes with the output's own column of that name.")
+    return kept | added
 
-    if output == Path("-") or not output.is_file():
-        return
+
+def check_output(output: Path | None, rules: Path, data: str | None = None) -> Path | None:
+    """The file to write, or None to print. It may be nothing that the command reads."""
+    if output is None or output == Path("-"):
+        return None
+    if not output.is_file():
+        return output
     for name in files_of(data) if data else ():
         if is_same_file(output, sys.stdin if name == "-" else Path(name)):
             raise OptionError(
@@ -79,3 +94,4 @@ def check_output(output: Path, rules: Path, data: str | None = None) -> None:
         in_model = file.name in (manifest.NAME, *PACKAGE_FILES) or RULE_NAME.fullmatch(file.name)
         if in_model and is_same_file(output, file):
             raise OptionError(f"{output} is part of the model. Name another file for the output.")
+    return output

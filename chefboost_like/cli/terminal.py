@@ -9,14 +9,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from chefboost_like.codegen.languages.python import comment
+lazy from rich.cells import cell_len
+
+from chefboost_like.codegen.languages.python import comment as printable
 
 _log = logging.getLogger("chefboost_like")
+# Looking for cycles among all that the libraries load would take a tenth of a short run.
 _OBJECTS_PER_COLLECTION = 200_000
-
-
-def printable(text: str) -> str:
-    return comment(text)
 
 
 def say(text: str = "") -> None:
@@ -45,16 +44,13 @@ def show_table(
     head: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1
 ) -> None:
     """Aligned columns, with no cell cut or wrapped. Those after `text_columns` align right."""
-    from rich.cells import cell_len
-
     lines = [[printable(cell) for cell in row] for row in ([head, *rows] if head else rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = [
-            c + p if i < text_columns else p + c
-            for i, (c, p) in enumerate(zip(line, pads, strict=True))
-        ]
+        cells = []
+        for index, cell in enumerate(line):
+            padding = " " * (widths[index] - cell_len(cell))
+            cells.append(cell + padding if index < text_columns else padding + cell)
         _print(f"  {'  '.join(cells)}".rstrip())
 
 
@@ -65,7 +61,6 @@ class _Notices(logging.Handler):
 
 def prepare() -> None:
     """Show the library's notices, and survive a terminal that lacks some characters."""
-    # Looking for cycles among all that the libraries load would take a tenth of a short run.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
     _log.handlers = [_Notices()]

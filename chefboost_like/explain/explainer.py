@@ -1,4 +1,4 @@
-"""All that can be said about one model. Every explanation takes its trees from here."""
+"""All that can be said about one model: importance, strongest rules, effects and contributions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
@@ -8,17 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from chefboost_like.arrays import Array
-from chefboost_like.explain.contributions import Contributor
-from chefboost_like.explain.effects import Effect, effect_of
-from chefboost_like.explain.importance import gain_shares, shuffle_costs
-from chefboost_like.explain.leaves import Rule, merged, rules_of
-from chefboost_like.explain.sample import Sample, picked, taken
+from chefboost_like.arrays import Array, Floats
+from chefboost_like.explain.contributions import TreeShap
+from chefboost_like.explain.effects import Effect, Rule, effect_of, merged, rules_of
+from chefboost_like.explain.sample import Sample, sample_rows, take_rows
 from chefboost_like.explain.words import sentence
+from chefboost_like.fit.losses import ErrorRate, Loss, make_loss
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import LEAF
+from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Label
 
+# These are enough rows to rank the columns, and few enough to answer at once.
 _AVERAGED_ROWS = 1000
+_SHUFFLED_ROWS = 5000  # a larger table is sampled, and a smaller one is repeated
 
 
 class Statement(NamedTuple):
@@ -33,15 +36,15 @@ class Statement(NamedTuple):
 
 class Explainer:
     def __init__(self, model: Ensemble) -> None:
-        self.source = model  # with the trees as their files have them
-        self.model = model.additive()
+        self.model = model
+        self.additive = model.additive()  # whose trees add up to the scores, even if they vote
         self.columns = model.schema.columns
         self.names = [column.name for column in self.columns]
-        self.used = [at for at, column in enumerate(self.columns) if column.kind != "unused"]
+        self.used = [index for index, column in enumerate(self.columns) if column.kind != "unused"]
 
     @cached_property
-    def contributions(self) -> Contributor:
-        return Contributor(self.model)
+    def contributions(self) -> TreeShap:
+        return TreeShap(self.additive)
 
     def contribution_frame(
         self, features: Sequence[Array], rows: int, threads: int | None
@@ -49,7 +52,8 @@ class Explainer:
         base_name = "(base)"
         while base_name in self.names:
             base_name = f"({base_name})"
-        values, names = self.contributions(features, rows, threads), [*self.names, base_name]
+        names = [*self.names, base_name]
+        values = self.contributions(features, rows, threads)
         base = np.broadcast_to(self.contributions.base[:, None], (*values.shape[:2], 1))
         values = np.concatenate([values, base], axis=2).reshape(rows, len(names) * base.shape[1])
         if self.model.outputs == 1:
@@ -59,13 +63,14 @@ class Explainer:
 
     def importance(self, sample: Sample | None = None, threads: int | None = None) -> pd.DataFrame:
         """A row per used column, by falling gain, with each measure that the sample allows."""
-        measures = {"gain": gain_shares(self.source)}
+        measures = {"gain": gain_shares(self.model)}
         if sample:
-            rows = picked(sample.encoded.rows, _AVERAGED_ROWS)
-            values = self.contributions(taken(sample.encoded.features, rows), len(rows), threads)
+            rows = sample_rows(sample.encoded.rows, _AVERAGED_ROWS)
+            features = take_rows(sample.encoded.features, rows)
+            values = self.contributions(features, len(rows), threads)
             measures["contribution"] = np.abs(values).mean(axis=(0, 1))
         if sample and sample.labelled:
-            measures["permutation"] = shuffle_costs(self.source, sample.labelled, threads)
+            measures["permutation"] = _permutation_importance(self.model, sample.labelled, threads)
         frame = pd.DataFrame(measures, self.names).iloc[self.used]
         return frame.sort_values("gain", ascending=False, kind="stable")
 
@@ -81,22 +86,59 @@ class Explainer:
 
     def fired(self, features: Sequence[Array], row: int, output: int) -> list[Statement]:
         """One row's rules for one score, strongest first. With the base they sum to the score."""
-        walker = self.model.walker
+        walker = self.additive.walker
         leaves = walker.leaves(features, np.array([row]))[:, 0] - walker.roots
-        pairs = zip(self.model.trees, leaves.tolist(), strict=True)
+        pairs = zip(self.additive.trees, leaves.tolist(), strict=True)
         rules = (rules_of(tree)[leaf] for tree, leaf in pairs if tree.output == output)
         ranked = sorted(merged(rules, self.columns), key=lambda rule: -abs(rule.effect))
-        return self._stated(ranked, {at: features[at][row] for at in self.used})
+        return self._stated(ranked, {index: features[index][row] for index in self.used})
 
     @cached_property
     def _rules(self) -> list[Rule]:
-        return [rule for tree in self.model.trees for rule in rules_of(tree).values()]
+        return [rule for tree in self.additive.trees for rule in rules_of(tree).values()]
 
     @cached_property
     def _rules_merged(self) -> list[Rule]:
-        return list(merged(self._rules, self.columns))
+        return merged(self._rules, self.columns)
 
     def _stated(self, rules: Iterable[Rule], row: Mapping[int, float]) -> list[Statement]:
         labels = self.model.schema.labels if self.model.outputs > 1 else (None,)
         words = partial(sentence, columns=self.columns, row=row)
         return [Statement(words(r), r.effect, r.rows, r.trees, labels[r.output]) for r in rules]
+
+
+def gain_shares(model: Ensemble) -> Floats:
+    """Each column's share of the gain of all splits. All are 0 if no tree splits."""
+    nodes = model.walker.nodes
+    weights = np.repeat(model.weights, np.diff(model.walker.bounds)) if model.weights else 1.0
+    splits = nodes["test"] != LEAF
+    gains = np.zeros(len(model.schema.columns))
+    np.add.at(gains, nodes["column"][splits], (weights * nodes["gain"].clip(0))[splits])
+    return gains / (gains.sum() or 1.0)
+
+
+def loss_of(model: Ensemble) -> Loss:
+    if model.link == "shares":
+        return ErrorRate(model.outputs)
+    return make_loss(model.history.loss, len(model.schema.labels), model.history.quantile)
+
+
+def _permutation_importance(model: Ensemble, data: Dataset, threads: int | None) -> Floats:
+    """How far the error rises when each column's cells are shuffled among the rows."""
+    rows = np.tile(sample_rows(len(data), _SHUFFLED_ROWS), max(1, _SHUFFLED_ROWS // len(data)))
+    data = data.take(rows)
+    loss = loss_of(model)
+    order = np.random.default_rng(0).permutation(len(rows))
+
+    def error(shuffled: int | None) -> float:
+        features = list(data.features)
+        if shuffled is not None:
+            features[shuffled] = features[shuffled][order]
+        errors = loss.errors(data.target, model.scores(features, len(data), threads))
+        return loss.report(float(np.average(errors, weights=data.weight)))
+
+    usual = error(None)
+    costs = np.zeros(len(data.features))
+    for index in model.walker.columns:
+        costs[index] = error(index) - usual
+    return costs

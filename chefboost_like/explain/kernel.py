@@ -1,4 +1,4 @@
-"""The rule package's SHAP functions, compiled."""
+"""The rule package's SHAP functions, compiled. Importing this file loads Numba."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,14 +18,10 @@ for _callee in (shapley.passes, shapley.descend, shapley.ascend):
 add_contributions = kernel(shapley.add_contributions)
 
 
-def as_arrays(forest: shapley.FlatTrees) -> tuple[Array, ...]:
-    spans, nodes, members, points, weights = forest.parts()
-    return (
-        _records(spans),
-        _records(nodes),
-        np.array(members, np.int32),
-        *np.array([points, weights]),
-    )
+def as_arrays(trees: shapley.FlatTrees) -> tuple[Array, ...]:
+    spans, nodes, members, points, weights = trees.parts()
+    quadrature = np.array([points, weights])
+    return _records(spans), _records(nodes), np.array(members, np.int32), *quadrature
 
 
 def _records(items: Sequence[Any]) -> Array:

@@ -23,32 +23,36 @@ class Sample(NamedTuple):
 
 
 def read_sample(table: Table, schema: Schema, *, with_target: bool = True) -> Sample:
-    """Reasons need no target, so a missing or unusable one only costs the measures of error."""
-    encoded, labelled = encode(table, schema), None
+    """Contributions need no target, so without a usable one only the errors go unmeasured."""
+    encoded = encode(table, schema)
     if not encoded.rows:
         raise TableError(f"{table.title} has no rows")
     notes = [*table.notes, *unseen_notes(encoded.unseen)]
     names = [column.name for column in (*schema.columns, schema.target)]
+    labelled = None
     if with_target and schema.target.name in match_names(names, table.names):
         try:
             labelled = encode_labelled(table, schema)
         except TableError as error:
             notes.append(f"No error is measured, because the target cannot be used: {error}")
-    if labelled and (blank := len(table.without_totals()) - len(labelled)):
-        why = "no target" if labelled.weight is None else "no target or a weight of zero"
-        notes.append(f"Measures of error leave out {counted(blank, 'row')} with {why}.")
-    if labelled and (weight := column_in_role(WEIGHT, schema, table.names)):
-        notes.append(f"Measures of error weigh the rows by {quoted(weight)}, as in training.")
+    if labelled:
+        left_out = len(table.without_totals()) - len(labelled)
+        if left_out:
+            why = "no target" if labelled.weight is None else "no target or a weight of zero"
+            notes.append(f"Measures of error leave out {counted(left_out, 'row')} with {why}.")
+        weight = column_in_role(WEIGHT, schema, table.names)
+        if weight:
+            notes.append(f"Measures of error weigh the rows by {quoted(weight)}, as in training.")
     return Sample(encoded, labelled, notes)
 
 
-def picked(rows: int, most: int) -> Ints:
+def sample_rows(rows: int, most: int) -> Ints:
     """All rows, or the same random few each time, in order."""
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def taken(features: Sequence[Array], rows: Ints) -> list[Array]:
+def take_rows(features: Sequence[Array], rows: Ints) -> list[Array]:
     """Some rows of typed columns. An unused column stays empty."""
     return [cells[rows] if len(cells) else cells for cells in features]

@@ -7,26 +7,28 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from chefboost_like.arrays import Ints
-from chefboost_like.codegen.outline import briefest, iso_date, short
-from chefboost_like.explain.leaves import Rule
+from chefboost_like.codegen.languages.python import comment
+from chefboost_like.codegen.outline import FROM_NEXT, briefest, iso_date, short
+from chefboost_like.explain.effects import Rule
 from chefboost_like.fit.thresholds import NEAR_INFINITY
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.conditions import Condition, Interval, Levels
 from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column
 
-MISSING_TEXT, NEW_LEVEL = "(missing)", "(a new level)"
-_LISTED = 5
+MISSING_TEXT = "(missing)"
+NEW_LEVEL = "(a new level)"
+_LISTED = 5  # levels in one phrase: a reader skips a longer list
 _CHOICE = re.compile(" n?or ")
 _CONFUSING = re.compile(r", | (?:n?or|and) |^(?:not |neither |\(missing\)$)")  # in a sentence
-_NUMBERS = {"<=": "at most", "<": "under", ">": "over", ">=": "at least"}
-_DATES = {"<=": "on or before", "<": "before", ">": "after", ">=": "on or after"}
+_NUMBERS = frozendict({"<=": "at most", "<": "under", ">": "over", ">=": "at least"})
+_DATES = frozendict({"<=": "on or before", "<": "before", ">": "after", ">=": "on or after"})
 
 
 def sentence(rule: Rule, columns: Sequence[Column], row: Mapping[int, float]) -> str:
     """A rule's conditions, worded for the cells of a `row` that meets them if it has any."""
     parts = [
-        f"{columns[at].name} is {phrase(columns[at], condition, row.get(at))}"
-        for at, condition in rule.conditions.items()
+        f"{columns[index].name} is {phrase(columns[index], condition, row.get(index))}"
+        for index, condition in rule.conditions.items()
     ]
     # A comma shows where a choice of levels ends.
     return (", and " if _CHOICE.search(" ".join(parts)) else " and ").join(parts)
@@ -35,27 +37,25 @@ def sentence(rule: Rule, columns: Sequence[Column], row: Mapping[int, float]) ->
 def phrase(
     column: Column, condition: Condition, cell: float | None = None, most: int = _LISTED
 ) -> str:
-    """Gaps and levels that training never saw are mentioned only if `cell` is one."""
+    """A missing cell or a level that training never saw is mentioned only if `cell` is one."""
     if isinstance(condition, Levels):
         return _of_levels(column, condition, cell, most)
-    gaps = column.n_missing > 0 or (cell is not None and math.isnan(cell))
+    can_be_missing = column.n_missing > 0 or (cell is not None and math.isnan(cell))
     timed = column.kind == "date" and (column.timed or (cell or 0) % DAY > 0)
-    return _of_interval(column, condition, gaps, timed)
+    return _of_interval(column, condition, can_be_missing, timed)
 
 
 def _of_levels(column: Column, condition: Levels, cell: float | None, most: int) -> str:
-    flags, odd = (
-        condition.flags(column),
-        cell == UNSEEN or (cell == MISSING and not column.n_missing),
-    )
-    new, flags = flags[0], flags[1:]
-    inside, outside = np.flatnonzero(flags), np.flatnonzero(~flags)
-    if new and not odd and not column.n_missing:
-        inside = inside[inside > 0]
-    if new and (odd or not 0 < len(inside) <= len(outside)):
-        return (
-            f"{'neither' if len(outside) > 1 else 'not'} {_listing(column, outside, 'nor', most)}"
-        )
+    flags = condition.flags(column)
+    unseen_passes = flags[0]
+    inside = np.flatnonzero(flags[1:])
+    outside = np.flatnonzero(~flags[1:])
+    cell_is_new = cell == UNSEEN or (cell == MISSING and not column.n_missing)
+    if unseen_passes and not cell_is_new and not column.n_missing:
+        inside = inside[inside != MISSING]
+    if unseen_passes and (cell_is_new or not 0 < len(inside) <= len(outside)):
+        negation = "neither" if len(outside) > 1 else "not"
+        return f"{negation} {_listing(column, outside, 'nor', most)}"
     if len(inside) > most + 1:  # the row's own level must not be among the "other levels"
         inside = inside[np.argsort(inside != cell, kind="stable")]
     return _listing(column, inside, "or", most) if len(inside) else "impossible"
@@ -63,10 +63,10 @@ def _of_levels(column: Column, condition: Levels, cell: float | None, most: int)
 
 def _listing(column: Column, codes: Ints, joint: str, most: int) -> str:
     shown = codes if len(codes) <= most + 1 else codes[:most]
-    *names, last = [_level(column, code) for code in shown]
+    names = [_level(column, code) for code in shown]
     if len(codes) > len(shown):
-        names, last = [*names, last], f"{len(codes) - len(shown):,} other levels"
-    return f"{', '.join(names)} {joint} {last}" if names else last
+        names.append(f"{len(codes) - len(shown):,} other levels")
+    return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else names[0]
 
 
 def _level(column: Column, code: int) -> str:
@@ -74,22 +74,19 @@ def _level(column: Column, code: int) -> str:
     return f'"{text}"' if code != MISSING and _CONFUSING.search(text) else text
 
 
-def _of_interval(column: Column, condition: Interval, gaps: bool, timed: bool) -> str:
-    low, high, gap = condition
+def _of_interval(column: Column, condition: Interval, can_be_missing: bool, timed: bool) -> str:
+    low, high, missing = condition
     if low >= high:
-        return MISSING_TEXT if gap else "impossible"
+        return MISSING_TEXT if missing else "impossible"
+    or_missing = f" or {MISSING_TEXT}" if missing and can_be_missing else ""
     if low >= NEAR_INFINITY or high <= -NEAR_INFINITY:
-        infinity = "inf" if low > 0 else "-inf"
-        return f"{infinity} or {MISSING_TEXT}" if gap and gaps else infinity
-    ends = [
-        _bound(column, sign, end, timed)
-        for sign, end in ((">", low), ("<=", high))
-        if math.isfinite(end)
-    ]
+        return ("inf" if low > 0 else "-inf") + or_missing
+    limits = ((">", low), ("<=", high))
+    ends = [_bound(column, sign, end, timed) for sign, end in limits if math.isfinite(end)]
     words = " but ".join(f"{relation} {value}" for relation, value in ends) or f"not {MISSING_TEXT}"
     if len(ends) == 2 and ends[0][1] == ends[1][1]:
         words = ends[0][1]
-    return f"{words} or {MISSING_TEXT}" if gap and gaps else words
+    return words + or_missing
 
 
 def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tuple[str, str]:
@@ -99,7 +96,8 @@ def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tupl
         relation, threshold = briefest(column, relation, threshold)
         return _NUMBERS[relation], cell_text(column, threshold)
     if iso_date(threshold).endswith(".999999"):  # how a tree holds < and >=
-        relation, threshold = {"<=": "<", ">": ">="}[relation], math.ceil(threshold)
+        relation = FROM_NEXT[relation]
+        threshold = math.ceil(threshold)
     # Among times, "on or before" a bare date would seem to take in that whole day.
     midnight = " 00:00:00" if timed and not threshold % DAY else ""
     return _DATES[relation], iso_date(threshold) + midnight
@@ -116,15 +114,15 @@ def cell_text(column: Column, cell: float) -> str:
 
 def score_name(model: Ensemble, output: int | None = None, whose: str = "a class's") -> str:
     """What a score, and so an effect or a contribution, is an amount of."""
-    name, labels = model.schema.target.name, model.schema.labels
+    name = model.schema.target.name
+    labels = model.schema.labels
     if model.link == "logistic":
         return f"the log-odds that {name} is {labels[1]}"
     if model.link == "shares":
-        amount = "probability" if model.is_one_tree else "votes"
-        joint = "that" if model.is_one_tree else "for"
         if output is None:
-            return f"{whose} {amount}"
-        return f"the {amount} {joint} {name} = {labels[output]}"
+            return f"{whose} {'probability' if model.is_one_tree else 'votes'}"
+        amount = "probability that" if model.is_one_tree else "votes for"
+        return f"the {amount} {name} = {labels[output]}"
     if model.link == "softmax":
         return f"{whose} score" if output is None else f"the score for {name} = {labels[output]}"
     return f"log({name})" if model.link == "exp" else name
@@ -136,8 +134,18 @@ def signed(number: float) -> str:
     return f"{number:+,.0f}" if 1e3 <= abs(number) < 1e12 else f"{number:+,.4g}"
 
 
+def plain(number: float) -> str:
+    return signed(number).removeprefix("+")
+
+
 def to_scale(number: float, scale: float, sign: str = "") -> str:
     """With the decimals that give `scale` four digits, so that numbers line up and add up."""
     if not 1e-6 <= scale < 1e12 or abs(number) >= 1e15:
         return f"{number:{sign}z.4g}"
     return f"{number:{sign}z,.{max(0, 3 - math.floor(math.log10(scale)))}f}"
+
+
+def clipped(text: object, most: int = 80) -> str:
+    """Users' text on one line of bounded length, with control characters spelt out."""
+    text = comment(str(text))
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -16,11 +16,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, EngFormatter, ScalarFormatter
 from rich.cells import cell_len, set_cell_size
 
-from chefboost_like.report.html import clipped
+from chefboost_like.explain.words import clipped
 
-BLUE, PALE, ORANGE, GREY = "#2563a8", "#a9c7ea", "#d9730d", "#a3adb8"
+BLUE = "#2563a8"
+ORANGE = "#d9730d"
+GREY = "#a3adb8"
 COLOURS = (BLUE, ORANGE, "#2b8a6e", "#9b4f96", "#6b5b3e")
 _WIDTH = 4.6  # inches: legible both on a phone and as half of a desktop's row
+LINE_HEIGHT = 0.24  # inches for a line of text
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "boost",  # the same page each time
@@ -55,16 +58,16 @@ def styled() -> Iterator[None]:
         yield  # the browser draws the text, with its own fonts
 
 
-def canvas(x: str = "", y: str = "", height: float = 3.0) -> Axes:
+def new_axes(x: str = "", y: str = "", height: float = 3.0) -> Axes:
     axes = Figure((_WIDTH, height), layout="constrained").add_subplot()
     axes.set(xlabel=label(x, 56), ylabel=label(y, 38))
     return axes
 
 
-def listing(names: Iterable[object], x: str, line: float = 0.24) -> Axes:
-    """A canvas with one line per name, from the top down."""
+def bar_axes(names: Iterable[object], x: str, line: float = LINE_HEIGHT) -> Axes:
+    """Axes with one line per name, from the top down."""
     labels = [label(name) for name in names]
-    axes = canvas(x, height=0.7 + line * max(len(labels), 2))
+    axes = new_axes(x, height=0.7 + line * max(len(labels), 2))
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     axes.grid(False, axis="y")
@@ -84,24 +87,22 @@ def legend(axes: Axes, marks: Iterable[Any], names: Iterable[object]) -> None:
 
 def brief(number: float, _: object = None) -> str:
     """250k for 250,000."""
-    return (
-        EngFormatter(sep="")(number)
-        if 1e3 <= abs(number) < 1e15
-        else f"{number:g}".replace("-", "−")
-    )
+    if 1e3 <= abs(number) < 1e15:
+        return EngFormatter(sep="")(number)
+    return f"{number:g}".replace("-", "−")
 
 
 def _space_ticks(axis: Axis, most: int) -> None:
-    """Few and short enough not to run together."""
-    if type(locator := axis.get_major_locator()) is AutoLocator:
+    """Make the ticks few and short enough not to run together."""
+    locator = axis.get_major_locator()
+    if type(locator) is AutoLocator:
         locator.set_params(nbins=most, steps=[1, 2, 5, 10])
     elif isinstance(locator, AutoDateLocator):
-        locator.minticks, locator.maxticks = 3, dict.fromkeys(locator.maxticks, most + 1)
+        locator.minticks = 3
+        locator.maxticks = dict.fromkeys(locator.maxticks, most + 1)
     low, high = sorted(axis.get_view_interval())
-    size = max(-low, high)
-    if type(axis.get_major_formatter()) is ScalarFormatter and 1e4 <= size < min(
-        100 * (high - low), 1e15
-    ):
+    is_large = 1e4 <= max(-low, high) < min(100 * (high - low), 1e15)
+    if is_large and type(axis.get_major_formatter()) is ScalarFormatter:
         axis.set_major_formatter(brief)
 
 

@@ -1,98 +1,115 @@
-"""Puts the report together, within its size."""
+"""Puts together the report, within its size, and the summary that a notebook shows."""
 
 import base64
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache
 from typing import Any, NamedTuple
 
-import pandas as pd
+from jinja2 import Environment
 
-from chefboost_like.explain.effects import Effect
+from chefboost_like.codegen.templating import jinja_for
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.sample import Sample
-from chefboost_like.explain.words import score_name
-from chefboost_like.report.canvas import styled
-from chefboost_like.report.columns import (
-    COLUMNS,
-    effect_charts,
-    level_table,
-    shown_effect,
-    sole_output,
-)
-from chefboost_like.report.fit import fit_of
-from chefboost_like.report.html import render
-from chefboost_like.report.lesson import steps_of
-from chefboost_like.report.overview import error_charts, importance_charts
-from chefboost_like.report.summary import facts
-from chefboost_like.report.trees import drawing
+from chefboost_like.explain.words import clipped, plain, score_name, signed
+from chefboost_like.fit.classic.algorithms import title
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.wording import counted
+lazy from chefboost_like.report import canvas, columns, lesson, overview, trees
 
-_RULES = 15
-_BYTES = 4_900_000
+_COLUMNS = 24  # with a chart of their own: each takes time to draw
+_RULES = 15  # as many as `boost explain` prints
+_SUMMARY_COLUMNS = 5  # these two keep a summary within a notebook's screen
+_SUMMARY_RULES = 3
+_BYTES = 4_900_000  # under 5 MB, so that the page can be mailed
 _LEVELS_PART = 0.3  # of the room that the charts leave; the trees take the rest
 
 
-class _Pack(NamedTuple):
+class _Packed(NamedTuple):
     text: str = ""
     held: int = 0
     total: int = 0
 
 
 def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()) -> str:
-    model, importance = explainer.source, explainer.importance(sample)
-    ranked = [explainer.names.index(name) for name in importance.index]
-    tested = [at for at in ranked if at in model.walker.columns]
-    effects = {at: shown_effect(explainer, at) for at in tested[:COLUMNS]}
-    tables = [table for effect in effects.values() if (table := level_table(explainer, effect))]
-    html = partial(
-        render,
-        "page.html.jinja",
-        model=model,
-        target=model.schema.target.name,
-        score=score_name(model),
-        charted=score_name(model, sole_output(model)),
-        facts=facts(explainer),
-        notes=sample.notes if sample else [],
-        edited=edited,
-        tested=len(tested),
-        rules=explainer.strongest(_RULES),
-        **_charts(explainer, sample, importance, effects),
-    )
-    room = _BYTES - len(html(trees=_Pack(), levels=_Pack()).encode())
-    levels = _packed(tables, len(tables), room * _LEVELS_PART)
-    drawings = (drawing(model, number) for number in range(len(model.trees)))
-    return html(trees=_packed(drawings, len(model.trees), room - len(levels.text)), levels=levels)
-
-
-def _charts(
-    explainer: Explainer,
-    sample: Sample | None,
-    importance: pd.DataFrame,
-    effects: dict[int, Effect],
-) -> dict[str, Any]:
-    model, labelled = explainer.source, sample.labelled if sample else None
-    with styled():
-        return {
-            "overview": [*error_charts(model), *importance_charts(model, importance)],
-            "steps": steps_of(model, labelled) if labelled and not model.weights else [],
-            "fit": fit_of(model, labelled) if labelled else None,
-            "effects": effect_charts(explainer, effects, sample),
-            "has_dots": sample is not None and sole_output(model) is not None,
+    model = explainer.model
+    labelled = sample.labelled if sample else None
+    importance = explainer.importance(sample)
+    ranked = map(explainer.names.index, importance.index)
+    tested = [index for index in ranked if index in model.walker.columns]
+    effects = {index: columns.shown_effect(explainer, index) for index in tested[:_COLUMNS]}
+    sole = columns.sole_output(model)
+    with canvas.styled():
+        errors = overview.error_charts(model)
+        values = _heading(model) | {
+            "model": model,
+            "charted": score_name(model, sole),
+            "notes": sample.notes if sample else [],
+            "edited": edited,
+            "tested": len(tested),
+            "rules": explainer.strongest(_RULES),
+            "overview": errors + overview.importance_charts(model, importance),
+            "steps": lesson.epoch_views(model, labelled) if labelled and not model.weights else [],
+            "fit": overview.fit_of(model, labelled) if labelled else None,
+            "effects": columns.effect_charts(explainer, effects, sample),
+            "has_dots": sample is not None and sole is not None,
         }
+    template = _environment().get_template("page.html.jinja")
+    room = _BYTES - len(template.render(values, trees=_Packed(), levels=_Packed()).encode())
+    tables = list(filter(None, (columns.level_table(model, each) for each in effects.values())))
+    levels = _packed(tables, len(tables), room * _LEVELS_PART)
+    drawings = (trees.drawing(model, number) for number in range(len(model.trees)))
+    packed_trees = _packed(drawings, len(model.trees), room - len(levels.text))
+    return template.render(values, trees=packed_trees, levels=levels)
 
 
-def _packed(items: Iterable[Any], total: int, room: float) -> _Pack:
+def summary(explainer: Explainer) -> str:
+    gains = explainer.importance()["gain"].head(_SUMMARY_COLUMNS).to_dict()
+    rules = explainer.strongest(_SUMMARY_RULES)
+    template = _environment().get_template("summary.html.jinja")
+    return template.render(_heading(explainer.model), gains=gains, rules=rules)
+
+
+def _heading(model: Ensemble) -> dict[str, Any]:
+    past = model.history
+    facts = {"Task": model.schema.task, "Trees": f"{len(model.trees):,}"}
+    facts["Rules"] = f"{model.n_rules:,}"
+    if past.algorithm:
+        facts["Method"] = title(past.method, past.algorithm)
+    elif past.method == "budget":
+        facts["Method"] = "rule budget"
+    else:
+        facts["Learning rate"] = f"{past.learning_rate:g}"
+    for name, errors in (("Training", past.training), ("Held-out", past.held_out)):
+        if errors:
+            facts[f"{name} {past.measure}"] = plain(errors[-1])
+    return {"target": model.schema.target.name, "score": score_name(model), "facts": facts}
+
+
+@cache
+def _environment() -> Environment:
+    """Every value in a template is escaped, unless it is marked as markup."""
+    jinja = jinja_for("report")
+    jinja.autoescape = True
+    jinja.filters.update(plain=plain, signed=signed, clipped=clipped, counted=counted)
+    return jinja
+
+
+def _packed(items: Iterable[Any], total: int, room: float) -> _Packed:
     """The first items that fit, as deflated JSON lines in base64.
 
     Base64 has no character that could end the element which holds it.
     """
-    packer, packed, count = zlib.compressobj(), b"", 0
+    packer = zlib.compressobj()
+    parts: list[bytes] = []
     for item in items:
         longer = packer.copy()
         line = json.dumps(item, separators=(",", ":")) + "\n"
-        more = longer.compress(line.encode()) + longer.flush(zlib.Z_SYNC_FLUSH)
-        if (len(packed) + len(more)) * 4 / 3 > room:
+        part = longer.compress(line.encode()) + longer.flush(zlib.Z_SYNC_FLUSH)
+        room -= len(part) * 4 / 3
+        if room < 0:
             break
-        packer, packed, count = longer, packed + more, count + 1
-    return _Pack(base64.b64encode(packed + packer.flush()).decode(), count, total)
+        packer = longer
+        parts.append(part)
+    return _Packed(base64.b64encode(b"".join(parts) + packer.flush()).decode(), len(parts), total)

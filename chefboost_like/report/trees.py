@@ -6,26 +6,26 @@ import numpy as np
 
 from chefboost_like.codegen.outline import INLINE, long_sets, meaning, outline
 from chefboost_like.codegen.templating import environment
-from chefboost_like.explain.words import phrase, to_scale
+from chefboost_like.explain.words import clipped, phrase, plain, to_scale
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF, Tree
-from chefboost_like.report.html import clipped, plain
 from chefboost_like.rules.conditions import Condition, Levels, sides
 from chefboost_like.rules.render import rule_name
 from chefboost_like.table.schema import Column, Label
 from chefboost_like.wording import counted
 
-_LINE = 500
+_LINE = 500  # characters: only a very long name makes a longer line of code
 _NODES = 400  # of one tree: more cannot be read on a screen
 
 
 def drawing(model: Ensemble, number: int) -> dict[str, Any]:
     tree = model.trees[number]
-    cut = len(tree.nodes) > _NODES
+    about = " ".join(clipped(line, 300) for line in meaning(model, number))
+    if len(tree.nodes) > _NODES:
+        about += f" Only the first {_NODES} of its {len(tree.nodes):,} nodes are shown."
     return {
         "file": rule_name(model, number),
-        "about": " ".join(clipped(line, 300) for line in meaning(model, number))
-        + (f" Only the first {_NODES} of its {len(tree.nodes):,} nodes are shown." if cut else ""),
+        "about": about,
         "code": _code(tree, model.schema.columns, model.leaf_labels),
         "boxes": _boxes(tree, model.schema.columns, model.leaf_labels),
     }
@@ -37,7 +37,8 @@ def _code(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) ->
     nodes["stop"] = np.minimum(nodes["stop"], nodes["start"] + INLINE)
     steps = outline(Tree(nodes, tree.members), columns, labels)[:_NODES]
     macros: Any = environment("python").get_template("tree.jinja").module
-    lines = macros.body(steps, names := long_sets(steps)).splitlines()
+    names = long_sets(steps)
+    lines = macros.body(steps, names).splitlines()
     if names:
         lines.append("    # The rule file lists the levels of each named set.")
     return "\n".join(clipped(line, _LINE) for line in lines)
@@ -49,28 +50,29 @@ def _boxes(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -
     A chain of tests of one column becomes one box with several branches.
     """
     nodes = tree.nodes[["test", "column", "yes", "no", "value", "rows"]].tolist()
-    spread = float(np.ptp(tree.nodes["value"][tree.leaves]))
+    span = float(np.ptp(tree.nodes["value"][tree.leaves]))
     boxes: list[list[Any]] = []
     stack: list[tuple[int, int, int, Condition | None]] = [(0, -1, -1, None)]
     for _ in range(min(len(nodes), _NODES)):
-        at, parent, asked, condition = stack.pop()
-        test, column, yes, no, value, rows = nodes[at]
+        node, parent, asked, condition = stack.pop()
+        test, column, yes, no, value, rows = nodes[node]
         if test == LEAF or column != asked:
             branch = "" if condition is None else _branch(columns[asked], condition, rows)
             if test == LEAF:
-                answer = clipped(labels[int(value)], 40) if labels else _amount(value, spread)
+                answer = clipped(labels[int(value)], 40) if labels else _amount(value, span)
                 boxes.append([parent, branch, answer, counted(rows, "row")])
                 continue
             boxes.append([parent, branch, clipped(columns[column].name, 40)])
-            parent, condition = len(boxes) - 1, None
-        passed, failed = sides(tree, at, condition)
+            parent = len(boxes) - 1
+            condition = None
+        passed, failed = sides(tree, node, condition)
         stack += [(no, parent, column, failed), (yes, parent, column, passed)]
     return boxes
 
 
-def _amount(value: float, spread: float) -> str:
+def _amount(value: float, span: float) -> str:
     """Four digits, or more where the first tree's leaves all hold a large starting value."""
-    return to_scale(value, spread) if abs(value) > 100 * spread > 0 else plain(value)
+    return to_scale(value, span) if abs(value) > 100 * span > 0 else plain(value)
 
 
 def _branch(column: Column, condition: Condition, rows: int) -> str:

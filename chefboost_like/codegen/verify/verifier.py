@@ -127,6 +127,5 @@ class Verifier:
         if not labels:
             return str(answer[0])
         label = quoted(labels[int(answer[0])]) if 0 <= answer[0] < len(labels) else "no label"
-        return (
-            f"{label} with probabilities {', '.join(map(str, answer[1:][:_SHOWN_PROBABILITIES]))}"
-        )
+        shown = answer[1 : 1 + _SHOWN_PROBABILITIES]
+        return f"{label} with probabilities {', '.join(map(str, shown))}"
