@@ -1,9 +1,7 @@
-"""`--trace`: the working of each epoch, shown and saved."""
+"""`--trace`: prints the splits that each tree tried, and saves the table after each epoch."""
 
-from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,20 +12,19 @@ from chefboost_like.codegen.outline import iso_date, short
 from chefboost_like.errors import OptionError
 from chefboost_like.fit.base import Fitter, Plan
 from chefboost_like.fit.boosting import BoostingFitter
-from chefboost_like.fit.classic.algorithms import ALGORITHMS, Algorithm
-from chefboost_like.fit.classic.grower import TextbookGrower
-from chefboost_like.fit.classic.growth import Node
-from chefboost_like.fit.classic.members import Member
-from chefboost_like.fit.classic.splits import Split
+from chefboost_like.fit.classic.algorithms import ALGORITHMS
+from chefboost_like.fit.classic.ensembles import TracedTree
+from chefboost_like.fit.nodes import Split, TreeNode
 from chefboost_like.fit.ordered import passing_codes
 from chefboost_like.fit.prefitted import PrefittedFitter
+from chefboost_like.fit.textbook_grower import TextbookGrower
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
 from chefboost_like.model.tree import AT_MOST, IS_MISSING, ONE_OF
 from chefboost_like.rules.render import rule_names
 from chefboost_like.rules.writing import FolderWriter
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.schema import Column, Label, Schema
+from chefboost_like.table.schema import Column, Label
 from chefboost_like.table.write import write_table
 from chefboost_like.trained import Model
 from chefboost_like.wording import counted
@@ -58,36 +55,34 @@ class TracePrinter(ProgressPrinter):
         self._epochs = len(model.trees) // model.outputs  # that are over
 
     def on_epoch(self, fitter: Fitter) -> None:
-        if isinstance(fitter, PrefittedFitter):
-            assert isinstance(fitter.last, Member)
-            self._trace_member(fitter.last)
-        else:
-            assert isinstance(fitter, BoostingFitter)
-            if isinstance(fitter.grower, TextbookGrower):
-                for output, root in fitter.grower.working.items():
-                    number = self._epochs * fitter.trees_per_epoch + output
-                    self._show_tree(f"rules{number}.py", root)
+        if isinstance(fitter, PrefittedFitter) and isinstance(fitter.last, TracedTree):
+            self._trace_classic(fitter.last)
+        elif isinstance(fitter, BoostingFitter):
+            roots = fitter.grower.roots if isinstance(fitter.grower, TextbookGrower) else {}
+            for output, root in roots.items():
+                self._show_tree(f"rules{self._epochs * fitter.trees_per_epoch + output}.py", root)
             self._save(f"data{self._epochs + 1}.csv", self._residuals(fitter.scores.values))
         self._epochs += 1
 
-    def _trace_member(self, member: Member) -> None:
-        assert member.working
+    def _trace_classic(self, traced: TracedTree) -> None:
         if self._plan.method == "tree":
-            self._show_tree("rules.py", member.working)
+            self._show_tree("rules.py", traced.root)
             return
         title = f"rules{self._epochs}.py"
         if self._plan.method == "adaboost":
-            title += f", whose vote weighs {figure(member.weight)}"
-        self._show_tree(title, member.working)
-        schema = self._data.schema
-        actual: Array = self._data.target
-        if schema.labels:
-            actual = np.array(schema.labels, object)[actual.astype(np.intp)]
+            title += f", whose vote weighs {figure(traced.weight)}"
+        self._show_tree(title, traced.root)
+        target = self._data.schema.target.name
         name = "weight"
-        while name in self._table or name == schema.target.name:
+        while name in self._table or name == target:
             name = f"({name})"
-        added = {schema.target.name: actual, name: member.row_weights}
-        self._save(f"data{self._epochs}.csv", added)
+        self._save(f"data{self._epochs}.csv", {target: self._actual(), name: traced.row_weights})
+
+    def _actual(self) -> Array:
+        """Each row's target: its label or its number."""
+        labels = self._data.schema.labels
+        target = self._data.target
+        return np.array(labels, object)[target.astype(np.intp)] if labels else target
 
     def _residuals(self, scores: Floats) -> dict[str, Floats]:
         """Actual minus prediction, as the table's new target."""
@@ -103,15 +98,32 @@ class TracePrinter(ProgressPrinter):
             if index or link == "softmax"
         }
 
-    def _save(self, name: str, added: Mapping[str, Any]) -> None:
-        self._folder.attach(name, partial(write_table, {**self._table, **added}))
+    def _save(self, name: str, added: dict[str, Array]) -> None:
+        self._folder.attach(name, partial(write_table, self._table | added))
 
-    def _show_tree(self, title: str, root: Node) -> None:
+    def _show_tree(self, title: str, root: TreeNode) -> None:
         if not self.quiet:
             say()
             say(title)
-            algorithm = ALGORITHMS[self._plan.algorithm or "regression"]
-            _show_node(root, "all rows", self._data.schema, algorithm, "  ")
+            self._show_node("all rows", root)
+
+    def _show_node(self, title: str, node: TreeNode) -> None:
+        schema = self._data.schema
+        algorithm = ALGORITHMS[self._plan.algorithm or "regression"]
+        indent = "  " + "    " * node.depth
+        impurity = f"{algorithm.impurity_name} {figure(node.impurity)}"
+        heading = f"{indent}{title}: {counted(len(node.rows), 'row')}, {impurity}"
+        if not node.branches:
+            labels = schema.labels if self._plan.algorithm else ()
+            say(f"{heading} -> leaf, {_answer(labels, node.value)}")
+            return
+        say(heading)
+        for split in sorted(node.candidates.values()):
+            column = schema.columns[split.column]
+            name = column.name if split.test == ONE_OF else _condition(column, split, 0)
+            say(f"{indent}  {algorithm.score_name} by {name}: {_verdict(node, split)}")
+        for key, branch in node.branches.items():
+            self._show_node(_condition(schema.columns[node.split.column], node.split, key), branch)
 
     def conclude(self, model: Ensemble, folder: Path) -> None:
         if not self.quiet:
@@ -125,22 +137,20 @@ class TracePrinter(ProgressPrinter):
         super().conclude(model, folder)
 
     def _show_outputs(self, model: Ensemble) -> None:
-        data, rows = self._data, np.arange(min(len(self._data), _ROWS_SHOWN))
-        features = [values[: len(rows)] for values in data.features]
-        outputs = model.walker.nodes["value"][model.walker.leaves(features, rows)]
-        predicted = Model(model).decide(model.scores(features, len(rows))).tolist()
-        labels = data.schema.labels
-        actual = [labels[int(y)] if labels else y for y in data.target[rows].tolist()]
-        text = str if labels else figure
-        answer = partial(_answer, model.leaf_labels)
-        lines = [
-            [str(row + 1), text(actual[row]), *map(answer, outputs[:, row]), text(predicted[row])]  # type: ignore[arg-type]
-            for row in rows
-        ]
-        head = ["row", "actual", *(name[:-3] for name in rule_names(model)), "prediction"]
-        show_table(head, lines, text_columns=0)
-        if len(data) > len(rows):
-            say(f"  ... and {counted(len(data) - len(rows), 'more row')}")
+        count = min(len(self._data), _ROWS_SHOWN)
+        features = [values[:count] for values in self._data.features]
+        outputs = model.walker.nodes["value"][model.walker.leaves(features, np.arange(count))]
+        predicted = Model(model).decide(model.scores(features, count))
+        actual = self._actual()
+        text = str if self._data.schema.labels else figure
+        lines = []
+        for row in range(count):
+            answers = [_answer(model.leaf_labels, value) for value in outputs[:, row]]
+            lines.append([str(row + 1), text(actual[row]), *answers, text(predicted[row])])
+        names = [name.removesuffix(".py") for name in rule_names(model)]
+        show_table(["row", "actual", *names, "prediction"], lines, text_columns=0)
+        if len(self._data) > count:
+            say(f"  ... and {counted(len(self._data) - count, 'more row')}")
 
 
 def _as_written(column: Column, values: Array) -> Array:
@@ -155,44 +165,29 @@ def _answer(labels: tuple[Label, ...], value: float) -> str:
     return str(labels[int(value)]) if labels else figure(value)
 
 
-def _show_node(node: Node, title: str, schema: Schema, algorithm: Algorithm, pad: str) -> None:
-    columns, own = schema.columns, node.summary
-    labels = () if algorithm is ALGORITHMS["regression"] else schema.labels
-    ending = "" if node.branches else f" -> leaf, {_answer(labels, own.value)}"
-    spread = f"{algorithm.spread_name} {figure(own.spread)}"
-    say(f"{pad}{title}: {counted(len(node.rows), 'row')}, {spread}{ending}")
-    if not node.branches:
-        return
-    for index, split in sorted(node.candidates.items()):
-        name = columns[index].name
-        name = name if split.test == ONE_OF else _branch_titles(columns[index], split, ())[0]
-        mark = _verdict(node, index)
-        say(f"{pad}  {algorithm.criterion_name} by {name}: {figure(split.score)}{mark}")
-    titles = _branch_titles(columns[node.column], node.candidates[node.column], node.branches)
-    for branch, branch_title in zip(node.branches.values(), titles, strict=True):
-        _show_node(branch, branch_title, schema, algorithm, pad + "    ")
+def _verdict(node: TreeNode, split: Split) -> str:
+    """The split's score, with a mark if it won, or the reason if it lost to a lower score."""
+    score = figure(split.score)
+    if split is node.split:
+        return f"{score}  <- split"
+    if split.score <= node.split.score + node.tolerance:
+        return score
+    if split.n_branches > node.max_branches:
+        return f"{score}  (its {split.n_branches:,} branches would pass --max-leaves)"
+    return f"{score}  (its gain is below the average)"
 
 
-def _verdict(node: Node, index: int) -> str:
-    """Marks the winner, and says why a column with a better score lost."""
-    split = node.candidates[index]
-    if split.score <= node.candidates[node.column].score + node.summary.tie:
-        return "  <- split" if index == node.column else ""
-    if split.branches > node.room:
-        return f"  (its {split.branches:,} branches would pass --max-leaves)"
-    return "  (its gain is below the average)"
-
-
-def _branch_titles(column: Column, split: Split, codes: Iterable[int]) -> list[str]:
+def _condition(column: Column, split: Split, key: int) -> str:
+    """What is true of the rows in one branch, whose key is that of `Split.partition`."""
     name = column.name
     if split.test == ONE_OF:
-        return [f"{name} = {column.levels[c - 1]}" if c else f"{name} is a gap" for c in codes]
+        return f"{name} = {column.levels[key - 1]}" if key else f"{name} is a gap"
     if split.test == IS_MISSING:
-        return [f"{name} is a gap", f"{name} is not a gap"]
+        return f"{name} is not a gap" if key else f"{name} is a gap"
     if column.kind == "category":  # split by its order
         passing = passing_codes(column.order, split.test, split.threshold)
         levels = ", ".join(column.levels[code - 1] for code in passing)
-        return [f"{name} in {levels}", f"{name} not in {levels}"]
-    edge = iso_date(split.threshold) if column.kind == "date" else short(split.threshold)
-    sides = [f"{name} <= {edge}", f"{name} > {edge}"]
-    return sides if split.test == AT_MOST else sides[::-1]
+        return f"{name} not in {levels}" if key else f"{name} in {levels}"
+    threshold = iso_date(split.threshold) if column.kind == "date" else short(split.threshold)
+    signs = ("<=", ">") if split.test == AT_MOST else (">", "<=")
+    return f"{name} {signs[key]} {threshold}"

@@ -7,7 +7,7 @@ from chefboost_like.table.schema import DAY
 
 # The threshold beside an infinite value, so that no ordinary number falls on infinity's side.
 NEAR_INFINITY = 1e308
-_FLOAT32_SLIP = 2.0**-23
+_FLOAT32_EPSILON = 2.0**-23  # the relative step between neighbouring float32 numbers
 _EXACT_DIGITS = 22  # the largest power of ten that a float holds exactly
 
 
@@ -18,32 +18,27 @@ def between(low: Floats, high: Floats, *, dates: bool = False) -> Floats:
     midnight if one fits, and else a whole second.
     """
     if np.isinf(low).any() or np.isinf(high).any():
-        return _beside_infinity(low, high)
+        finite = between(np.where(np.isinf(low), 0.0, low), np.where(np.isinf(high), 0.0, high))
+        below = np.where(high > -NEAR_INFINITY, -NEAR_INFINITY, np.finfo(float).min)
+        above = np.maximum(low, NEAR_INFINITY)
+        cases = [np.isneginf(low) & np.isposinf(high), np.isneginf(low), np.isposinf(high)]
+        return np.select(cases, [0.0, below, above], finite)
     middle = low / 2 + high / 2
     if dates:
         choices = [np.floor(middle / unit) * unit for unit in (1.0, 60.0, DAY)]
         fits = [(low <= choice) & (choice < high) for choice in choices]
     else:
         with np.errstate(all="ignore"):
-            # One digit fewer than the gap's size leaves at most one candidate inside the gap.
+            # One digit fewer than the distance has leaves at most one candidate between the two.
             digits = -np.floor(np.log10(high - low))
             choices = [middle, *(_rounded(middle, digits + more) for more in (1, 0, -1))]
             # A float32 0.2 is a little over 0.2, which must not be taken to lie below it.
-            clear = np.minimum(high / 4 - low / 4, np.maximum(-low, high) * _FLOAT32_SLIP)
-        fits = [(low + clear < choice) & (choice < high - clear) for choice in choices]
+            margin = np.minimum(high / 4 - low / 4, np.maximum(-low, high) * _FLOAT32_EPSILON)
+        fits = [(low + margin < choice) & (choice < high - margin) for choice in choices]
     best = low
     for choice, fit in zip(choices, fits, strict=True):
         best = np.where(fit, choice, best)
     return best + 0.0  # no negative zero
-
-
-def _beside_infinity(low: Floats, high: Floats) -> Floats:
-    lowest = np.isneginf(low)
-    highest = np.isposinf(high)
-    finite = between(np.where(np.isinf(low), 0.0, low), np.where(np.isinf(high), 0.0, high))
-    below = np.where(high > -NEAR_INFINITY, -NEAR_INFINITY, np.finfo(float).min)
-    above = np.maximum(low, NEAR_INFINITY)
-    return np.select([lowest & highest, lowest, highest], [0.0, below, above], finite)
 
 
 def _rounded(values: Floats, digits: Floats) -> Floats:

@@ -12,11 +12,11 @@ import numpy as np
 from chefboost_like.arrays import Floats
 from chefboost_like.fit.base import Fitter, Plan
 from chefboost_like.fit.boosting import BoostingFitter, Grower
-from chefboost_like.fit.classic.grower import TextbookGrower
-from chefboost_like.fit.classic.members import fit_classic
+from chefboost_like.fit.classic.ensembles import fit_classic
 from chefboost_like.fit.ordered import as_ranks
 from chefboost_like.fit.prefitted import Fitted, PrefittedFitter
 from chefboost_like.fit.scores import Scores
+from chefboost_like.fit.textbook_grower import TextbookGrower
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options, column_names
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
@@ -164,7 +164,7 @@ def _fit(data: Dataset, plan: Plan, stage: str, callback: Callback) -> list[Fitt
     callback.on_stage(stage, plan.max_rules or plan.epochs or 1)
     if plan.max_rules:
         return fit_budget(data, plan, callback.on_step)
-    return fit_classic(data, plan, callback.on_step, keeps_working=callback.traces)
+    return fit_classic(data, plan, callback.on_step, traces=callback.traces)
 
 
 class _FitData:

@@ -13,10 +13,10 @@ from support import GOLF, ROOT, boost, csv_file, mixed_table, package, python, r
 
 from chefboost_like import BoostError, load, train
 from chefboost_like.fit.base import TreeParams
-from chefboost_like.fit.classic import criteria
-from chefboost_like.fit.classic.goals import Amounts
-from chefboost_like.fit.classic.growth import Growth
-from chefboost_like.fit.classic.tables import Tabulator
+from chefboost_like.fit.classic import algorithms
+from chefboost_like.fit.classic.builder import BatchedBuilder
+from chefboost_like.fit.classic.criteria import RegressionCriterion
+from chefboost_like.fit.classic.splitter import Splitter
 from chefboost_like.options import Options
 from chefboost_like.table.options import Format
 from chefboost_like.training.rows import LocalRows
@@ -52,7 +52,8 @@ def numbers(classes, rows=300):
 )
 def test_quinlans_table(algorithm, line):
     assert line in boost(PLAY, "--algorithm", algorithm, "--trace", "--out", "play").output
-    (find,), frame = rule_functions("play"), pd.read_csv(PLAY)
+    (find,) = rule_functions("play")
+    frame = pd.read_csv(PLAY)
     assert Path("play/rules.py").exists()
     assert [find(row[:4]) for row in frame.to_numpy()] == frame["Decision"].tolist()
     assert find(["Fog", None, None, None]) == "Yes"
@@ -63,8 +64,9 @@ def test_quinlans_table(algorithm, line):
 
 @pytest.mark.parametrize("name", ["information_gain", "gain_ratio", "gini_reduction", "chi_square"])
 def test_an_empty_branch_or_class_changes_no_score(name):
-    sums, criterion = np.array([[2.0, 4, 3], [3, 0, 2]]), getattr(criteria, name)
-    assert criterion(np.pad(sums, 1)) == pytest.approx(criterion(sums))
+    sums = np.array([[2.0, 4, 3], [3, 0, 2]])
+    score = getattr(algorithms, name)
+    assert score(np.pad(sums, 1)) == pytest.approx(score(sums))
 
 
 @pytest.mark.parametrize(("algorithm", "criterion"), [("cart", "gini"), ("id3", "entropy")])
@@ -100,9 +102,11 @@ def test_adaboost_stops_at_a_perfect_or_a_useless_tree(rows):
 def test_files_package_and_explanations_agree_with_the_model(kind):
     classes, settings = KINDS[kind]
     trained = train(mixed_table(150, levels=5, classes=classes), out="rules", **settings)
-    model, rules = load("rules"), package("rules")
+    model = load("rules")
+    rules = package("rules")
     new = mixed_table(40, seed=1, levels=7, classes=classes)
-    rows, scores = new.drop(columns="y").to_dict("records"), model.scores(new)
+    rows = new.drop(columns="y").to_dict("records")
+    scores = model.scores(new)
     assert (trained.scores(new) == scores).all()
     assert list(map(rules.predict, rows)) == model.predict(new).tolist()
     why = model.contributions(new)
@@ -193,9 +197,11 @@ def test_the_trace_says_why_the_best_gain_ratio_lost():
 
 def test_each_node_of_a_batch_gets_the_best_of_all_its_splits():
     data = LocalRows(mixed_table(400, levels=30), Options(), Format(), None).data
-    ones, params = np.ones(len(data)), TreeParams(4, len(data), 0)
-    goal = Amounts(data.target, ones, ones, 0.0)
-    nodes = [Growth(Tabulator(data), goal, params, lambda: range(5)).grow(np.arange(len(data)))]
+    ones = np.ones(len(data))
+    splitter = Splitter(data, algorithms.REGRESSION)
+    criterion = RegressionCriterion(ones, data.target, ones, 0.0)
+    builder = BatchedBuilder(splitter, criterion, TreeParams(4, len(data), 0), lambda: range(5))
+    nodes = [builder.grow(np.arange(len(data)))]
 
     def reduction(y, branches):
         parts = [y[branches == branch] for branch in np.unique(branches)]
@@ -204,13 +210,15 @@ def test_each_node_of_a_batch_gets_the_best_of_all_its_splits():
     for node in nodes:
         nodes += node.branches.values()
         for column, split in node.candidates.items():
-            y, cells = data.target[node.rows], data.features[column][node.rows]
+            y = data.target[node.rows]
+            cells = data.features[column][node.rows]
             ways = [cells]
             if data.schema.columns[column].kind != "category":
                 ways = [side for at in np.unique(cells) for side in (cells <= at, cells > at)]
-            made = np.zeros(len(y))
-            for code, places in split.divide(cells, np.arange(len(y))).items():
-                made[places] = code
+            branch_of_row = np.zeros(len(data))
+            for key, rows in split.partition(data, node.rows).items():
+                branch_of_row[rows] = key
+            made = branch_of_row[node.rows]
             best = max(reduction(y, way) for way in ways)
             assert (split.score, reduction(y, made)) == pytest.approx((best, best), abs=1e-6)
     assert len(nodes) > 100
@@ -264,6 +272,7 @@ print({{"numba", "sklearn"}} & set(sys.modules))
 
 def test_gain_is_the_fall_in_squared_error():
     frame = pd.read_csv(GOLF)
-    y, root = frame["Decision"], train(GOLF).ensemble.trees[0].nodes[0]
+    y = frame["Decision"]
+    root = train(GOLF).ensemble.trees[0].nodes[0]
     within = y - y.groupby(frame["Outlook"]).transform("mean")
     assert root["gain"] == pytest.approx(len(y) * y.var(ddof=0) - (within**2).sum())

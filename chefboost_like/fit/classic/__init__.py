@@ -1,1 +1,1 @@
-"""Single trees, random forests and AdaBoost, and the batched grower that they need."""
+"""Single trees, random forests and AdaBoost, and the batched tree builder that they need."""
