@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.cluster.summary import usable
 from chefboost_like.errors import TableError
 from chefboost_like.fit.histogram.binning import SAMPLE, BinMapper, lowest_code
 from chefboost_like.fit.ordered import Orders, as_ranks
@@ -14,6 +13,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.encode import encode_labelled
+from chefboost_like.table.infer.target import usable
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Table
 from chefboost_like.training.folds import class_ranks

@@ -11,8 +11,9 @@ import dask
 from chefboost_like.errors import OptionError
 from chefboost_like.table.options import Format
 from chefboost_like.table.read.files import files_of, in_order, left_out_notes
-from chefboost_like.table.read.source import Table, as_table, is_dask
+from chefboost_like.table.read.source import as_table, is_dask
 from chefboost_like.table.read.streaming import row_groups, stream_file, stream_parquet
+from chefboost_like.table.table import Table
 
 _PIECE_ROWS = 1_000_000  # of a Parquet file, give or take a row group
 
@@ -44,14 +45,11 @@ class Pieces:
 
     def task(self, number: int, work: Callable[..., Any], *arguments: Any) -> Any:
         """A delayed call of `work` with the piece's tables and the arguments."""
-        source, about = self.sources[number], replace(self, sources=[])
-        return dask.delayed(_run, name=None)(
-            work,
-            boxed(about),
-            number,
-            boxed(source) if isinstance(source, _File) else source,
-            *arguments,
-        )
+        source = self.sources[number]
+        if isinstance(source, _File):
+            source = boxed(source)
+        about = boxed(replace(self, sources=[]))
+        return dask.delayed(_run, name=None)(work, about, number, source, *arguments)
 
     def tasks(self, work: Callable[..., Any], *arguments: Any) -> list[Any]:
         shared = [boxed(argument) for argument in arguments]
@@ -90,4 +88,5 @@ def _split(path: str) -> Iterator[_File]:
         rows += size
         if rows >= _PIECE_ROWS or group == len(sizes):
             yield _File(path, range(start, group))
-            start, rows = group, 0
+            start = group
+            rows = 0

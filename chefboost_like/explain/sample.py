@@ -10,8 +10,7 @@ from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.infer.encode import Encoded, encode, encode_labelled, unseen_notes
-from chefboost_like.table.roles import WEIGHT, column_in_role
-from chefboost_like.table.schema import Schema
+from chefboost_like.table.schema import WEIGHT, Schema, column_in_role
 from chefboost_like.table.table import Table
 from chefboost_like.wording import counted, quoted
 

@@ -4,9 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+lazy import pandas as pd
 
 from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.runtime.cells import level_key
 from chefboost_like.table.schema import Schema
+lazy from chefboost_like.table.distinct import Distinct
+lazy from chefboost_like.table.table import Table
+
+NO_GROUP = np.uint64(0)
+_GOLDEN = 0.6180339887498949  # its multiples fall evenly between whole numbers, and never repeat
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,14 @@ def end_to_end(parts: Sequence[Dataset]) -> Dataset:
     return Dataset(parts[0].schema, features, target, weight, groups=groups)
 
 
-_GOLDEN = 0.6180339887498949
+def read_groups(table: Table, name: str | None) -> Array | None:
+    """A hash for each row, which is the same in any part of the table and for any spelling."""
+    if name is None:
+        return None
+    distinct = Distinct.of(table.cells_of(name))
+    keys = np.array([level_key(text or "") for text in distinct.texts], object)
+    hashes = np.where(keys == "", NO_GROUP, pd.util.hash_array(keys, categorize=False))
+    return distinct.per_row(hashes, NO_GROUP, np.uint64)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """A column as its distinct values and a code per row, so that each value is read only once."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
 
 from chefboost_like.arrays import Array, Flags, Ints
+from chefboost_like.runtime.cells import canonical
 
-_GLANCE = 20_000  # rows in which all the levels of a column usually turn up
+_HEAD_ROWS = 20_000  # in which all the levels of a column usually turn up
+_SHORT_ROWS = 2_000  # up to here, plain indexing is the quickest look-up
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +42,8 @@ class Distinct:
         return found._with_types_apart(cells) if cells.dtype == object else found
 
     @classmethod
-    def counted(cls, rows: Mapping[Any, int]) -> Distinct:
-        """One row for each value, standing in for so many rows."""
-        found = cls(np.arange(len(rows)), np.fromiter(rows, object, len(rows)))
-        vars(found)["counts"] = np.fromiter(rows.values(), np.int64, len(rows))
-        return found
-
-    @classmethod
     def _of_arrow(cls, cells: Any) -> Distinct:
         """Arrow's own codes are half as wide as those that pandas would make of them."""
-        import pyarrow as pa
-
         chunks = cells.__arrow_array__()
         if chunks.type not in (pa.string(), pa.large_string()) or not len(chunks):
             return cls.of(np.fromiter(chunks.to_pylist(), object, len(chunks)))
@@ -81,29 +75,40 @@ class Distinct:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes[self.codes >= 0], minlength=len(self))
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self) + 1)[1:]
 
     @cached_property
     def held(self) -> list[bool]:
         """Whether any row holds each value."""
         seen = np.zeros(len(self) + 1, bool)
-        seen[self.codes[:_GLANCE]] = True
-        if len(self.codes) > _GLANCE and not seen[:-1].all():
+        seen[self.codes[:_HEAD_ROWS]] = True
+        if len(self.codes) > _HEAD_ROWS and not seen[:-1].all():
             seen[self.codes] = True
         return seen[:-1].tolist()
 
-    def spread(self, per_value: Sequence[Any] | Array, missing: Any, dtype: Any = None) -> Array:
+    @cached_property
+    def texts(self) -> list[str | None]:
+        """The text of each value, or None if it is missing or no row holds it."""
+        pairs = zip(self.values, self.held, strict=True)
+        return [canonical(value) if held else None for value, held in pairs]
+
+    def missing_rows(self) -> Flags:
+        blank = [code for code, text in enumerate(self.texts) if text is None and self.held[code]]
+        # For so few codes, "sort" compares with each, which is quicker than a look-up.
+        return np.isin(self.codes, np.array([-1, *blank], self.codes.dtype), kind="sort")
+
+    def per_row(self, per_value: Sequence[Any] | Array, missing: Any, dtype: Any = None) -> Array:
         """A result for each row, from a result for each value."""
         return look_up(np.array([*per_value, missing], dtype), self.codes)
 
     def first_row(self, flags: Sequence[bool] | Flags) -> int:
         """The first row that holds a flagged value."""
-        return int(self.spread(flags, False, bool).argmax())
+        return int(self.per_row(flags, False, bool).argmax())
 
 
 def look_up(table: Array, codes: Ints) -> Array:
     """`table[codes]`, where the table's last entry serves code -1."""
-    if table.dtype == codes.dtype and len(codes) > 2_000:
+    if table.dtype == codes.dtype and len(codes) > _SHORT_ROWS:
         if table[-1] == 0 and (table[:-1] == np.arange(1, len(table))).all():
             return codes + table.dtype.type(1)
         if codes.dtype == np.int8:

@@ -7,7 +7,9 @@ from typing import Any, Literal
 from chefboost_like.errors import OptionError
 
 TASKS = ("auto", "regression", "classification")
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_SEPARATOR_NAMES = frozendict(
+    {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+)
 
 
 def _option(help: str, type: type = str, **more: Any) -> Any:
@@ -31,7 +33,8 @@ class Format:
 
     def __post_init__(self) -> None:
         for option in fields(self):
-            value, choices = getattr(self, option.name), option.metadata.get("choices")
+            value = getattr(self, option.name)
+            choices = option.metadata.get("choices")
             if choices and value is not None and value not in choices:
                 raise OptionError(f"{option.name} must be one of {choices}, not {value!r}")
         if self.header is not None and (type(self.header) is not int or self.header < 0):
@@ -60,8 +63,9 @@ class Roles:
             raise OptionError(f"task must be one of {TASKS}, not {self.task!r}")
         for role in ("categorical", "numeric", "ignore"):
             names = getattr(self, role)
-            names = () if names is None else [names] if isinstance(names, str) else names
-            object.__setattr__(self, role, tuple(map(str, names)))
+            if isinstance(names, str):
+                names = [names]
+            object.__setattr__(self, role, () if names is None else tuple(map(str, names)))
 
 
 DEFAULT_FORMAT = Format()

@@ -1,7 +1,7 @@
 """What a model knows about its table: each column's kind and levels, and the target."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -20,10 +20,17 @@ UNSEEN = -1
 _TRUTHS = ("false", "true")
 DAY = 86_400  # seconds, the unit of a date
 
+# Why a column is unused. Saved models are searched for these very words.
+WEIGHT = "the rows' weight"
+GROUP = "its rows are held out together"
+IDENTIFIER = "an identifier, with a different value in nearly every row"
+EMPTY = "it is empty"
+IGNORED = "ignored as asked"
+
 
 @dataclass(frozen=True)
 class Column:
-    """One column. Numbers are float64 and dates are seconds since 1970, with NaN for a gap."""
+    """One column. Numbers are float64 and dates are seconds since 1970, with NaN if missing."""
 
     name: str
     kind: Kind
@@ -43,11 +50,11 @@ class Column:
     percent_points: bool = False  # 45% is 45, and not 0.45
     finite: bool = False  # infinity is stray text, and not a number
     first_year: int = cells.FIRST_YEAR  # of the hundred that a two-digit year can mean
-    lenient: bool = False  # stray text is a gap
+    lenient: bool = False  # stray text is read as missing
 
     @property
     def texts(self) -> tuple[str | None, ...]:
-        """The level for each code, with None for a gap."""
+        """The level for each code, with None for a missing value."""
         return (None, *self.levels)
 
     @cached_property
@@ -191,12 +198,19 @@ class Schema:
         return schema
 
     def _check_labels(self) -> None:
-        labels, target = self.labels, self.target
+        labels = self.labels
+        target = self.target
         _require(all(map(_is_label, labels)), "a class label is neither text nor a number")
         _require(len(labels) != 1 and len(labels) <= MAX_CLASSES, "the count of classes is wrong")
         _require(target.kind == ("category" if labels else "number"), "the target has a bad kind")
         codes = [target.code_of(label) for label in labels]
         _require(codes == list(range(1, len(target.levels) + 1)), "labels and target disagree")
+
+
+def column_in_role(role: str, schema: Schema, names: Sequence[str]) -> str | None:
+    """The one of these names that had a role when the model was trained."""
+    found = cells.match_names([column.name for column in schema.columns], names)
+    return next((found.get(c.name) for c in schema.columns if c.note == role), None)
 
 
 def upgraded_from_format_1(schema_json: Any) -> Any:

@@ -2,13 +2,14 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
 
 from chefboost_like.arrays import Flags, Ints
 from chefboost_like.errors import TableError
@@ -17,7 +18,8 @@ from chefboost_like.table.options import DEFAULT_FORMAT, MAX_COLUMNS, Format
 from chefboost_like.wording import counted, listed, quoted
 
 type Cells = Any  # a one-dimensional NumPy array or pandas extension array
-PART_SHIFT = 40
+PART_SHIFT = 40  # a row's number has its own table's index above this many bits
+_THREADED_ROWS = 50_000  # below this, starting threads takes longer than they save
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Table:
     def __post_init__(self) -> None:
         check_width(len(self.names), self.title)
         if len(self._positions) < len(self.names):
-            twice = [name for name, count in Counter(self.names).items() if count > 1]
+            twice = repeated(self.names)
             raise TableError(f"{self.title} has duplicate column names: {listed(twice)}")
 
     def __len__(self) -> int:
@@ -54,9 +56,14 @@ class Table:
         """A row's place without its number."""
         return f"{self.origin}, {self.row_word}" if self.origin else self.row_word
 
+    @property
+    def threads(self) -> int:
+        """How many columns to read at once. Text files go through Arrow, which frees the GIL."""
+        return pa.cpu_count() if self.separator and self.rows >= _THREADED_ROWS else 1
+
     @cached_property
     def _positions(self) -> dict[str, int]:
-        return {name: at for at, name in enumerate(self.names)}
+        return {name: index for index, name in enumerate(self.names)}
 
     @cached_property
     def memo(self) -> dict[str, Any]:
@@ -69,6 +76,15 @@ class Table:
         part, number = divmod(int(number), 1 << PART_SHIFT)
         prefix = self.parts[part] if self.parts else self.row_prefix
         return f"{prefix} {number}"
+
+    def locator(self) -> Callable[[int], str]:
+        """`place`, as a function that does not keep the cells in memory."""
+        return replace(self, names=(), cells=()).place
+
+    def refuse(self, name: str, faulty: Flags, problem: str) -> None:
+        """Raise an error about the first faulty cell of a column, if there is one."""
+        if faulty.any():
+            raise self.fault(name, int(faulty.argmax()), problem)
 
     def fault(self, name: str, row: int, problem: str) -> TableError:
         """An error about one cell."""
@@ -126,10 +142,12 @@ class Table:
 
     def where(self, keep: Flags) -> Table:
         """The chosen rows, which keep their places."""
-        at = np.flatnonzero(keep)
-        numbers = at + 1 if self.numbers is None else self.numbers[at]
-        kept = tuple(cells.take(at) for cells in self.cells)
-        return replace(self, cells=kept, rows=len(at), numbers=numbers)
+        if keep.all():
+            return self
+        rows = np.flatnonzero(keep)
+        numbers = rows + 1 if self.numbers is None else self.numbers[rows]
+        kept = tuple(cells.take(rows) for cells in self.cells)
+        return replace(self, cells=kept, rows=len(rows), numbers=numbers)
 
 
 def as_cells(values: Any) -> Cells:
@@ -148,6 +166,10 @@ def as_cells(values: Any) -> Cells:
         return np.array(values.tolist(), object)
     array = np.asarray(values)
     return array.astype(object) if array.dtype.kind in "UST" else array
+
+
+def repeated(texts: Iterable[str]) -> list[str]:
+    return [text for text, count in Counter(texts).items() if count > 1]
 
 
 def check_width(columns: int, title: str) -> None:

@@ -11,8 +11,7 @@ from chefboost_like.fit.base import MAX_EPOCHS, Plan, TreeParams
 from chefboost_like.fit.losses import ErrorRate, Loss, SquaredWithMeanError, make_loss
 from chefboost_like.options import CLASSIC_LEAVES, CLASSIC_TREES, MAX_DEPTH, TEXTBOOK_BELOW, Options
 from chefboost_like.runtime.cells import match_names
-from chefboost_like.table.infer.learn import IGNORED
-from chefboost_like.table.schema import Schema
+from chefboost_like.table.schema import IGNORED, Schema
 from chefboost_like.wording import listed, quoted
 
 _log = logging.getLogger(__name__)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.roles import NO_GROUP
+from chefboost_like.table.dataset import NO_GROUP, Dataset
 from chefboost_like.training.repeats import hash_rows, is_common
 
 _USUAL_FOLDS = 6  # a sixth is enough to measure on, and leaves the trial close to the final run

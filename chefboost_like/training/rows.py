@@ -25,8 +25,7 @@ from chefboost_like.table.infer.learn import learn
 from chefboost_like.table.infer.widen import widen
 from chefboost_like.table.options import Format, Roles
 from chefboost_like.table.read.source import as_table
-from chefboost_like.table.roles import GROUP, WEIGHT, column_in_role
-from chefboost_like.table.schema import Schema
+from chefboost_like.table.schema import GROUP, WEIGHT, Schema, column_in_role
 from chefboost_like.table.table import Table
 from chefboost_like.threads import usable_threads
 from chefboost_like.training.callbacks import Callback

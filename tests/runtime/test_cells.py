@@ -16,8 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chefboost_like.runtime import cells
-from chefboost_like.table import bulk
-from chefboost_like.table.schema import Column, Schema
+from chefboost_like.table import vectorized
+from chefboost_like.table.infer.encode import encode
+from chefboost_like.table.read.source import as_table
+from chefboost_like.table.schema import UNSEEN, Column, Schema
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 COLUMNS = [
@@ -120,7 +122,7 @@ def test_any_moment(moment, day, clock):
     found = cells.date_readings(moment.strftime(day[0] + clock))[day[1]]
     assert found == moment.replace(tzinfo=UTC).timestamp()
     assert cells.date_readings(moment)["ymd"] == found
-    stored = bulk.stored_dates(np.array([moment], "datetime64[us]"))[0]
+    stored = vectorized.stored_dates(np.array([moment], "datetime64[us]"))[0]
     assert stored == found or not 1700 < moment.year < 2250
 
 
@@ -128,7 +130,7 @@ def test_any_moment(moment, day, clock):
 @given(st.text("0123456789.,+-eE xnaif", max_size=7) | st.floats().map(repr), st.sampled_from(".,"))
 def test_every_way_to_read_a_number_agrees(text, decimal):
     expected = cells.number_readings(text).get(decimal)
-    in_bulk = bulk.plain_numbers(pa.chunked_array([[text]]), decimal)
+    in_bulk = vectorized.plain_numbers(pa.chunked_array([[text]]), decimal)
     assert in_bulk is None or repr(float(in_bulk[0])) == repr(expected)
     column = {"name": "x", "kind": "number", "decimal": decimal, "marks": ".,", "largest": 2000.0}
     alone = cells.quantity_reader(column | {"lenient": True})(text)
@@ -144,7 +146,7 @@ def test_every_way_to_read_a_number_agrees(text, decimal):
 )
 def test_bulk_dates_agree(moment, length, zone):
     text = moment.isoformat()[:length] + zone
-    in_bulk = bulk.iso_dates(pa.chunked_array([[text]]))
+    in_bulk = vectorized.iso_dates(pa.chunked_array([[text]]))
     assert in_bulk is None or in_bulk[0] == cells.date_readings(text)["ymd"]
 
 
@@ -156,7 +158,7 @@ ODD = [None, math.nan, pd.NA, pd.NaT, "", " ", 1, 1.0, True, 0, False, "1.0", 7,
     st.lists(st.sampled_from([*ODD, "a", "A ", "É", "é", "e\u0301", "true"]), min_size=1),
     st.data(),
 )
-def test_frames_and_rows_agree(tables, texts, data):
+def test_frames_and_rows_agree(texts, data):
     number = st.sampled_from([*ODD[:3], "?", 2, "2,5", "$3"]) | st.floats(-1e9, 1e9)
     numbers = data.draw(st.lists(number, min_size=len(texts), max_size=len(texts)))
     frame = pd.DataFrame({"c": texts, "n": numbers}, dtype=object)
@@ -164,10 +166,10 @@ def test_frames_and_rows_agree(tables, texts, data):
     columns = (Column("c", "category", levels), Column("n", "number"))
     read = cells.row_reader([column.to_json() for column in columns])
     rows = [read(row) for row in zip(texts, numbers, strict=True)]
-    assert tables.score(frame, Schema(columns, Column("y", "number"))) == {
-        "c": [row["c"] if row["c"] in (None, *levels) else "<unseen>" for row in rows],
-        "n": [None if math.isnan(row["n"]) else row["n"] for row in rows],
-    }
+    codes, floats = encode(as_table(frame), Schema(columns, Column("y", "number"))).features
+    code_of = {text: code for code, text in enumerate((None, *levels))}
+    assert codes.tolist() == [code_of.get(row["c"], UNSEEN) for row in rows]
+    np.testing.assert_array_equal(floats, [row["n"] for row in rows])
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 from chefboost_like.arrays import Floats
@@ -16,29 +17,29 @@ from chefboost_like.table.table import Table
 
 type Quantity = Literal["number", "date"]
 
-_NEIGHBOUR_ROWS = 200
+_NEIGHBOUR_ROWS = 200  # nearly always enough to hold a cell that has only one reading
 # These patterns mean the same to Python and to Arrow.
-SHORT_WHOLE = r"^[^0-9.,]*[0-9]{1,3}[^0-9.,]*$"
-LONG_WHOLE = r"^[^0-9.,]*[0-9]{4,}[^0-9.,]*$"
-UNROUNDED = r"\.[0-9][0-9][1-9]"
-_PROBLEMS = {
-    "number": "is ambiguous: its mark may be the decimal mark or may separate thousands. "
+_SHORT_WHOLE = r"^[^0-9.,]*[0-9]{1,3}[^0-9.,]*$"
+_LONG_WHOLE = r"^[^0-9.,]*[0-9]{4,}[^0-9.,]*$"
+_UNROUNDED = r"\.[0-9][0-9][1-9]"
+_PROBLEMS = frozendict(
+    number="is ambiguous: its mark may be the decimal mark or may separate thousands. "
     "Give --decimal . or --decimal , to say which is the decimal mark.",
-    "date": "is ambiguous: day and month cannot be told apart. "
+    date="is ambiguous: day and month cannot be told apart. "
     "Give --date-order dmy, mdy or ymd to say which comes first.",
-}
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class ColumnReadings:
     """Every way to read each distinct value of a column as a number, or as a date."""
 
     kind: Quantity
     distinct: Distinct
-    readings: list[Readings]
+    by_value: list[Readings]
 
     @classmethod
-    def of(cls, column: Column, distinct: Distinct) -> Survey:
+    def of(cls, column: Column, distinct: Distinct) -> ColumnReadings:
         """The values as this column would read them."""
         kind: Quantity = "date" if column.kind == "date" else "number"
         settings = column.to_json()
@@ -50,71 +51,75 @@ class Survey:
 
     @cached_property
     def strays(self) -> list[bool]:
-        return [not found for found in self.readings]
+        return [not found for found in self.by_value]
 
     @cached_property
     def filled(self) -> list[bool]:
-        """Whether each value is a number or date, and so neither a gap nor stray text."""
-        return list(map(is_filled, self.readings))
+        """Whether each value is a number or date, and so neither missing nor stray text."""
+        return list(map(is_filled, self.by_value))
 
     @cached_property
     def finite(self) -> list[bool]:
-        return [any(map(math.isfinite, found.values())) for found in self.readings]
+        return [any(map(math.isfinite, found.values())) for found in self.by_value]
 
     @cached_property
     def ambiguous(self) -> list[bool]:
-        return list(map(cells.is_ambiguous, self.readings))
+        return list(map(cells.is_ambiguous, self.by_value))
 
+    @property
+    def needs_convention(self) -> bool:
+        """Whether a model must remember the convention. Dates such as 2024-01-31 need none."""
+        if self.kind == "number" or any(self.ambiguous):
+            return True
+        return any(0 < len(found) < len(cells.ORDERS) for found in self.by_value)
+
+    @cached_property
     def units(self) -> list[str]:
         """The unit that each value is written in."""
         pairs = zip(self.distinct.values, self.filled, strict=True)
         return [cells.unit_of(value) if filled else "" for value, filled in pairs]
 
     def values(self, convention: str) -> Floats:
-        """Each row's float, with NaN for gaps and stray text."""
-        chosen = [cells.choose(found, convention) for found in self.readings]
-        return self.distinct.spread(chosen, None, float)
-
-
-def readings_of(kind: Quantity, value: Any) -> Readings:
-    return cells.quantity_readings({"kind": kind}, value)
+        """Each row's float, with NaN for missing cells and stray text."""
+        chosen = [cells.choose(found, convention) for found in self.by_value]
+        return self.distinct.per_row(chosen, None, float)
 
 
 def is_filled(readings: Readings) -> bool:
     return any(value == value for value in readings.values())
 
 
-def settle(table: Table, name: str, survey: Survey, model: Column | None = None) -> str:
+def settle(table: Table, name: str, readings: ColumnReadings, model: Column | None = None) -> str:
     """The convention for a column's ambiguous cells; "" if there is no need or sign of one.
 
     In training, the other cells decide. In scoring the model decides, so that a row's score cannot
     depend on its batch: other cells only fill in where the model cannot say, or else stop the run.
     """
-    given = table.format.date_order if survey.kind == "date" else table.format.decimal
-    if not any(survey.ambiguous):
-        return given or ("" if model else shown(survey.readings))
-    texts = [
-        text for text, flag in zip(survey.distinct.values, survey.ambiguous, strict=True) if flag
-    ]
-    chosen = given or _infer(table, survey, texts, model)
+    given = table.format.date_order if readings.kind == "date" else table.format.decimal
+    if not any(readings.ambiguous):
+        return given or ("" if model else shown(readings.by_value))
+    texts = list(compress(readings.distinct.values, readings.ambiguous))
+    chosen = given or _infer(table, readings, texts, model)
     doubtful = [
         flag and chosen not in found
-        for flag, found in zip(survey.ambiguous, survey.readings, strict=True)
+        for flag, found in zip(readings.ambiguous, readings.by_value, strict=True)
     ]
     if any(doubtful):
-        raise table.fault(name, survey.distinct.first_row(doubtful), _PROBLEMS[survey.kind])
+        raise table.fault(name, readings.distinct.first_row(doubtful), _PROBLEMS[readings.kind])
     return chosen
 
 
-def _infer(table: Table, survey: Survey, texts: Sequence[str], model: Column | None) -> str:
-    possible = _possible(survey.readings)
+def _infer(
+    table: Table, readings: ColumnReadings, texts: Sequence[str], model: Column | None
+) -> str:
+    possible = _possible(readings.by_value)
     if not possible:
         return ""
-    sign = shown(survey.readings, texts) or neighbours_show(table, survey.kind)
-    column = (model or Column("", survey.kind)).to_json()
+    sign = shown(readings.by_value, texts) or neighbours_show(table, readings.kind)
+    column = (model or Column("", readings.kind)).to_json()
     usual = {_usual(column, text, table.separator, model is None) for text in texts}
-    if survey.kind == "number" and usual == {"."} and any("." in text for text in texts):
-        written = [cell for cell in survey.distinct.values if isinstance(cell, str)]
+    if readings.kind == "number" and usual == {"."} and any("." in text for text in texts):
+        written = [cell for cell in readings.distinct.values if isinstance(cell, str)]
         if may_group_thousands(
             lambda pattern: any(map(re.compile(pattern).search, written)), model
         ):
@@ -132,11 +137,11 @@ def may_group_thousands(matches: Callable[[str], bool], model: Column | None) ->
     """
     if model and ("." in model.marks or model.largest < 1000):
         return False
-    if matches(LONG_WHOLE):  # 1200 shows that thousands are not set apart
+    if matches(_LONG_WHOLE):  # 1200 shows that thousands are not set apart
         return False
     # A model here knows only whole numbers. Three fixed decimals would give 800.000 for 800, and
     # would not all end in 0.
-    return bool(model) or matches(SHORT_WHOLE) or not matches(UNROUNDED)
+    return bool(model) or matches(_SHORT_WHOLE) or not matches(_UNROUNDED)
 
 
 def _usual(column: dict[str, Any], text: str, separator: str, training: bool) -> str:
@@ -178,7 +183,7 @@ def _column_shows(column: Any, kind: Quantity) -> str:
     readings = []
     texts = list({cell for cell in column.tolist() if isinstance(cell, str)})
     for text in texts:
-        readings.append(readings_of(kind, text))
+        readings.append(cells.quantity_readings({"kind": kind}, text))
         if not readings[-1]:
             return ""
     return shown(readings, texts)

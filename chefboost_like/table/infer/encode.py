@@ -9,14 +9,13 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import match_names
-from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.dataset import Dataset, read_groups
 from chefboost_like.table.infer.levels import encode_category
-from chefboost_like.table.infer.quantities import encode_quantity
+from chefboost_like.table.infer.quantities import parse_as
 from chefboost_like.table.infer.target import encode_target, usable_rows
-from chefboost_like.table.parallel import map_columns
-from chefboost_like.table.roles import WEIGHT, column_in_role, locator, read_groups
-from chefboost_like.table.schema import UNSEEN, Column, Schema
+from chefboost_like.table.schema import UNSEEN, WEIGHT, Column, Schema, column_in_role
 from chefboost_like.table.table import Table
+from chefboost_like.threads import parallel_map
 from chefboost_like.wording import counted, quoted
 
 
@@ -32,28 +31,23 @@ class Encoded:
 def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
     """One row for each row of the table. Columns match by name, and extra ones are ignored."""
     names = _match(table, schema, [col.name for col in schema.columns if col.kind != "unused"])
-    read = map_columns(
-        table,
-        lambda col: _encode_column(table, names.get(col.name, ""), col, strict),
-        schema.columns,
-    )
-    unseen = {
-        col.name: count for col, (_, count) in zip(schema.columns, read, strict=True) if count
-    }
-    return Encoded([feature for feature, _ in read], len(table), unseen)
+    unseen = {column.name: 0 for column in schema.columns}
 
+    def encode_column(column: Column) -> Array:
+        if column.kind == "unused":
+            return np.empty(0)
+        name = names[column.name]
+        if column.kind != "category":
+            return parse_as(table, name, column).values
+        codes, has_unseen = encode_category(table.cells_of(name), column)
+        if has_unseen:
+            unseen[column.name] = int(np.count_nonzero(codes == UNSEEN))
+            if strict:
+                table.refuse(name, codes == UNSEEN, "is a level that the model has not seen")
+        return codes
 
-def _encode_column(table: Table, name: str, column: Column, strict: bool) -> tuple[Array, int]:
-    """A column's feature, and its count of unseen levels."""
-    if column.kind == "unused":
-        return np.empty(0), 0
-    if column.kind != "category":
-        return encode_quantity(table, name, column), 0
-    codes, doubtful = encode_category(table.cells_of(name), column)
-    unseen = int(np.count_nonzero(codes == UNSEEN)) if doubtful else 0
-    if unseen and strict:
-        raise table.fault(name, int(codes.argmin()), "is a level that the model has not seen")
-    return codes, unseen
+    features = parallel_map(encode_column, schema.columns, table.threads)
+    return Encoded(features, len(table), {name: rows for name, rows in unseen.items() if rows})
 
 
 def encode_labelled(
@@ -76,8 +70,8 @@ def encode_labelled(
     table, target, weights = labelled_rows(table, schema, weight or None, notes)
     encoded = encode(table, schema)
     notes += unseen_notes(encoded.unseen, f" of {table.title}")
-    groups = None if group is None else read_groups(table, group)
-    return Dataset(schema, encoded.features, target, weights, notes, groups, locate=locator(table))
+    groups = read_groups(table, group)
+    return Dataset(schema, encoded.features, target, weights, notes, groups, locate=table.locator())
 
 
 def unseen_notes(unseen: Mapping[str, int], where: str = "") -> list[str]:
@@ -97,8 +91,6 @@ def labelled_rows(
     target = encode_target(table, name, schema)
     weight = None if weight is None else table.find(weight)
     keep, weights = usable_rows(table, name, target, weight, notes)
-    if keep.all():
-        return table, target, weights
     return table.where(keep), target[keep], weights
 
 

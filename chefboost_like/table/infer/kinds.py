@@ -1,25 +1,29 @@
 """Whether a column of text holds numbers, dates, levels or identifiers."""
 
 import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from chefboost_like.arrays import Floats
 from chefboost_like.errors import TableError
-from chefboost_like.runtime.cells import canonical, number_readings
-from chefboost_like.table import bulk
+from chefboost_like.runtime.cells import canonical, date_readings, number_readings
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.infer.conventions import Quantity, Survey, is_filled, readings_of
-from chefboost_like.table.infer.quantities import is_whole
+from chefboost_like.table.infer.conventions import ColumnReadings, Quantity, is_filled
+from chefboost_like.table.infer.quantities import CODE, is_whole
 from chefboost_like.table.schema import Column
-from chefboost_like.table.table import Cells, Table
+from chefboost_like.table.table import Table
 
-_SAMPLE = 200
-_FEW_CODES = 20
-_LONG = 10**15  # a float keeps every digit of the whole numbers below this
-_CODE = r"^\s*(0[0-9]+|[+-]?[0-9]{16,})\s*$"
-_IS_CODE = re.compile(_CODE).match
+IDENTIFIER_SHARE = 0.95  # distinct texts for each row; real identifiers have a few repeats
+_IDENTIFIER_ROWS = 10  # in fewer rows, levels may all differ by chance
+_LONE_IDENTIFIER_ROWS = 30  # more proof is asked before the only feature is dropped
+_SAMPLE = 200  # distinct values, which show whether reading them all is worth the time
+_FEW_CODES = 20  # so few distinct numbers do as well as levels
+_FEWEST_LETTERED = 5  # so many codes such as V57 among numbers are no slips,
+_LETTERED_SHARE = 0.02  # if they are also this share of the distinct numbers
+_SLIP_SHARE = 0.01  # a word in fewer rows than this, for each row with a number, is a slip
+_IS_CODE = re.compile(CODE).match
 _WITH_UNIT = re.compile(r"(.*\d)(\s?)(°[CF]?|[^\W\d_]{1,6}(?:/[^\W\d_]{1,3})?)")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(ticket|row_?names?|index|unnamed: \d+|)$"
@@ -27,19 +31,19 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
-def survey_text(distinct: Distinct, forced: bool) -> Survey | None:
+def quantity_readings(distinct: Distinct, forced: bool) -> ColumnReadings | None:
     """The column read as numbers or as dates, whichever fits more of it."""
     sample = distinct.sample(_SAMPLE)
     if not forced and all(isinstance(value, bool | np.bool_) for value in sample):
         return None
     worded = [value for value in sample if not number_readings(value)]
     numbers = sum(is_filled(number_readings(value)) for value in sample) if sample != worded else 0
-    dates = sum(is_filled(readings_of("date", value)) for value in worded if _has_digit(value))
+    dates = sum(is_filled(date_readings(value)) for value in worded if _has_digit(value))
     unit = _shared_unit(worded) if worded and not dates else ""
     if not (numbers or dates or unit or forced):
         return None
     kind: Quantity = "date" if dates > numbers else "number"
-    return Survey.of(Column("", kind, unit=unit), distinct)
+    return ColumnReadings.of(Column("", kind, unit=unit), distinct)
 
 
 def _has_digit(value: Any) -> bool:
@@ -59,72 +63,63 @@ def _shared_unit(worded: list[Any]) -> str:
     return units.pop() if len(units) == 1 and (spaced or len(worded) > _FEW_CODES) else ""
 
 
-def holds_codes(survey: Survey) -> bool:
+def holds_codes(readings: ColumnReadings) -> bool:
     """Whether numbers would lose text: leading zeros, or the end of a long run of digits."""
-    if survey.kind != "number":
+    if readings.kind != "number":
         return False
-    texts = [
-        str(v) for v, filled in zip(survey.distinct.values, survey.filled, strict=True) if filled
-    ]
+    texts = list(map(str, compress(readings.distinct.values, readings.filled)))
     return any(map(_IS_CODE, texts)) and not any("." in text or "," in text for text in texts)
 
 
-def text_holds_codes(text: Any, values: Floats) -> bool:
-    """`holds_codes` for a column that was read in bulk."""
-    return is_whole(values) and bulk.matches(text, _CODE) and not bulk.matches(text, "[.,]")
-
-
-def is_too_long(cells: Cells, values: Floats) -> bool:
-    """Whether stored whole numbers have more digits than a float keeps."""
-    return cells.dtype.kind in "iu" and bool((np.abs(values) >= _LONG).any())
-
-
-def is_mostly_quantities(survey: Survey) -> bool:
+def is_mostly_quantities(readings: ColumnReadings) -> bool:
     """Whether the text that is no number or date is a slip, rather than what the column holds."""
-    values = survey.distinct.values
-    words = [
-        str(value).strip() for value, stray in zip(values, survey.strays, strict=True) if stray
-    ]
-    quantities = sum(survey.finite)  # among words, "Inf" is one more word
-    if survey.kind == "date":
+    values = readings.distinct.values
+    words = [str(value).strip() for value in compress(values, readings.strays)]
+    quantities = sum(readings.finite)  # among words, "Inf" is one more word
+    if readings.kind == "date":
         # Seasons such as 2011-12 look like months only by chance.
         full = [len(str(value)) > 7 for value in values]
-        return int(np.count_nonzero(np.logical_and(full, survey.filled))) > len(words)
+        return int(np.count_nonzero(np.logical_and(full, readings.filled))) > len(words)
     lettered = sum(word[0].isalpha() and _has_digit(word) for word in words)
-    return quantities > len(words) and lettered < max(5, quantities / 50)  # not 250, V57, E88...
+    return quantities > len(words) and lettered < max(
+        _FEWEST_LETTERED, _LETTERED_SHARE * quantities
+    )
 
 
-def is_short_code_list(survey: Survey) -> bool:
+def is_short_code_list(readings: ColumnReadings) -> bool:
     """Whether a few repeated numbers and words form one scale, such as 1, 2, 3, 4, 5more."""
-    counts, codes = survey.distinct.counts, sum(survey.filled)
-    number_rows, word_rows = counts[survey.filled].sum(), counts[survey.strays]
-    if survey.kind == "date" or codes > _FEW_CODES or number_rows < 2 * codes:
+    counts = readings.distinct.counts
+    codes = sum(readings.filled)
+    number_rows = counts[readings.filled].sum()
+    word_rows = counts[readings.strays]
+    if readings.kind == "date" or codes > _FEW_CODES or number_rows < 2 * codes:
         return False
-    words = [
-        str(v) for v, stray in zip(survey.distinct.values, survey.strays, strict=True) if stray
-    ]
-    halves = np.array([2 * min(found.values()) for found in survey.readings if found])
-    common = 100 * word_rows.sum() >= number_rows or all(map(_has_digit, words))
+    words = compress(readings.distinct.values, readings.strays)
+    halves = np.array([2 * min(found.values()) for found in readings.by_value if found])
+    common = word_rows.sum() >= _SLIP_SHARE * number_rows or all(map(_has_digit, words))
     repeated = word_rows.max() > 1 and common
     return bool(repeated) and is_whole(halves)
 
 
-def stray_text(table: Table, name: str, survey: Survey, advice: str) -> TableError:
-    row = survey.distinct.first_row(survey.strays)
-    others = int(survey.distinct.counts[survey.strays].sum()) - 1
-    problem = f"is not a {survey.kind}, unlike most of the column"
-    return table.fault(name, row, f"{problem}{f' ({others:,} more too)' * bool(others)}. {advice}")
+def stray_text(table: Table, name: str, readings: ColumnReadings, advice: str) -> TableError:
+    row = readings.distinct.first_row(readings.strays)
+    others = int(readings.distinct.counts[readings.strays].sum()) - 1
+    more = f" ({others:,} more too)" if others else ""
+    problem = f"is not a {readings.kind}, unlike most of the column{more}. {advice}"
+    return table.fault(name, row, problem)
 
 
-def is_identifier_text(distinct: Distinct, only_column: bool) -> bool:
+def is_identifier_text(distinct: Distinct, alone: bool) -> bool:
     """Whether nearly every row has its own text, so that no rule could carry over to new rows."""
-    if len(distinct) < 9:
+    if len(distinct) < IDENTIFIER_SHARE * _IDENTIFIER_ROWS:
         return False
     counts = distinct.counts
     commonest = int(counts.argmax())
-    blank = canonical(distinct.uniques[commonest : commonest + 1].tolist()[0]) is None
-    rows = int(counts.sum()) - int(counts[commonest]) * blank
-    return rows >= (30 if only_column else 10) and len(distinct) - blank >= 0.95 * rows
+    if canonical(distinct.uniques[commonest : commonest + 1].tolist()[0]) is None:
+        counts = np.delete(counts, commonest)
+    rows = int(counts.sum())
+    fewest = _LONE_IDENTIFIER_ROWS if alone else _IDENTIFIER_ROWS
+    return rows >= fewest and len(counts) >= IDENTIFIER_SHARE * rows
 
 
 def has_identifier_name(name: str) -> bool:
@@ -132,7 +127,7 @@ def has_identifier_name(name: str) -> bool:
 
 
 def is_identifier_number(name: str, values: Floats) -> bool:
-    if len(values) < 3 or not has_identifier_name(name) or not is_whole(values):
+    if not has_identifier_name(name) or not is_whole(values):
         return False
     present = values[~np.isnan(values)]
     return len(np.unique(present)) == len(present) > 2

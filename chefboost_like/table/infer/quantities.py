@@ -1,158 +1,135 @@
 """Columns of numbers and dates as floats."""
 
-import re
-from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.runtime import cells
-from chefboost_like.table import bulk
+from chefboost_like.table import vectorized
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.infer.conventions import (
+    ColumnReadings,
     Quantity,
-    Survey,
     may_group_thousands,
     neighbours_show,
     settle,
     shown,
 )
-from chefboost_like.table.infer.years import first_year, written_years
-from chefboost_like.table.schema import DAY, Column
-from chefboost_like.table.table import Cells, Table
-from chefboost_like.wording import counted, quoted
+from chefboost_like.table.schema import Column
+from chefboost_like.table.table import Table
 
+CODE = r"^\s*(0[0-9]+|[+-]?[0-9]{16,})\s*$"  # as a number, it would lose zeros or last digits
+_LONG_CODE = 10**15  # a float keeps every digit of the whole numbers below this
 _AMBIGUOUS = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?\s*$"
 _SHOWS_POINT = r"\.\d{0,2}(\D|$)|\.\d{4}|\d{4}\.|^\D*0?\."
-_DOTTED = re.compile(r"\s*\d\d?\.")
+_SIGN_ROWS = 20  # read one by one, for a first guess at the decimal mark
+FIRST_ROWS = 64  # a look at so few usually answers a question about the whole column
 
 
-def stored(column: Cells) -> tuple[Quantity, Floats] | None:
-    """The kind and values of a column that is not text."""
-    if (numbers := bulk.stored_numbers(column)) is not None:
-        return "number", numbers
-    dates = bulk.stored_dates(column)
-    return None if dates is None else ("date", dates)
+class Parsed(NamedTuple):
+    kind: Quantity
+    values: Floats
+    convention: str = ""  # the decimal mark or date order, if one was given or needed
+    readings: ColumnReadings | None = None  # if the values were read one by one
 
 
-def plain(
-    table: Table, text: Any, model: Column | None = None
-) -> tuple[Quantity, Floats, str] | None:
-    """The kind, values and decimal mark of long text, if it needs no closer look."""
+def parse_vectorized(
+    table: Table, name: str, model: Column | None = None, *, refuse_codes: bool = False
+) -> Parsed | None:
+    """Read a column all at once, unless it needs a look at each value."""
+    column = table.cells_of(name)
+    numbers = vectorized.stored_numbers(column)
+    if numbers is not None:
+        if refuse_codes and column.dtype.kind in "iu" and (np.abs(numbers) >= _LONG_CODE).any():
+            return None
+        return Parsed("number", numbers)
+    if column.dtype.kind == "M":
+        return Parsed("date", vectorized.stored_dates(column))
+    text = vectorized.varied_text(column)
+    parsed = None if text is None else _parse_plain(table, text, model)
+    if parsed and refuse_codes and parsed.kind == "number" and is_whole(parsed.values):
+        holds_codes = vectorized.matches(text, CODE) and not vectorized.matches(text, "[.,]")
+        return None if holds_codes else parsed
+    return parsed
+
+
+def _parse_plain(table: Table, text: Any, model: Column | None) -> Parsed | None:
+    """Read Arrow text that holds bare numbers with a certain decimal mark, or ISO dates."""
     decimals = model.decimal if model else ".,"
-    sign = shown(map(cells.number_readings, text[:20].to_pylist()))
+    sign = shown(map(cells.number_readings, text[:_SIGN_ROWS].to_pylist()))
     decimal = table.format.decimal or sign or "."
-    if (numbers := bulk.plain_numbers(text, decimal)) is None:
-        dates = bulk.iso_dates(text)
-        return None if dates is None else ("date", dates, ".")
-    if table.format.decimal or (sign and sign in decimals) or not bulk.contains(text, decimal):
-        return "number", numbers, decimal
+    numbers = vectorized.plain_numbers(text, decimal)
+    if numbers is None:
+        dates = vectorized.iso_dates(text)
+        return None if dates is None else Parsed("date", dates)
+    parsed = Parsed("number", numbers, decimal)
+    if table.format.decimal or (sign and sign in decimals):
+        return parsed
+    if not vectorized.contains(text, decimal):
+        return Parsed("number", numbers)
     if "." in decimals and table.separator != ";" and neighbours_show(table, "number") != ",":
         if decimal != ".":
             return None
-        settled = neighbours_show(table, "number") == "." or bulk.matches(text, _SHOWS_POINT)
-        if settled or not may_group_thousands(partial(bulk.matches, text), model):
-            return "number", numbers, "."
-    if not bulk.matches(text, _AMBIGUOUS):
-        return "number", numbers, decimal
-    return None
-
-
-def describe(name: str, kind: Quantity, values: Floats, decimal: str = ".") -> Column:
-    """The column for values that have been read."""
-    gaps = 0
-    largest = max(values.max(initial=0.0), -values.min(initial=0.0))
-    if not np.isfinite(largest):
-        gaps = int(np.count_nonzero(np.isnan(values)))
-        largest = np.abs(values).max(initial=0.0, where=np.isfinite(values))
-    if kind == "date":
-        timed = not is_whole(values / DAY)
-        return Column(
-            name, kind, n_missing=gaps, timed=timed, first_year=first_year(written_years(values))
-        )
-    marks = "" if is_whole(values) else decimal
-    return Column(name, kind, n_missing=gaps, decimal=decimal, marks=marks, largest=float(largest))
+        matches = partial(vectorized.matches, text)
+        settled = neighbours_show(table, "number") == "." or matches(_SHOWS_POINT)
+        if settled or not may_group_thousands(matches, model):
+            return parsed
+    return None if vectorized.matches(text, _AMBIGUOUS) else parsed
 
 
 def is_whole(values: Floats) -> bool:
-    return not any((part > np.floor(part)).any() for part in (values[:64], values))
+    return not any((part > np.floor(part)).any() for part in (values[:FIRST_ROWS], values))
 
 
-def learn_quantity(
-    table: Table, name: str, survey: Survey, notes: list[str]
-) -> tuple[Column, Floats]:
-    """Read surveyed text, and record how it was written. Stray text becomes gaps."""
-    convention = settle(table, name, survey)
-    values = survey.values(convention)
-    pairs = zip(survey.distinct.values, survey.filled, strict=True)
-    texts = [value for value, filled in pairs if filled and isinstance(value, str)]
-    if survey.kind == "date":
-        dotted = "." if any(map(_DOTTED.match, texts)) else ""
-        needed = any(0 < len(found) < 3 for found in survey.readings) or any(survey.ambiguous)
-        order = convention if needed else ""
-        years = written_years(values, survey.distinct)
-        column = describe(name, "date", values)
-        column = replace(column, date_order=order, marks=dotted, first_year=first_year(years))
-        if column.first_year != cells.FIRST_YEAR and any(year < 100 for year in years):
-            values = Survey.of(column, survey.distinct).values(convention)
-    else:
-        column = describe(name, "number", values, convention or ".")
-        group = "," if column.decimal == "." else "."
-        marks = column.marks + (group if group in "".join(texts) else "")
-        column = replace(column, marks=marks, unit=_one_unit(table, name, survey, values))
-    if any(survey.strays):
-        row, count = survey.distinct.first_row(survey.strays), survey.distinct.counts[survey.strays]
-        notes.append(
-            f"Read {counted(int(count.sum()), 'cell')} of stray text in column {quoted(name)} as "
-            f"gaps ({table.place(row)}: {quoted(table.cells_of(name)[row])})."
-        )
-    return replace(column, lenient=any(survey.strays)), values
+def largest_finite(values: Floats) -> float:
+    return float(np.abs(values).max(initial=0.0, where=np.isfinite(values)))
 
 
-def _one_unit(table: Table, name: str, survey: Survey, values: Floats) -> str:
-    """The unit of a training column. Cells that name none are taken to be in it."""
-    units = survey.units()
+def parse_text(table: Table, name: str, readings: ColumnReadings) -> Parsed:
+    """Read a training column value by value. Stray text becomes NaN."""
+    convention = settle(table, name, readings)
+    values = readings.values(convention)
+    if readings.kind == "number":
+        _check_one_unit(table, name, readings, values)
+    return Parsed(readings.kind, values, convention, readings)
+
+
+def _check_one_unit(table: Table, name: str, readings: ColumnReadings, values: Floats) -> None:
+    """A training column has one unit. Cells that name none are taken to be in it."""
+    units = readings.units
     written = [unit for unit in dict.fromkeys(units) if unit]
-    if not written:
-        return ""
     for other in written[1:]:
         if not cells.same_unit(other, written[0]):
-            row = survey.distinct.first_row([unit == other for unit in units])
+            row = readings.distinct.first_row([unit == other for unit in units])
             problem = f"is in {other}, but others are in {written[0]}. Use one unit or currency."
             raise table.fault(name, row, problem)
     if written == ["%"]:
-        signed = survey.distinct.spread([bool(unit) for unit in units], False, bool)
-        largest = describe(name, "number", values[signed]).largest
-        doubtful = ~signed & _beyond(values, max(largest, 1))
-        if doubtful.any():
-            problem = "has no % sign, unlike other cells. Add it, or write 45% as 0.45."
-            raise table.fault(name, int(doubtful.argmax()), problem)
-    return min(written)
+        signed = readings.distinct.per_row([bool(unit) for unit in units], False, bool)
+        doubtful = ~signed & _beyond(values, max(largest_finite(values[signed]), 1))
+        problem = "has no % sign, unlike other cells. Add it, or write 45% as 0.45."
+        table.refuse(name, doubtful, problem)
 
 
 def _beyond(values: Floats, limit: float) -> Flags:
     return (np.abs(values) > limit) & np.isfinite(values)
 
 
-def encode_quantity(table: Table, name: str, column: Column) -> Floats:
-    """A column's floats under a model's column."""
+def parse_as(table: Table, name: str, column: Column) -> Parsed:
+    """Read a column as a model's column says."""
+    parsed = parse_vectorized(table, name, column)
+    if parsed and parsed.kind == column.kind and _is_readable(parsed.values, column):
+        return parsed
     raw = table.cells_of(name)
-    found = stored(raw)
-    if found is None and (text := bulk.varied_text(raw)) is not None:
-        read = plain(table, text, column)
-        found = read and read[:2]
-    if found and found[0] == column.kind and _is_readable(found[1], column):
-        return found[1]
-    survey = Survey.of(column, Distinct.of(raw))
-    if any(survey.strays) and not column.lenient:
-        row = survey.distinct.first_row(survey.strays)
+    readings = ColumnReadings.of(column, Distinct.of(raw))
+    if any(readings.strays) and not column.lenient:
+        row = readings.distinct.first_row(readings.strays)
         raise table.fault(name, row, cells.stray_fault(column.to_json(), raw[row]))
-    convention = settle(table, name, survey, column)
+    convention = settle(table, name, readings, column)
     if column.kind == "number":
-        _check_units(table, name, survey, convention, column)
-    return survey.values(convention)
+        _check_units(table, name, readings, convention, column)
+    return Parsed(readings.kind, readings.values(convention), convention, readings)
 
 
 def _is_readable(values: Floats, column: Column) -> bool:
@@ -162,14 +139,16 @@ def _is_readable(values: Floats, column: Column) -> bool:
     return column.unit != "%" or not _beyond(values, column.bare_limit).any()
 
 
-def _check_units(table: Table, name: str, survey: Survey, convention: str, column: Column) -> None:
+def _check_units(
+    table: Table, name: str, readings: ColumnReadings, convention: str, column: Column
+) -> None:
     settings = column.to_json()
-    numbers = np.array([cells.choose(found, convention) or 0.0 for found in survey.readings])
-    highest = np.abs(numbers).max(initial=0.0, where=np.isfinite(numbers))
+    numbers = np.array([cells.choose(found, convention) or 0.0 for found in readings.by_value])
+    highest = largest_finite(numbers)
     faults = [
         cells.unit_fault(settings, unit, number, highest)
-        for unit, number in zip(survey.units(), numbers.tolist(), strict=True)
+        for unit, number in zip(readings.units, numbers.tolist(), strict=True)
     ]
     if any(faults):
-        row = survey.distinct.first_row([bool(fault) for fault in faults])
-        raise table.fault(name, row, faults[survey.distinct.codes[row]])
+        row = readings.distinct.first_row([bool(fault) for fault in faults])
+        raise table.fault(name, row, faults[readings.distinct.codes[row]])

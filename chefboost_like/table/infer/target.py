@@ -1,6 +1,7 @@
 """The target and the weights, and the rows that are left out for want of them."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -9,127 +10,142 @@ import pandas as pd
 
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.errors import TableError
-from chefboost_like.runtime.cells import MISSING_WORDS, canonical, number_readings
-from chefboost_like.table import bulk
+from chefboost_like.runtime.cells import MISSING_WORDS, number_readings
+from chefboost_like.table import vectorized
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.infer import kinds, quantities
-from chefboost_like.table.infer.conventions import Survey, is_filled
-from chefboost_like.table.infer.levels import (
-    code_type,
-    encode_category,
-    learn_category,
-    learn_given_labels,
+from chefboost_like.table.infer import kinds
+from chefboost_like.table.infer.column import learn_column
+from chefboost_like.table.infer.conventions import ColumnReadings, is_filled
+from chefboost_like.table.infer.levels import encode_category
+from chefboost_like.table.infer.quantities import (
+    FIRST_ROWS,
+    Parsed,
+    parse_as,
+    parse_text,
+    parse_vectorized,
 )
+from chefboost_like.table.infer.spellings import differ_in_case
+from chefboost_like.table.infer.summary import ColumnSummary, summarise_category, summarise_quantity
 from chefboost_like.table.options import MAX_CLASSES
 from chefboost_like.table.schema import UNSEEN, Column, Label, Schema
-from chefboost_like.table.table import Table
+from chefboost_like.table.table import Table, repeated
 from chefboost_like.wording import counted, listed, quoted
 
-_MEND = "Mend or empty the cell."
+_INFINITE = "is infinite. Mend or empty the cell."
 _MEND_OR_CLASSES = "Mend or empty the cell, or give --task classification if these are classes."
 
 
 def learn_target(
     table: Table, name: str, task: str, notes: list[str]
 ) -> tuple[Column, tuple[Label, ...], Floats]:
-    """The target's column, its labels, and each row's value or class (NaN if it has none).
-
-    Spellings of a class are merged in a file, and never in a table that has no file as its origin.
-    """
-    numbers = _as_numbers(table, name, task)
-    if numbers is None:
-        return _learn_classes(table, name, notes)
-    column, values = numbers
+    """The target's column, its labels, and each row's value or class (NaN if it has none)."""
+    parsed = _as_numbers(table, name, task)
+    if parsed is None:
+        return _read_classes(table, name, notes)
+    values = parsed.values.copy()
     if task != "classification":
-        _check_finite(table, name, values)
-    missing = np.isnan(values)
+        table.refuse(name, np.isinf(values), _INFINITE)
     if task == "regression" or (task == "auto" and not _only_zero_and_one(values)):
+        column = learn_column(Column(name, "number"), summarise_quantity(table, name, parsed), [])
         return replace(column, n_missing=0), (), values
-    if missing.any():
-        column, labels, values[~missing] = _learn_classes(table.where(~missing), name, notes)
-        return column, labels, values
-    return _learn_classes(table, name, notes)
-
-
-def _check_finite(table: Table, name: str, values: Floats) -> None:
-    infinite = np.isinf(values)
-    if infinite.any():
-        raise table.fault(name, int(infinite.argmax()), f"is infinite. {_MEND}")
+    present = ~np.isnan(values)
+    column, labels, values[present] = _read_classes(table.where(present), name, notes)
+    return column, labels, values
 
 
 def _only_zero_and_one(values: Floats) -> bool:
-    return all(((p == 0) | (p == 1) | np.isnan(p)).all() for p in (values[:64], values))
+    parts = (values[:FIRST_ROWS], values)
+    return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts)
 
 
-def _as_numbers(table: Table, name: str, task: str) -> tuple[Column, Floats] | None:
-    """The target as numbers in an array of its own, or None if it holds classes."""
+def _as_numbers(table: Table, name: str, task: str) -> Parsed | None:
+    """The target as numbers, or None if it holds classes."""
     cells = table.cells_of(name)
     if cells.dtype.kind == "c":
         raise TableError(f"the target {quoted(name)} holds complex numbers")
     if isinstance(cells, pd.Categorical) and task != "regression":
         return None
-    if (values := bulk.stored_numbers(cells)) is not None:
-        return quantities.describe(name, "number", values), values.copy()
-    text = bulk.varied_text(cells)
-    read = None if text is None else quantities.plain(table, text)
-    if read and read[0] == "number":
-        return quantities.describe(name, "number", read[1], read[2]), read[1].copy()
-    survey = kinds.survey_text(Distinct.of(cells), True)
-    assert survey is not None
-    if not _is_numeric(table, name, task, survey):
-        return None
-    return quantities.learn_quantity(table, name, survey, [])
+    parsed = parse_vectorized(table, name)
+    if parsed and parsed.kind == "number":
+        return parsed
+    readings = kinds.quantity_readings(Distinct.of(cells), forced=True)
+    if readings and _is_numeric(table, name, task, readings):
+        return parse_text(table, name, readings)
+    return None
 
 
-def _is_numeric(table: Table, name: str, task: str, survey: Survey) -> bool:
-    if survey.kind == "date":
-        if task == "classification" or (task == "auto" and any(survey.strays)):
+def _is_numeric(table: Table, name: str, task: str, readings: ColumnReadings) -> bool:
+    if readings.kind == "date":
+        if task == "classification" or (task == "auto" and any(readings.strays)):
             return False
         raise TableError(
             f"the target {quoted(name)} holds dates. Name another column with --target, or give "
             f"--task classification if they are classes."
         )
-    if not any(survey.strays):
+    if not any(readings.strays):
         # With no number among them, NA, None and Inf are classes.
-        words = not any(survey.finite) and task != "regression"
-        return not words and not (task == "auto" and kinds.holds_codes(survey))
+        words = not any(readings.finite) and task != "regression"
+        return not words and not (task == "auto" and kinds.holds_codes(readings))
     if task == "regression":
         problem = "is not a number, as the target of a regression must be. " + _MEND_OR_CLASSES
-        raise table.fault(name, survey.distinct.first_row(survey.strays), problem)
-    if task == "auto" and kinds.is_mostly_quantities(survey):
-        raise kinds.stray_text(table, name, survey, _MEND_OR_CLASSES)
+        raise table.fault(name, readings.distinct.first_row(readings.strays), problem)
+    if task == "auto" and kinds.is_mostly_quantities(readings):
+        raise kinds.stray_text(table, name, readings, _MEND_OR_CLASSES)
     return False
 
 
-def _learn_classes(
+def _read_classes(
     table: Table, name: str, notes: list[str]
 ) -> tuple[Column, tuple[Label, ...], Floats]:
     distinct = Distinct.of(table.cells_of(name))
-    if table.origin:
-        column, codes = learn_category(table, name, distinct, notes)
+    summary = summarise_category(table, name, distinct)
+    column, labels = learn_classes(name, summary, bool(table.origin), notes)
+    classes = [code - 1 if code > 0 else np.nan for code in map(column.code_of, distinct.values)]
+    return column, labels, distinct.per_row(classes, np.nan, float)
+
+
+def learn_classes(
+    name: str, summary: ColumnSummary, from_file: bool, notes: list[str]
+) -> tuple[Column, tuple[Label, ...]]:
+    """The target's column and its sorted labels. Spellings of a class are merged only in a file."""
+    summary.orders.clear()  # classes are sorted, whatever order their type declares
+    if from_file:
+        column = learn_column(Column(name, "category"), summary, notes)
     else:
-        column, codes = learn_given_labels(table, name, distinct)
+        column = _given_classes(name, summary)
     if len(column.levels) > MAX_CLASSES:
         raise TableError(
             f"the target {quoted(name)} has {len(column.levels):,} classes; the limit is "
             f"{MAX_CLASSES:,}. Name another column with --target, or give --task regression."
         )
-    labels = _labels(column, distinct)
-    order = sorted(range(len(labels)), key=_sort_keys(column.levels).__getitem__)
-    index = np.full(len(labels) + 1, np.nan)
-    index[np.array(order, code_type(len(labels))) + 1] = np.arange(len(labels))
-    column = replace(column, levels=tuple(column.levels[at] for at in order), n_missing=0)
-    return column, tuple(labels[at] for at in order), index[codes]
+    column = replace(column, levels=_sorted_classes(column.levels), n_missing=0)
+    return column, tuple(_labels(column, summary))
 
 
-def _labels(column: Column, distinct: Distinct) -> list[Label]:
+def _given_classes(name: str, summary: ColumnSummary) -> Column:
+    """A target from Python, in which each distinct value is a class."""
+    uses = Counter(text for text, _ in summary.counts)
+    # A string keeps the spaces or the ".0" that tell it from another value.
+    levels = sorted(
+        str(value) if uses[text] > 1 and isinstance(value, str) else text
+        for text, value in summary.counts
+    )
+    if twice := repeated(levels):
+        raise TableError(
+            f"the target {quoted(name)} has the class {quoted(twice[0])} in two types, such as "
+            f"text and number. Give all labels one type."
+        )
+    return Column(name, "category", tuple(levels), exact_case=differ_in_case(levels))
+
+
+def _labels(column: Column, summary: ColumnSummary) -> list[Label]:
     """Each level as it was written: the commonest of the values that give its own text."""
     best: dict[int, tuple[tuple[bool, int], Any]] = {}
-    for value, count in zip(distinct.values, distinct.counts.tolist(), strict=True):
-        if count and (code := column.code_of(value)) > 0:
-            rank = (canonical(value) == column.texts[code], count)
-            if code not in best or rank > best[code][0]:
-                best[code] = rank, value
+    for (text, value), count in summary.counts.items():
+        code = column.code_of(value)
+        rank = (text == column.texts[code], count)
+        if code not in best or rank > best[code][0]:
+            best[code] = (rank, value)
     return [_as_label(best[code][1], column.levels[code - 1]) for code in sorted(best)]
 
 
@@ -140,54 +156,68 @@ def _as_label(value: Any, level: str) -> Label:
     return level if str(value) == level else str(value).strip()
 
 
-def _sort_keys(levels: tuple[str, ...]) -> list[Any]:
-    readings = [number_readings(level) for level in levels]
-    if not all(map(is_filled, readings)):
-        return list(levels)
-    return [
-        (next(iter(found.values())), level) for found, level in zip(readings, levels, strict=True)
-    ]
+def _sorted_classes(levels: tuple[str, ...]) -> tuple[str, ...]:
+    """Sorted levels, put in the order of their values if they are all numbers."""
+    if not _are_numbers(levels):
+        return levels
+    return tuple(sorted(levels, key=lambda level: next(iter(number_readings(level).values()))))
+
+
+def _are_numbers(labels: tuple[Label, ...]) -> bool:
+    return all(is_filled(number_readings(label)) for label in labels)
 
 
 def check_classes(name: str, labels: tuple[Label, ...]) -> None:
     if len(labels) == 1:
-        numeric = is_filled(number_readings(labels[0]))
+        advice = ", or give --task regression" if _are_numbers(labels) else ""
         raise TableError(
             f"the target {quoted(name)} has only one class, {quoted(labels[0])}, so there is "
-            f"nothing to tell apart. Name another column with --target"
-            f"{', or give --task regression' * numeric}."
+            f"nothing to tell apart. Name another column with --target{advice}."
         )
 
 
 def encode_target(table: Table, name: str, schema: Schema) -> Floats:
     """Each row's value or class under a model's target, with NaN where it has none."""
     if not schema.labels:
-        values = quantities.encode_quantity(table, name, schema.target)
-        _check_finite(table, name, values)
+        values = parse_as(table, name, schema.target).values
+        table.refuse(name, np.isinf(values), _INFINITE)
         return values
     codes, _ = encode_category(table.cells_of(name), schema.target)
     unknown = codes == UNSEEN
-    if unknown.any() and all(is_filled(number_readings(label)) for label in schema.labels):
-        distinct = Distinct.of(table.cells_of(name))
-        words = [(canonical(value) or "").lower() in MISSING_WORDS for value in distinct.values]
-        unknown &= ~distinct.spread(words, False)
     if unknown.any():
         problem = f"is not one of the model's classes, which are {listed(schema.labels)}"
-        raise table.fault(name, int(unknown.argmax()), problem)
+        table.refuse(name, unknown & _has_class(table, name, schema), problem)
     return np.where(codes > 0, codes - 1.0, np.nan)
 
 
-def read_weights(table: Table, name: str, needed: Flags) -> Floats:
+def _has_class(table: Table, name: str, schema: Schema) -> Flags:
+    """Which rows hold a class, known or not. Among numbers, a word such as NA is none."""
+    missing = MISSING_WORDS if _are_numbers(schema.labels) else {""}
+    distinct = Distinct.of(table.cells_of(name))
+    return distinct.per_row([(text or "").lower() not in missing for text in distinct.texts], False)
+
+
+def _read_weights(table: Table, name: str, needed: Flags) -> Floats:
     """The rows' weights. Only the needed rows must have one."""
-    values = bulk.stored_numbers(table.cells_of(name))
+    values = vectorized.stored_numbers(table.cells_of(name))
     if values is None:
-        survey = Survey.of(Column(name, "number"), Distinct.of(table.cells_of(name)))
-        _, values = quantities.learn_quantity(table, name, survey, [])
-    bad = needed & ~((values >= 0) & (values < np.inf))
-    if bad.any():
-        problem = "cannot be a weight: each row needs a finite number that is not negative"
-        raise table.fault(name, int(bad.argmax()), problem)
+        readings = ColumnReadings.of(Column(name, "number"), Distinct.of(table.cells_of(name)))
+        values = parse_text(table, name, readings).values
+    problem = "cannot be a weight: each row needs a finite number that is not negative"
+    table.refuse(name, needed & ~((values >= 0) & (values < np.inf)), problem)
     return values
+
+
+def usable(table: Table, schema: Schema, weight: str | None) -> Table:
+    """The rows of one part of a table that have a target and a weight. There may be none."""
+    name = table.find(schema.target.name)
+    if schema.labels:
+        keep = _has_class(table, name, schema)
+    else:
+        keep = ~np.isnan(parse_as(table, name, schema.target).values)
+    if weight and keep.any():
+        keep &= _read_weights(table, table.find(weight), keep) > 0
+    return table.where(keep)
 
 
 def usable_rows(
@@ -200,7 +230,7 @@ def usable_rows(
         raise TableError(f"{table.title} has no rows with a value for the target {quoted(name)}")
     if weight is None:
         return keep, None
-    weights = read_weights(table, weight, keep)
+    weights = _read_weights(table, weight, keep)
     _note_left_out(table, keep & (weights == 0), "a weight of zero", notes)
     keep &= weights > 0
     if not keep.any():
@@ -209,6 +239,8 @@ def usable_rows(
 
 
 def _note_left_out(table: Table, rows: Flags, reason: str, notes: list[str]) -> None:
-    if count := int(np.count_nonzero(rows)):
-        first = f"{'first: ' * (count > 1)}{table.place(int(rows.argmax()))}"
+    count = int(np.count_nonzero(rows))
+    if count:
+        place = table.place(int(rows.argmax()))
+        first = f"first: {place}" if count > 1 else place
         notes.append(f"Left out {counted(count, 'row')} with {reason} ({first}).")

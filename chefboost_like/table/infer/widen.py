@@ -1,33 +1,43 @@
 """A saved schema, with the levels that a new training table adds."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.infer.encode import labelled_rows
-from chefboost_like.table.infer.levels import declared_order, learn_category
-from chefboost_like.table.infer.spellings import TargetSample
+from chefboost_like.table.infer.levels import learn_levels
+from chefboost_like.table.infer.spellings import Sampler, TargetSample
+from chefboost_like.table.infer.summary import ColumnSummary, summarise_category
 from chefboost_like.table.schema import MISSING, Column, Schema
 from chefboost_like.table.table import Table
 
 
 def widen(schema: Schema, table: Table, weight: str | None = None) -> Schema:
-    """New levels come after the known ones, so the saved trees' codes keep their meaning."""
+    """Add the levels of a table in memory."""
     rows, target, _ = labelled_rows(table, schema, weight, [])
-    sampler = cache(lambda: TargetSample.of(rows, target, bool(schema.labels)))
+    return with_new_levels(
+        schema,
+        lambda name: summarise_category(rows, name, Distinct.of(rows.cells_of(name))),
+        cache(lambda: TargetSample.of(rows, target, bool(schema.labels))),
+    )
+
+
+def with_new_levels(
+    schema: Schema, summary_of: Callable[[str], ColumnSummary], sampler: Sampler
+) -> Schema:
+    """New levels come after the known ones, so the saved trees' codes keep their meaning."""
     columns = []
     for column in schema.columns:
         if column.kind == "category":
-            cells = rows.cells_of(column.name)
-            order = declared_order(cells)
-            new, _ = learn_category(rows, column.name, Distinct.of(cells), [], sampler, order)
-            column = with_levels(column, new)
+            new = learn_levels(column.name, summary_of(column.name), [], sampler)
+            column = _with_levels(column, new)
         columns.append(column)
     return replace(schema, columns=tuple(columns))
 
 
-def with_levels(column: Column, new: Column) -> Column:
+def _with_levels(column: Column, new: Column) -> Column:
     """A saved column, with what was learnt from the same column of a new table."""
     name_of = _saved_names(column, new)
     levels = column.levels + tuple(level for level in new.levels if level not in name_of)

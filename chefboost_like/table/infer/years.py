@@ -21,7 +21,7 @@ def written_years(dates: Floats, cells: Distinct | None = None) -> set[int]:
     years: set[int] = set()
     if cells is not None:
         flags = [isinstance(cell, str) and not _HAS_FULL_YEAR.match(cell) for cell in cells.values]
-        short = cells.spread(flags, False, bool) & ~np.isnan(dates)
+        short = cells.per_row(flags, False, bool) & ~np.isnan(dates)
         years.update(np.unique(_years(dates[short]) % 100).tolist())
         dates = dates[~short]
     real = dates[(_REAL_DATES[0] <= dates) & (dates < _REAL_DATES[1])]
@@ -56,9 +56,9 @@ def first_year(written: Collection[int]) -> int:
 def _closest_together(short: list[int], middle: float) -> tuple[int, int]:
     """The earliest and latest year, when the years span least and lie near `middle`."""
     spans = [
-        (century + start, century + start + (short[at - 1] - start) % 100)
+        (century + start, century + start + (short[index - 1] - start) % 100)
         for century in range(1700, 2200, 100)
-        for at, start in enumerate(short)
+        for index, start in enumerate(short)
     ]
     # Distance counts a tenth as much as width: it picks the century, and settles near ties.
     return min(spans, key=lambda span: span[1] - span[0] + abs(sum(span) / 2 - middle) / 10)

@@ -9,51 +9,53 @@ from chefboost_like.arrays import Flags
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import canonical, match_names, name_key
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.read.header import Row, is_data
-from chefboost_like.table.read.totals import Earlier, find_totals
+from chefboost_like.table.read.header import HeadRow, is_data
+from chefboost_like.table.read.totals import EarlierSums, find_totals
 from chefboost_like.table.schema import UNSEEN, Column, Schema
 from chefboost_like.table.table import Cells, Table
 
 _MOST_REMARKS = 15  # lines below a table
+_TRIED_COLUMNS = 8  # among the first few, one usually has few distinct values
+_TRIED_ROWS = 200  # which these rows show
 
 
 @dataclass
-class Progress:
+class FileState:
     """How far a file has been read. The defaults are for a file that is read whole."""
 
     lines: int = 0  # between the header and the present block
     is_last: bool = True
-    header: Row | None = None  # as the first block found it
-    earlier: Earlier = field(default_factory=Earlier)
+    header: HeadRow | None = None  # as the first block found it
+    earlier: EarlierSums = field(default_factory=EarlierSums)
 
 
 def tidy(
-    grid: Table,
+    unnamed: Table,
     names: Sequence[str],
     schema: Schema | None,
     is_written: Callable[[int], bool],
-    progress: Progress,
+    state: FileState,
 ) -> Table:
-    """Name a grid's columns and drop its layout rows. With a schema, the rows are for scoring.
+    """Name a table's columns and drop its layout rows. With a schema, the rows are for scoring.
 
     `is_written` tells, by line number, a row of empty cells from a line with nothing on it.
     """
-    blank = _rows_where(grid, lambda _, cell: canonical(cell) is None)
-    table = _named(grid, names)
+    blank = _rows_where(unnamed, lambda _, cell: canonical(cell) is None)
+    table = _named(unnamed, names)
     headers = _repeated_headers(table, schema)
     filled = ~blank & ~headers
     totals = find_totals(
-        table, filled, progress.earlier, is_last=progress.is_last, for_training=schema is None
+        table, filled, state.earlier, is_last=state.is_last, for_training=schema is None
     )
     footer = np.zeros(table.rows, bool)
     if not any(_has_level(table, row, schema) for row in totals.footer):
         footer[totals.footer] = True
     remarks = np.zeros(table.rows, bool)
-    if progress.is_last:
+    if state.is_last:
         remarks = _last_remarks(table, filled & ~footer, schema)
     if schema is not None:
         data = filled & ~footer & ~remarks
-        blank &= ~_blank_rows_to_score(table, blank, data, schema, is_written, progress.is_last)
+        blank &= ~_blank_rows_to_score(table, blank, data, schema, is_written, state.is_last)
     skips = [
         (blank, "blank row", ""),
         (headers, "repeated header", ""),
@@ -63,8 +65,7 @@ def tidy(
     notes = [table.skipping(rows, noun, more) for rows, noun, more in skips if rows.any()]
     assert table.numbers is not None
     inner = tuple(table.numbers[totals.inner].tolist())
-    if notes:
-        table = table.where(~(blank | headers | footer | remarks))
+    table = table.where(~(blank | headers | footer | remarks))
     table = replace(table, totals=inner, notes=(*table.notes, *notes))
     # Leaving out a row between others would put the later scores beside the wrong rows.
     return table.without_totals() if schema is None else table
@@ -75,7 +76,8 @@ def _rows_where(table: Table, holds: Callable[[str, object], bool]) -> Flags:
     left = np.arange(table.rows)
     # A column with few distinct values is the cheapest to start with.
     columns = list(zip(table.names, table.cells, strict=True))
-    columns[:8] = sorted(columns[:8], key=lambda column: len(Distinct.of(column[1][:200])))
+    tried = columns[:_TRIED_COLUMNS]
+    columns[: len(tried)] = sorted(tried, key=lambda pair: len(Distinct.of(pair[1][:_TRIED_ROWS])))
     for name, cells in columns:
         if not len(left):
             break
@@ -87,24 +89,21 @@ def _rows_where(table: Table, holds: Callable[[str, object], bool]) -> Flags:
     return flags
 
 
-def _filled(cells: Cells) -> Flags:
-    distinct = Distinct.of(cells)
-    return distinct.spread([canonical(value) is not None for value in distinct.values], False)
-
-
-def _named(grid: Table, names: Sequence[str]) -> Table:
+def _named(unnamed: Table, names: Sequence[str]) -> Table:
     """Give the columns their names. Those with neither a name nor a cell are margins."""
     kept: dict[str, Cells] = {}
-    for at, cells in enumerate(grid.cells):
-        name = names[at] if at < len(names) else ""
-        if not name and (filled := _filled(cells)).any():
-            if at >= len(names):
-                raise too_many_fields(grid.place(int(filled.argmax())), at + 1, len(names))
+    for index, cells in enumerate(unnamed.cells):
+        name = names[index] if index < len(names) else ""
+        if not name:
+            missing = Distinct.of(cells).missing_rows()
+            if missing.all():
+                continue
+            if index >= len(names):
+                raise too_many_fields(unnamed.place(int(missing.argmin())), index + 1, len(names))
             name = f"Unnamed: {len(kept)}"
             name += "_" * sum(other.rstrip("_") == name for other in names)
-        if name:
-            kept[name] = cells
-    return replace(grid, names=tuple(kept), cells=tuple(kept.values()))
+        kept[name] = cells
+    return replace(unnamed, names=tuple(kept), cells=tuple(kept.values()))
 
 
 def too_many_fields(place: str, found: int, expected: int) -> TableError:
@@ -135,8 +134,8 @@ def _blank_rows_to_score(
         return scored
     # Spreadsheets pad the end of a file with separators. So rows there count only where a row
     # with no value is to be expected.
-    with_gaps = [column.name for column in schema.columns if column.n_missing]
-    is_expected = blank.all() or len(match_names(with_gaps, table.names)) == len(table.names)
+    with_missing = [column.name for column in schema.columns if column.n_missing]
+    is_expected = blank.all() or len(match_names(with_missing, table.names)) == len(table.names)
     if not (is_expected and blank[end:].all()):
         scored[end:] = False
     return scored
@@ -152,13 +151,15 @@ def _last_remarks(table: Table, filled: Flags, schema: Schema | None) -> Flags:
     if len(table.names) < 2:
         return remarks
     rows = np.flatnonzero(filled)
-    for at in range(len(rows) - 1, max(len(rows) - _MOST_REMARKS, 1) - 1, -1):
-        first, *rest = (canonical(cells[rows[at]]) for cells in table.cells)
-        if not first or any(rest) or is_data(first) or _has_level(table, rows[at], schema):
+    for index in range(len(rows) - 1, max(len(rows) - _MOST_REMARKS, 1) - 1, -1):
+        first, *rest = (canonical(cells[rows[index]]) for cells in table.cells)
+        if not first or any(rest) or is_data(first) or _has_level(table, rows[index], schema):
             break
-        is_parted = rows[at] > rows[at - 1] + 1
-        if is_parted and rows[at - 1] - rows[0] < 2 * (at - 1):  # not if all rows are so parted
-            remarks[rows[at:]] = True
+        is_parted = rows[index] > rows[index - 1] + 1
+        if is_parted and rows[index - 1] - rows[0] < 2 * (
+            index - 1
+        ):  # not if all rows are so parted
+            remarks[rows[index:]] = True
     return remarks
 
 
@@ -173,7 +174,8 @@ def _repeated_headers(table: Table, schema: Schema | None) -> Flags:
         are_levels = all(name_key(n) in map(name_key, Distinct.of(c).values) for n, c in columns)
         used = [column for column in schema.columns if column.kind != "unused"] if schema else []
         are_known = bool(used) and all(is_level(column.name, [column]) for column in used)
-        rows &= not (are_levels or are_known)
+        if are_levels or are_known:
+            rows[:] = False
     return rows
 
 

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+lazy import chardet
+lazy import pyarrow as pa
 
 from chefboost_like.errors import OptionError, TableError
 from chefboost_like.table.options import FREELY_UNPACKED_BYTES, MAX_LINE_BYTES, MAX_UNPACKING
@@ -144,8 +146,6 @@ def arrow_reader(data: bytes, start: int = 0) -> Any:
     Arrow's threads can let go of their input after a read has returned. If Python owned it and
     were shutting down by then, the process would abort.
     """
-    import pyarrow as pa
-
     copy = pa.allocate_buffer(len(data) - start)
     np.frombuffer(copy, np.uint8)[:] = np.frombuffer(data, np.uint8)[start:]
     return pa.BufferReader(copy)
@@ -156,8 +156,6 @@ def line_at(data: bytes, offset: int) -> int:
 
 
 def encoding_of(data: bytes, given: str | None) -> str:
-    import chardet
-
     found = given
     if not found:
         guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
@@ -193,7 +191,7 @@ def encoding_notes(text: bytes, origin: str, encoding: str, given: str | None) -
 
 def _first_foreign_word(text: str) -> str:
     found = _NOT_ASCII.search(text)
-    at = found.start() if found else 0
-    before = _WORD_BREAK.split(text[max(at - _WORD_REACH, 0) : at])[-1]
-    after = _WORD_BREAK.split(text[at : at + _WORD_REACH])[0]
+    index = found.start() if found else 0
+    before = _WORD_BREAK.split(text[max(index - _WORD_REACH, 0) : index])[-1]
+    after = _WORD_BREAK.split(text[index : index + _WORD_REACH])[0]
     return before + after

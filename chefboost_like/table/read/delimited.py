@@ -6,18 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import batched, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+lazy import pyarrow.csv as arrow_csv
 
 from chefboost_like.errors import TableError
 from chefboost_like.table.options import MAX_CELL_LENGTH, Format
 from chefboost_like.table.read import header
-from chefboost_like.table.read.body import Progress, is_level, tidy, too_many_fields
+from chefboost_like.table.read.body import FileState, is_level, tidy, too_many_fields
 from chefboost_like.table.read.content import arrow_reader, line_at
-from chefboost_like.table.read.header import Row, grid_names
+from chefboost_like.table.read.header import HeadRow, default_names
 from chefboost_like.table.schema import Column, Schema
 from chefboost_like.table.table import Table, check_width
 from chefboost_like.wording import counted
@@ -28,9 +31,8 @@ _NO_TABLE = re.compile(rb'\s*(%PDF-|<\?xml|<!doctype|<html|\{\s*"|\[\s*[\[{]|\{\
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
 _ASIDE = ("# ", "```")  # a remark, or the fence around text copied from Markdown
 _BLOCK_BYTES = 1 << 22
-_BATCH_ROWS = 20_000
-
-type Record = tuple[int, int, list[str]]  # first line, last line, fields
+_BATCH_ROWS = 20_000  # held as Python strings at one time
+_MOST_SURPLUS = 100  # empty fields beyond the header that are still worth Arrow's columns
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,16 @@ class _Text:
     def lines(self) -> Iterator[str]:
         return (line[0].decode() for line in _LINE.finditer(self.data))
 
-    def records(self, skip: int = 0) -> Iterator[Record]:
+    def records(self, skip: int = 0) -> Iterator[tuple[int, int, list[str]]]:
+        """The first line, last line and fields of each row."""
         reader = csv.reader(
             islice(self.lines(), skip, None), delimiter=self.separator, skipinitialspace=True
         )
         end = skip
         try:
             for fields in reader:
-                line, end = end + 1, skip + reader.line_num
+                line = end + 1
+                end = skip + reader.line_num
                 yield line, end, fields
         except csv.Error:
             raise self.too_long(end + 1) from None
@@ -66,41 +70,38 @@ class _Text:
             f"{MAX_CELL_LENGTH:,} characters, or its opening quote is never closed"
         )
 
-    def head(self, from_line: int) -> list[Row]:
+    def head(self, from_line: int) -> list[HeadRow]:
         """The first filled rows."""
-        rows = []
-        for line, end, fields in self.records(max(from_line - 1, 0)):
-            if cells := header.trimmed(fields):
-                rows.append(Row(line, end, cells))
-                if len(rows) == header.HEAD_ROWS:
-                    break
-        return rows
+        records = self.records(max(from_line - 1, 0))
+        return header.head(HeadRow(line, end, header.trimmed(row)) for line, end, row in records)
 
 
 def read_delimited(
-    data: bytes, origin: str, format: Format, schema: Schema | None, progress: Progress
+    data: bytes, origin: str, format: Format, schema: Schema | None, state: FileState
 ) -> Table:
     _check_is_text(data, origin)
-    passed = progress.lines
+    passed = state.lines
     separators = format.separator or _SEPARATORS
     if declared := _SEP_LINE.match(data):
-        data, separators = data[declared.end() :], format.separator or declared[1].decode()
+        data = data[declared.end() :]
+        separators = format.separator or declared[1].decode()
     if not re.search(rb"\S", data):
         raise TableError(f"{origin} is empty: no rows")
-    data = _ended(data)
+    if not data.endswith((b"\n", b"\r")):
+        data = data.removesuffix(b"\x1a") + b"\n"  # DOS ends a file with this mark
     keys = header.model_keys(schema)
-    text, rows, at = _best_layout(
+    text, rows, index = _best_layout(
         [_Text(data, origin, mark, passed) for mark in separators], keys, format
     )
-    check_width(len(rows[at].cells), origin)
-    names, skip, notes = header.read_header(rows, at, schema, format.header, f"{origin}, line")
-    progress.header = Row(rows[at].line if skip else 0, skip, names)
-    grid = _read_regular(text, skip, len(names))
-    grid = grid or _read_irregular(text, skip, len(names), schema)
-    lines = cache(lambda: data.splitlines())
-    grid = replace(grid, format=format, notes=notes + grid.notes)
+    check_width(len(rows[index].cells), origin)
+    names, skip, notes = header.read_header(rows, index, schema, format.header, f"{origin}, line")
+    state.header = HeadRow(rows[index].line if skip else 0, skip, names)
+    unnamed = _read_regular(text, skip, len(names))
+    unnamed = unnamed or _read_irregular(text, skip, len(names), schema)
+    lines = cache(data.splitlines)
+    unnamed = replace(unnamed, format=format, notes=notes + unnamed.notes)
     return tidy(
-        grid, names, schema, lambda line: bool(lines()[line - passed - 1].strip()), progress
+        unnamed, names, schema, lambda line: bool(lines()[line - passed - 1].strip()), state
     )
 
 
@@ -114,16 +115,11 @@ def _check_is_text(data: bytes, origin: str) -> None:
         )
 
 
-def _ended(data: bytes) -> bytes:
-    """The text with a last line ending, and without the end-of-file mark of DOS."""
-    return data if data[-1:] in (b"\n", b"\r") else data.removesuffix(b"\x1a") + b"\n"
-
-
 def _best_layout(
     texts: list[_Text], keys: frozenset[str], format: Format
-) -> tuple[_Text, list[Row], int]:
+) -> tuple[_Text, list[HeadRow], int]:
     """The separator under which the first rows are most like a table, its rows and its header."""
-    layouts: list[tuple[_Text, list[Row], int]] = []
+    layouts: list[tuple[_Text, list[HeadRow], int]] = []
     faults = []
     for text in texts:
         try:
@@ -140,37 +136,38 @@ def _best_layout(
     return best
 
 
-def _fitness(keys: frozenset[str], text: _Text, rows: list[Row], at: int) -> tuple[int, ...]:
-    width = len(rows[at].cells)
-    split = [len(row.cells) > 1 and len(row.cells) <= width for row in rows[at:]]
-    fitting = sum(len(row.cells) <= width for row in rows[at:])
-    known = header.known_names(rows[at], keys)
+def _fitness(keys: frozenset[str], text: _Text, rows: list[HeadRow], index: int) -> tuple[int, ...]:
+    width = len(rows[index].cells)
+    split = [1 < len(row.cells) <= width for row in rows[index:]]
+    fitting = sum(len(row.cells) <= width for row in rows[index:])
+    known = header.known_names(rows[index], keys)
     if width == 1:
         # A lone column with bare commas in it was saved where the comma is the decimal mark.
         return known, 0, fitting, ";,".find(text.separator)
-    # The header counts for much: a wrong separator leaves it whole, and so takes it for a title.
-    return known, 1, 2 * sum(split) - len(split) - len(rows) * min(at, 1) * _is_below(rows, at), 0
+    score = 2 * sum(split) - len(split)
+    if index and _is_below(rows, index):
+        score -= len(rows)  # a wrong separator leaves the header whole, and takes it for a title
+    return known, 1, score, 0
 
 
-def _is_below(rows: list[Row], at: int) -> bool:
+def _is_below(rows: list[HeadRow], index: int) -> bool:
     """Whether the line above the header is one that another separator would split as well."""
-    above, here = " ".join(rows[at - 1].cells), " ".join(rows[at].cells)
+    above = " ".join(rows[index - 1].cells)
+    here = " ".join(rows[index].cells)
     return any(0 < above.count(mark) <= here.count(mark) for mark in _SEPARATORS)
 
 
 def _read_regular(text: _Text, skip: int, width: int) -> Table | None:
     """Read with Arrow, if each line is one row and all are equally wide."""
-    import pyarrow as pa
-    import pyarrow.csv as arrow_csv
-
     data = text.data
     has_quotes = b'"' in data
-    if has_quotes and b' "' in data and re.search(_spaced_quote(text.separator), data):
-        return None
+    spaced_quote = rb'[\r\n%b] +"' % re.escape(text.separator.encode())
+    if has_quotes and b' "' in data and re.search(spaced_quote, data):
+        return None  # Arrow would take the quote for part of the text
     start = sum(len(line.encode()) for line in islice(text.lines(), skip))
     first = next((fields for _, _, fields in text.records(skip) if fields), [])
-    names = grid_names(len(first))
-    if len(first) < width or len(first) > width + 100:
+    names = default_names(len(first))
+    if len(first) < width or len(first) > width + _MOST_SURPLUS:
         return None
     try:
         read = arrow_csv.read_csv(
@@ -188,18 +185,14 @@ def _read_regular(text: _Text, skip: int, width: int) -> Table | None:
     lines = np.arange(skip + 1, skip + 1 + read.num_rows)
     if _has_long_line(data):
         _check_lengths(text, read.columns, lines)
-    return _grid(text, read.columns, lines)
-
-
-def _spaced_quote(separator: str) -> bytes:
-    """A quote that opens after spaces, which Arrow would take for part of the text."""
-    return rb'[\r\n%b] +"' % re.escape(separator.encode())
+    return _unnamed_table(text, read.columns, lines)
 
 
 def _is_line_per_row(read: Any, data: bytes, start: int) -> bool:
-    lines, has_returns = 0, b"\r" in data
-    for at in range(start, len(data), _BLOCK_BYTES):
-        block = data[at : at + _BLOCK_BYTES + 1]
+    lines = 0
+    has_returns = b"\r" in data
+    for index in range(start, len(data), _BLOCK_BYTES):
+        block = data[index : index + _BLOCK_BYTES + 1]
         lines += block.count(b"\n", 0, _BLOCK_BYTES)
         if has_returns:
             lines += block.count(b"\r", 0, _BLOCK_BYTES) - block.count(b"\r\n")
@@ -208,27 +201,25 @@ def _is_line_per_row(read: Any, data: bytes, start: int) -> bool:
 
 def _read_irregular(text: _Text, skip: int, width: int, schema: Schema | None) -> Table:
     """Read with the csv module, which can pad short rows and knows the line of every row."""
-    import pyarrow as pa
-
     chunks: list[list[Any]] = [[] for _ in range(width)]
     lines: list[int] = []
     odd: dict[str, list[int]] = defaultdict(list)
-    records = _checked(text, skip, width, schema.columns if schema else (), odd)
-    while batch := list(islice(records, _BATCH_ROWS)):
+    records = _padded_rows(text, skip, width, schema.columns if schema else (), odd)
+    for batch in batched(records, _BATCH_ROWS, strict=False):
         lines += [line for line, _ in batch]
         for chunk, cells in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
             chunk.append(pa.array(cells, pa.string()))
     columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
     _check_lengths(text, columns, lines)
-    grid = _grid(text, columns, np.array(lines, int))
+    unnamed = _unnamed_table(text, columns, np.array(lines, int))
     notes = (
         f"{note.format(counted(len(found), 'line'))} ({text.place(found[0])})."
         for note, found in odd.items()
     )
-    return replace(grid, notes=tuple(notes))
+    return replace(unnamed, notes=tuple(notes))
 
 
-def _checked(
+def _padded_rows(
     text: _Text, skip: int, width: int, known: Sequence[Column], odd: dict[str, list[int]]
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's line and exactly `width` cells. `odd` collects lines under a note about them."""
@@ -261,21 +252,21 @@ def _check_quotes(text: _Text, lines: list[str], line: int) -> None:
         ) from None
 
 
-def _grid(text: _Text, columns: list[Any], lines: Any) -> Table:
+def _unnamed_table(text: _Text, columns: list[Any], lines: Any) -> Table:
     cells = tuple(map(pd.arrays.ArrowExtensionArray, columns))
-    names = grid_names(len(cells))
+    names = default_names(len(cells))
     return Table(names, cells, len(lines), text.origin, "line", lines + text.passed, text.separator)
 
 
 def _has_long_line(data: bytes) -> bool:
     """Whether some line may be long enough to hold a cell over the limit."""
     step = MAX_CELL_LENGTH // 2
-    return any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step))
+    return any(
+        data.find(b"\n", index, index + step) < 0 for index in range(0, len(data) - step, step)
+    )
 
 
 def _check_lengths(text: _Text, columns: list[Any], lines: Any) -> None:
-    import pyarrow.compute as pc
-
     for column in columns:
         row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL_LENGTH), True).as_py()
         if row >= 0:

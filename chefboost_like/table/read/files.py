@@ -11,29 +11,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.options import Format
-from chefboost_like.table.read.body import Progress
-from chefboost_like.table.read.content import (
-    PARQUET,
-    WORKBOOKS,
-    arrow_reader,
-    as_utf8,
-    load,
-    origin_of,
-)
+from chefboost_like.table.read.body import FileState
+from chefboost_like.table.read.content import PARQUET, WORKBOOKS, arrow_reader, as_utf8
 from chefboost_like.table.read.delimited import read_delimited
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import PART_SHIFT, Cells, Table, as_cells, check_width
 from chefboost_like.wording import listed
+lazy from chefboost_like.table.read.workbook import read_workbook
 
 _DASK_INDEX = "__null_dask_index__"
-
-
-def read_file(path: str, format: Format, schema: Schema | None) -> Table:
-    return read_content(load(path), origin_of(path), format, schema)
+_TABLE_FILE = re.compile(
+    r"(?!(readme|licen[cs]e)\.txt).*\.(csv|tsv|tab|psv|txt|dat|xls[xmb]?|ods|parquet|parq|pq)(\.gz)?",
+    re.IGNORECASE,
+)
+_HIDDEN = (".", "_", "~$")  # with Spark's _SUCCESS, and Excel's lock on an open workbook
 
 
 def read_content(
@@ -41,26 +38,22 @@ def read_content(
     origin: str,
     format: Format,
     schema: Schema | None,
-    progress: Progress | None = None,
+    state: FileState | None = None,
 ) -> Table:
-    """A whole file, or with `progress` one block of a text file under the file's header."""
+    """A whole file, or with `state` one block of a text file under the file's header."""
     if data[:4] in WORKBOOKS:
-        from chefboost_like.table.read.workbook import read_workbook
-
         return read_workbook(data, origin, format, schema)
     if data[:4] == PARQUET and b"\0" in data:
         with reading_parquet(origin):
             stored = open_parquet(arrow_reader(data)).read(use_threads=False)
             return arrow_table(stored, origin, format)
     data, notes = as_utf8(data, origin, format.encoding)
-    table = read_delimited(data, origin, format, schema, progress or Progress())
+    table = read_delimited(data, origin, format, schema, state or FileState())
     return replace(table, notes=notes + table.notes)
 
 
 @contextmanager
 def reading_parquet(origin: str) -> Iterator[None]:
-    import pyarrow as pa
-
     try:
         yield
     except TableError:
@@ -70,8 +63,6 @@ def reading_parquet(origin: str) -> Iterator[None]:
 
 
 def open_parquet(source: Any) -> Any:
-    import pyarrow.parquet as pq
-
     # In Arrow's default of nanoseconds, Spark's dates wrap round outside the years 1677 to 2262.
     return pq.ParquetFile(source, pre_buffer=False, coerce_int96_timestamp_unit="us")
 
@@ -85,13 +76,6 @@ def arrow_table(stored: Any, origin: str, format: Format) -> Table:
         frame = frame.reset_index(allow_duplicates=True, drop=frame.index.name == _DASK_INDEX)
     columns = tuple(as_cells(cells) for _, cells in frame.items())
     return Table(tuple(map(str, frame.columns)), columns, len(frame), origin, format=format)
-
-
-_TABLE_FILE = re.compile(
-    r"(?!(readme|licen[cs]e)\.txt).*\.(csv|tsv|tab|psv|txt|dat|xls[xmb]?|ods|parquet|parq|pq)(\.gz)?",
-    re.IGNORECASE,
-)
-_HIDDEN = (".", "_", "~$")  # with Spark's _SUCCESS, and Excel's lock on an open workbook
 
 
 def files_of(source: str) -> list[str]:
@@ -137,7 +121,9 @@ def _files_under(folder: Path) -> list[Path]:
 
 
 def _natural(name: str) -> list[str | int]:
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", name))]
+    return [
+        int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))
+    ]
 
 
 def in_order(table: Table, names: Sequence[str], first: str) -> Table:
@@ -146,9 +132,8 @@ def in_order(table: Table, names: Sequence[str], first: str) -> Table:
         return table
     found = match_names(names, table.names)
     if len(found) < max(len(names), len(table.names)):
-        odd = [n for n in names if n not in found] + [
-            n for n in table.names if n not in found.values()
-        ]
+        odd = [name for name in names if name not in found]
+        odd += [name for name in table.names if name not in found.values()]
         raise TableError(f"{table.title} and {first} differ in their columns: {listed(odd)}")
     return replace(table, names=tuple(names), cells=tuple(table.cells_of(found[n]) for n in names))
 
@@ -159,8 +144,8 @@ def joined(tables: Sequence[Table], origin: str) -> Table:
     tables = [in_order(table, first.names, first.title) for table in tables]
     tables = [table for table in tables if len(table)] or [first]
     numbers = [
-        (at << PART_SHIFT) + (np.arange(1, len(t) + 1) if t.numbers is None else t.numbers)
-        for at, t in enumerate(tables)
+        (index << PART_SHIFT) + (np.arange(1, len(t) + 1) if t.numbers is None else t.numbers)
+        for index, t in enumerate(tables)
     ]
     return replace(
         first,
@@ -168,7 +153,7 @@ def joined(tables: Sequence[Table], origin: str) -> Table:
         rows=sum(map(len, tables)),
         origin=origin,
         parts=tuple(table.row_prefix for table in tables),
-        totals=tuple((at << PART_SHIFT) + n for at, t in enumerate(tables) for n in t.totals),
+        totals=tuple((index << PART_SHIFT) + n for index, t in enumerate(tables) for n in t.totals),
         numbers=np.concatenate(numbers),
         notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
     )

@@ -8,11 +8,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
 
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import fewest_cells, match_names
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
-from chefboost_like.table.read.files import arrow_table, files_of, joined, left_out_notes, read_file
+from chefboost_like.table.read.content import load, origin_of
+from chefboost_like.table.read.files import (
+    arrow_table,
+    files_of,
+    joined,
+    left_out_notes,
+    read_content,
+)
+from chefboost_like.table.read.header import default_names
 from chefboost_like.table.read.streaming import stream_file
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Cells, Table, as_cells, check_width
@@ -27,14 +36,14 @@ def as_table(data: Any, format: Format = DEFAULT_FORMAT, schema: Schema | None =
         return data
     if isinstance(data, str | os.PathLike):
         source = os.fspath(data)
-        tables = [read_file(file, format, schema) for file in files_of(source)]
+        tables = [
+            read_content(load(file), origin_of(file), format, schema) for file in files_of(source)
+        ]
         table = joined(tables, source) if len(tables) > 1 else tables[0]
         return replace(table, notes=left_out_notes(source) + table.notes)
     if is_dask(data):
         raise TableError("a Dask DataFrame cannot be used here. Call its compute() first.")
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
-        import pyarrow as pa
-
         return arrow_table(pa.table(data), "", format)
     names, columns, rows = _columns_of(data, schema)
     return Table(tuple(map(str, names)), tuple(columns), rows, format=format)
@@ -73,9 +82,9 @@ def _by_key(rows: Sequence[Mapping[Any, Any]]) -> tuple[list[str], list[Cells], 
     names: list[str] = []
     keys_of: dict[tuple[Any, ...], dict[str, Any]] = {}
     for keys in dict.fromkeys(map(tuple, rows)):
-        keys_of[keys] = found = match_names(names, keys)
+        found = match_names(names, keys)
         new = {str(key): key for key in keys if key not in found.values()}
-        found |= new
+        keys_of[keys] = found | new
         names += new
     named = [{name: row[key] for name, key in keys_of[tuple(row)].items()} for row in rows]
     return names, [as_cells([row.get(name) for row in named]) for name in names], len(rows)
@@ -83,10 +92,10 @@ def _by_key(rows: Sequence[Mapping[Any, Any]]) -> tuple[list[str], list[Cells], 
 
 def _by_position(data: Any) -> list[Cells]:
     if isinstance(data, list | tuple) and all(map(_is_row, data)):
-        for at, row in enumerate(data):
+        for index, row in enumerate(data):
             if len(row) != len(data[0]):
                 found = counted(len(row), "value")
-                raise TableError(f"row {at + 1} has {found}, but row 1 has {len(data[0])}")
+                raise TableError(f"row {index + 1} has {found}, but row 1 has {len(data[0])}")
         return [as_cells(column) for column in zip(*data, strict=True)]
     array = as_cells(data)
     if array.ndim != 2:
@@ -103,7 +112,7 @@ def _is_row(row: Any) -> bool:
 
 def _position_names(width: int, schema: Schema | None) -> list[str]:
     if schema is None:
-        return [f"x{at}" for at in range(width)]
+        return list(default_names(width))
     names = [column.name for column in schema.columns]
     if not fewest_cells([column.kind for column in schema.columns]) <= width <= len(names):
         raise TableError(
@@ -135,6 +144,5 @@ def _indexed(score: Callable[[Any], Any], labels: Sequence[Any], part: pd.DataFr
     if labels:
         return pd.DataFrame(score(part), part.index, list(labels))
     values = score(part)
-    return pd.Series(
-        values, part.index, object if values.dtype.kind in "OU" else None, "prediction"
-    )
+    dtype = object if values.dtype.kind in "OU" else None
+    return pd.Series(values, part.index, dtype, "prediction")

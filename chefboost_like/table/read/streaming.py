@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from chefboost_like.errors import TableError
 from chefboost_like.table.options import Format
-from chefboost_like.table.read.body import Progress
+from chefboost_like.table.read.body import FileState
 from chefboost_like.table.read.content import (
     PARQUET,
     WORKBOOKS,
@@ -56,19 +58,16 @@ def row_groups(path: str) -> list[int] | None:
         start = stored.read(64)
     if not start.startswith(PARQUET) or b"\0" not in start:
         return None
-    import pyarrow.parquet as pq
-
     with reading_parquet(path):
         about = pq.read_metadata(file)
     return [about.row_group(group).num_rows for group in range(about.num_row_groups)]
 
 
 def stream_parquet(path: str, groups: Sequence[int] | None, format: Format) -> Iterator[Table]:
-    import pyarrow as pa
-
     with reading_parquet(path), open_parquet(Path(path).expanduser()) as file:
         before = range(groups[0] if groups else 0)
-        start = done = sum(file.metadata.row_group(group).num_rows for group in before)
+        start = sum(file.metadata.row_group(group).num_rows for group in before)
+        done = start
         for group in range(file.num_row_groups) if groups is None else groups:
             for batch in file.iter_batches(BATCH_ROWS, [group], use_threads=False):
                 table = arrow_table(pa.Table.from_batches([batch]), path, format)
@@ -83,19 +82,19 @@ def _stream_text(
 ) -> Iterator[Table]:
     """Each block is read under the file's own first lines, and so as the whole file would be."""
     head = b""  # the lines down to the header
-    progress = Progress()
+    state = FileState()
     utf8 = replace(format, encoding="utf-8")
     notes: list[str] = []
     said: set[str] = set()
     blocks = _whole_rows(_as_utf8(first, file, origin, format.encoding, notes))
     for number, (block, is_last) in enumerate(_with_long_end(blocks)):
-        progress.is_last = is_last
-        table = read_content(head + block, origin, utf8, schema, progress)
-        if number == 0 and progress.header:
-            head = b"".join(block.splitlines(keepends=True)[: progress.header.end])
+        state.is_last = is_last
+        table = read_content(head + block, origin, utf8, schema, state)
+        if number == 0 and state.header:
+            head = b"".join(block.splitlines(keepends=True)[: state.header.end])
             block = block[len(head) :]
-            utf8 = replace(utf8, separator=table.separator, header=progress.header.line)
-        progress.lines += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
+            utf8 = replace(utf8, separator=table.separator, header=state.header.line)
+        state.lines += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
         unsaid = tuple(note for note in (*notes, *table.notes) if note not in said)
         yield replace(table, notes=unsaid)
         said.update(unsaid)
@@ -120,11 +119,13 @@ def _as_utf8(
     block: bytes, file: IO[bytes], origin: str, given: str | None, notes: list[str]
 ) -> Iterator[bytes]:
     """The encoding is that of the first block that is not plain ASCII."""
-    while block and (encoding := encoding_of(block, given)) == "ascii":
+    encoding = encoding_of(block, given)
+    while encoding == "ascii":
         yield block
         block = _next_block(file)
-    if not block:
-        return
+        if not block:
+            return
+        encoding = encoding_of(block, given)
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         text = decoder.decode(block).encode()
@@ -157,6 +158,9 @@ def _last_row_end(text: bytes) -> int:
     ending = b"\n" if b"\n" in text else b"\r"
     last = text.rfind(ending) + 1 if ending == b"\n" else text.rfind(ending, 0, -1) + 1
     cut = last
-    while b'"' in text and (closed := _CLOSED.match(text, 0, cut)) and closed.end() < cut:
+    while b'"' in text:
+        closed = _CLOSED.match(text, 0, cut)
+        if not closed or closed.end() == cut:
+            break
         cut = text.rfind(ending, 0, closed.end()) + 1
     return cut or last

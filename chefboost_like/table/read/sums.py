@@ -10,9 +10,9 @@ import pandas as pd
 
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.runtime.cells import DECIMALS, canonical, number_readings
-from chefboost_like.table.bulk import plain_numbers, varied_text
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.table import Cells
+from chefboost_like.table.vectorized import plain_numbers, varied_text
 
 _SAMPLE = 40  # cells from each end of a column, which show whether it holds numbers
 _UNIT = re.compile(r"\d ?([^\W\d]{1,12})\s*$")
@@ -42,7 +42,7 @@ def numbers_of(cells: Cells, mark: str) -> Floats:
     numbers = None if text is None else plain_numbers(text, mark)
     if numbers is None:
         distinct = Distinct.of(cells)
-        numbers = distinct.spread([_number(value, mark) for value in distinct.values], math.nan)
+        numbers = distinct.per_row([_number(value, mark) for value in distinct.values], math.nan)
     return np.where(np.isfinite(numbers), numbers, math.nan)
 
 

@@ -25,14 +25,15 @@ _FOOTER_ROWS = 15  # filled rows, from the totals to the last footnote
 _MOST_LABELS = 2  # a row with more words of its own describes a case
 _END_COLUMNS = 32  # from each end of a wide table
 _LONG = 1_000  # rows; a longer table is added up only if a row at one end stands out
-_STANDS_OUT = 3  # times the size that nine in ten neighbouring rows stay under
+_STANDS_OUT = 3  # times the size that most neighbouring rows stay under
+_MOST_ROWS = 0.9  # the share that counts as most
 _FIRST_WINDOW = 64  # rows searched for a subtotal, doubled until one is found
 _LARGEST_WINDOW = 8_192  # rows, which still fit in the processor's cache
 _LABEL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
 
 
 @dataclass
-class Earlier:
+class EarlierSums:
     """What the earlier blocks of a streamed file add up to.
 
     For each column: the rows up to the last subtotal, and the rows after it.
@@ -50,7 +51,7 @@ class Totals(NamedTuple):
 
 
 def find_totals(
-    table: Table, filled: Flags, earlier: Earlier, *, is_last: bool, for_training: bool
+    table: Table, filled: Flags, earlier: EarlierSums, *, is_last: bool, for_training: bool
 ) -> Totals:
     """`earlier` is brought up to date. Only in training is a word such as Total evidence."""
     rows = np.flatnonzero(filled)
@@ -60,39 +61,41 @@ def find_totals(
     if is_first and is_last and len(rows) > _LONG and not _has_large_end(table, rows):
         return Totals(rows[:0], rows[:0])
     with np.errstate(all="ignore"):  # sums of numbers near the largest float overflow
-        grid = _Grid(table, rows, earlier, trusts_labels=for_training)
+        block = _Block(table, rows, earlier, trusts_labels=for_training)
         # Scoring keeps subtotals, so it saves the search in a file that starts with none.
         seeks_subtotals = for_training or is_first or earlier.has_subtotals
-        inner, footer = _search(grid, is_first, is_last, seeks_subtotals)
+        inner, footer = _search(block, is_first, is_last, seeks_subtotals)
         earlier.has_subtotals |= len(inner) > 0
         if not is_last:
-            grid.carry_over(earlier, inner)
-    return Totals(grid.rows[inner], grid.rows[footer])
+            block.carry_over(earlier, inner)
+    return Totals(block.rows[inner], block.rows[footer])
 
 
-def _search(grid: _Grid, is_first: bool, is_last: bool, seeks_subtotals: bool) -> tuple[Ints, Ints]:
-    order = np.arange(len(grid.rows))
+def _search(
+    block: _Block, is_first: bool, is_last: bool, seeks_subtotals: bool
+) -> tuple[Ints, Ints]:
+    order = np.arange(len(block.rows))
     none = order[:0]
-    footer = _footer(grid, order) if is_last else none
+    footer = _footer(block, order) if is_last else none
     if len(footer):
         return none, footer
-    subtotals = _subtotals(grid, order) if seeks_subtotals else none
+    subtotals = _subtotals(block, order) if seeks_subtotals else none
     if len(subtotals):
-        return _split_off_footer(grid, order, subtotals) if is_last else (subtotals, none)
+        return _split_off_footer(block, order, subtotals) if is_last else (subtotals, none)
     if not is_first:
         return none, none
     if not is_last:
-        return (order[:1] if grid.outweighs(0, order[1:]) else none), none
+        return (order[:1] if block.outweighs(0, order[1:]) else none), none
     upwards = order[::-1]
-    on_top = _footer(grid, upwards)
-    return np.sort(on_top if len(on_top) else _subtotals(grid, upwards)), none
+    on_top = _footer(block, upwards)
+    return np.sort(on_top if len(on_top) else _subtotals(block, upwards)), none
 
 
 def _has_large_end(table: Table, rows: Ints) -> bool:
     """Whether one of the first or last rows is large enough to add up others."""
     ends = np.r_[rows[: _LONG // 4], rows[-_LONG // 4 :]]
-    sizes = np.abs(_Grid(table, ends, Earlier(), trusts_labels=False).numbers)
-    usual = np.quantile(np.nan_to_num(sizes), 0.9, axis=0)
+    sizes = np.abs(_Block(table, ends, EarlierSums(), trusts_labels=False).numbers)
+    usual = np.quantile(np.nan_to_num(sizes), _MOST_ROWS, axis=0)
     edge = np.r_[sizes[:2], sizes[-_FOOTER_ROWS:]]
     return bool(_enough(edge > _STANDS_OUT * usual, edge).any())
 
@@ -102,74 +105,78 @@ def _enough(sums: Flags, numbers: Floats) -> Flags:
     return sums.any(axis=1) & (4 * sums.sum(axis=1) >= np.isfinite(numbers).sum(axis=1))
 
 
-def _footer(grid: _Grid, order: Ints) -> Ints:
+def _footer(block: _Block, order: Ints) -> Ints:
     """The last rows, if one of them adds up all the others and the rest are no data."""
-    column_sums = np.nansum(grid.numbers, axis=0)
+    column_sums = np.nansum(block.numbers, axis=0)
     for end in range(len(order) - 1, max(len(order) - _FOOTER_ROWS, 2) - 1, -1):
         data = order[:end]
         footer = order[end:]
-        if grid.may_add_up(footer, column_sums) and _are_footnotes(grid, footer[1:], data):
-            first_is_data = not grid.is_footnote(footer[0], data)
-            chances = (grid.chance(row, data) for row in (footer[:1] if first_is_data else footer))
+        if block.may_add_up(footer, column_sums) and _are_footnotes(block, footer[1:], data):
+            first_is_data = not block.is_footnote(footer[0], data)
+            chances = (block.chance(row, data) for row in (footer[:1] if first_is_data else footer))
             if min(chances) < _RARE:
                 return footer
     return order[:0]
 
 
-def _subtotals(grid: _Grid, order: Ints) -> Ints:
+def _subtotals(block: _Block, order: Ints) -> Ints:
     """Rows that add up the group before them, and rows that add up several groups.
 
     A small group is weak evidence, so all are judged together.
     """
     is_total = np.zeros(len(order), bool)
-    starts = [0]  # of the group that is open, at each level
+    # Where the open group starts, at each level. The first carried row is of closed groups.
+    starts = [min(block.carried, 1)]
     evidence: dict[bytes, float] = {}  # by a row's numbers: the same sum again is no news
-    starts[0] = min(grid.carried, 1)  # the first carried row is of groups that are closed
-    while found := _next_subtotal(grid, order, starts[0]):
-        at, chance = found
+    while found := _next_subtotal(block, order, starts[0]):
+        position, chance = found
         level = 0
         while chance < 1:
-            is_total[at] = True
+            is_total[position] = True
             surprise = -math.log(max(chance, sys.float_info.min))
-            evidence.setdefault(grid.numbers[order[at]].tobytes(), surprise)
-            at += 1
+            evidence.setdefault(block.numbers[order[position]].tobytes(), surprise)
+            position += 1
             level += 1
             starts += [0] * (level + 1 - len(starts))
-            starts[:level] = [at] * level
+            starts[:level] = [position] * level
             chance = 1
-            if at < len(order) and grid.size(order[at]) >= grid.size(order[at - 1]):
-                groups = (order[start:at][~is_total[start:at]] for start in {starts[level], 0})
-                chance = min(grid.chance_as_subtotal(order[at], group) for group in groups)
+            if position < len(order) and block.size(order[position]) >= block.size(
+                order[position - 1]
+            ):
+                groups = (
+                    order[start:position][~is_total[start:position]] for start in {starts[level], 0}
+                )
+                chance = min(block.chance_as_subtotal(order[position], group) for group in groups)
     count = int(is_total.sum())
     if not count:
         return order[:0]
     rows_tried = len(order) / count  # for each one that was found
     data = order[: starts[0]][~is_total[: starts[0]]]
-    covers_table = count > 1 and _are_footnotes(grid, order[starts[0] :], data)
+    covers_table = count > 1 and _are_footnotes(block, order[starts[0] :], data)
     needed = count * math.log(rows_tried) - math.log(_RARE if covers_table else _VERY_RARE)
     return order[is_total] if sum(evidence.values()) > needed else order[:0]
 
 
-def _are_footnotes(grid: _Grid, rows: Ints, data: Ints) -> bool:
-    return len(rows) <= _FOOTER_ROWS and all(grid.is_footnote(row, data) for row in rows)
+def _are_footnotes(block: _Block, rows: Ints, data: Ints) -> bool:
+    return len(rows) <= _FOOTER_ROWS and all(block.is_footnote(row, data) for row in rows)
 
 
-def _next_subtotal(grid: _Grid, order: Ints, start: int) -> tuple[int, float] | None:
+def _next_subtotal(block: _Block, order: Ints, start: int) -> tuple[int, float] | None:
     """The place in `order` of the first row that adds up those from `start`, and its chance."""
     window = _FIRST_WINDOW
     first = start
-    total = largest = np.zeros(grid.numbers.shape[1])  # of the rows before the window
+    total = largest = np.zeros(block.numbers.shape[1])  # of the rows before the window
     while first < len(order):
-        numbers = grid.numbers[order[first : first + window]]
+        numbers = block.numbers[order[first : first + window]]
         terms = np.nan_to_num(numbers)
         sizes = np.abs(terms)
         before = total + np.cumsum(terms, axis=0) - terms
         is_largest = sizes >= np.maximum(largest, np.maximum.accumulate(sizes, axis=0))
         likely = _enough(is_near(numbers, before) & is_largest & (terms != 0), numbers)
-        for at in first + np.flatnonzero(likely):
-            chance = grid.chance_as_subtotal(order[at], order[start:at])
+        for position in first + np.flatnonzero(likely):
+            chance = block.chance_as_subtotal(order[position], order[start:position])
             if chance < 1:
-                return int(at), chance
+                return int(position), chance
         total = total + terms.sum(axis=0)
         largest = np.maximum(largest, sizes.max(axis=0))
         first += window
@@ -177,20 +184,20 @@ def _next_subtotal(grid: _Grid, order: Ints, start: int) -> tuple[int, float] | 
     return None
 
 
-def _split_off_footer(grid: _Grid, order: Ints, totals: Ints) -> tuple[Ints, Ints]:
+def _split_off_footer(block: _Block, order: Ints, totals: Ints) -> tuple[Ints, Ints]:
     others = np.setdiff1d(order, totals)
     data = others[others < totals[-1]]
     after = others[others > totals[-1]]
-    if not _are_footnotes(grid, after, data):
+    if not _are_footnotes(block, after, data):
         return totals, totals[:0]
-    last = data[grid.rows[data] >= 0].max(initial=grid.carried - 1)
+    last = data[block.rows[data] >= 0].max(initial=block.carried - 1)
     return totals[totals < last], order[order > last]
 
 
-class _Grid:
+class _Block:
     """The numbers of some rows of a table, below any that stand for the earlier blocks."""
 
-    def __init__(self, table: Table, rows: Ints, earlier: Earlier, trusts_labels: bool) -> None:
+    def __init__(self, table: Table, rows: Ints, earlier: EarlierSums, trusts_labels: bool) -> None:
         self._trusts_labels = trusts_labels
         self._names = list(dict.fromkeys(table.names[:_END_COLUMNS] + table.names[-_END_COLUMNS:]))
         self._cells = [table.cells_of(name) for name in self._names]
@@ -211,12 +218,11 @@ class _Grid:
                 self._counts[:, column] = earlier.counts[name]
         self._is_numeric = [bool(earlier.marks[name]) for name in self._names]
 
-    def carry_over(self, earlier: Earlier, totals: Ints) -> None:
+    def carry_over(self, earlier: EarlierSums, totals: Ints) -> None:
         data = np.delete(np.arange(len(self.rows)), totals)
         closed = data <= totals.max(initial=0 if self.carried else -1)
-        groups = data[closed], data[~closed]
         for column, name in enumerate(self._names):
-            terms = [self._terms(group, column) for group in groups]
+            terms = [self._terms(group, column) for group in (data[closed], data[~closed])]
             earlier.sums[name] = np.array([t.numbers.sum() if t.count else math.nan for t in terms])
             earlier.counts[name] = np.array([t.count for t in terms])
 
@@ -260,7 +266,8 @@ class _Grid:
         is_labelled = self._is_labelled(row)
         stands_apart = is_labelled or layout < _UNUSUAL
         sums = []
-        means = others = 0
+        means = 0
+        others = 0
         for column in np.flatnonzero(self._has(row)).tolist():
             value = self.numbers[row, column]
             terms = self._terms(data, column)
@@ -310,7 +317,7 @@ class _Grid:
             if self._is_numeric[column]:
                 alike = np.count_nonzero(np.isnan(self.numbers[data, column]))
             elif not text:
-                blank = [canonical(value) is None for value in distinct.values]
+                blank = [written is None for written in distinct.texts]
                 alike = np.count_nonzero(np.array([*blank, True])[codes])
             elif self._repeats(row, data, column):
                 levels += 1

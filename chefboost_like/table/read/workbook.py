@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,8 @@ from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import canonical, match_names
 from chefboost_like.table.options import Format
 from chefboost_like.table.read import header
-from chefboost_like.table.read.body import Progress, tidy
-from chefboost_like.table.read.header import Row, grid_names
+from chefboost_like.table.read.body import FileState, tidy
+from chefboost_like.table.read.header import HeadRow, default_names
 from chefboost_like.table.read.workbook_xml import (
     UNCALCULATED,
     cell_name,
@@ -45,36 +44,37 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name, notes = _choose_sheet(book, load, origin, format.sheet, keys)
         sheet = load(name)
-        grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise damaged(origin, error) from None
-    while grid and not any(map(_text, grid[-1])):
-        grid.pop()
+    while values and not any(map(_text, values[-1])):
+        values.pop()
     origin = f"{origin}, sheet {quoted(name)}"
-    if not (rows := _head(grid, format.header or 0)):
+    rows = _head(values, format.header or 0)
+    if not rows:
         raise TableError(f"{origin} is empty: no rows")
-    at = header.find_header(rows, keys, format.header)
-    names, skip, skipped = header.read_header(rows, at, schema, format.header, f"{origin}, row")
-    body = np.array(grid[skip:], object).reshape(-1, len(grid[0]))
+    index = header.find_header(rows, keys, format.header)
+    names, skip, skipped = header.read_header(rows, index, schema, format.header, f"{origin}, row")
+    body = np.array(values[skip:], object).reshape(-1, len(values[0]))
     if format.header != 0:
-        _check_calculated(np.array([names], object), (), None, rows[at].line, origin)
+        _check_calculated(np.array([names], object), (), None, rows[index].line, origin)
     _check_calculated(body, names, schema, skip + 1, origin)
     merges = ods_merges[book.sheet_names.index(name)] if ods_merges else sheet.merged_cell_ranges
     # A cell that is merged down a column stands for each of its rows.
     for (top, left), (bottom, right) in merges:
-        if skip <= top < len(grid) and left == right < body.shape[1]:
+        if skip <= top < len(values) and left == right < body.shape[1]:
             body[top - skip : bottom - skip + 1, left] = body[top - skip, left]
     table = Table(
-        grid_names(body.shape[1]),
-        tuple(map(_as_shown, body.T)),
+        default_names(body.shape[1]),
+        tuple(np.fromiter(map(_shown, cells), object, len(cells)) for cells in body.T),
         len(body),
         origin,
-        numbers=np.arange(skip + 1, len(grid) + 1),
+        numbers=np.arange(skip + 1, len(values) + 1),
         format=format,
         notes=notes + skipped,
     )
     # An empty row is a row of the sheet, beside which the scores of the others must line up.
-    return tidy(table, names, schema, lambda _: True, Progress())
+    return tidy(table, names, schema, lambda _: True, FileState())
 
 
 def _check_calculated(
@@ -87,10 +87,11 @@ def _check_calculated(
         columns = sorted(map(names.index, match_names(needed, names).values()))
     found = np.argwhere(cells[:, columns] == UNCALCULATED)
     if len(found):
-        row, at = found[0].tolist()
+        row, column = found[0].tolist()
         raise TableError(
-            f"{origin}: cell {cell_name(first_row + row, columns[at] + 1)} holds a formula whose "
-            f"value is not stored. Open the workbook in a spreadsheet program, and save it again."
+            f"{origin}: cell {cell_name(first_row + row, columns[column] + 1)} holds a formula "
+            f"whose value is not stored. Open the workbook in a spreadsheet program, and save it "
+            f"again."
         )
 
 
@@ -125,21 +126,17 @@ def _fitness(sheet: Any, keys: frozenset[str]) -> tuple[int, bool, bool]:
     return known, wide > 5, wide > 1
 
 
-def _head(grid: list[list[Any]], from_line: int) -> list[Row]:
+def _head(values: list[list[Any]], from_line: int) -> list[HeadRow]:
     rows = (
-        Row(line, line, header.trimmed([_text(cell) for cell in cells]))
-        for line, cells in enumerate(grid, 1)
+        HeadRow(line, line, header.trimmed([_text(cell) for cell in cells]))
+        for line, cells in enumerate(values, 1)
         if line >= from_line and cells.count("") < len(cells)
     )
-    return list(islice((row for row in rows if row.cells), header.HEAD_ROWS))
+    return header.head(rows)
 
 
 def _text(cell: Any) -> str:
     return canonical(_shown(cell)) or ""
-
-
-def _as_shown(cells: Cells) -> Cells:
-    return np.fromiter(map(_shown, cells), object, len(cells))
 
 
 def _shown(cell: Any) -> Any:

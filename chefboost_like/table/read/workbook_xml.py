@@ -136,7 +136,9 @@ def _blank_strings(archive: zipfile.ZipFile) -> set[bytes]:
     if "xl/sharedStrings.xml" not in archive.namelist():
         return set()
     texts = ElementTree.fromstring(archive.read("xl/sharedStrings.xml"))
-    return {b"%d" % at for at, text in enumerate(texts) if not "".join(text.itertext()).strip()}
+    return {
+        b"%d" % index for index, text in enumerate(texts) if not "".join(text.itertext()).strip()
+    }
 
 
 def _text_in(xml: bytes) -> bytes:

@@ -14,7 +14,7 @@ from support import boost, csv_file, package, rule_paths
 
 from chefboost_like import BoostClassifier, BoostError, load, train
 from chefboost_like.runtime.cells import row_reader
-from chefboost_like.table.infer.targets_differ import targets_differ
+from chefboost_like.table.infer.spellings import targets_differ
 from chefboost_like.table.schema import Schema, upgraded_from_format_1
 
 GRADES = list("JIHGFEDCBA")

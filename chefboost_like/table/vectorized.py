@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from chefboost_like.arrays import Floats
 from chefboost_like.runtime.cells import EARLIEST, LATEST, MISSING_WORDS
 from chefboost_like.table.table import Cells
 
-HEAD = 1_000  # cells that show what a long column is like
-_SHORT = 100
-_GAPS = sorted({form for word in MISSING_WORDS for form in (word, word.upper(), word.title())})
+_HEAD = 1_000  # cells that show what a long column is like
+_SHORT = 100  # fewer cells are read sooner one at a time
+_REPEATS = 4  # so are distinct values that fill this many rows each
+_MISSING = [form for word in MISSING_WORDS for form in {word, word.upper(), word.title()}]
 
 
 def stored_numbers(cells: Cells) -> Floats | None:
@@ -27,10 +30,8 @@ def stored_numbers(cells: Cells) -> Floats | None:
     return np.ascontiguousarray(cells.to_numpy(np.float64, na_value=np.nan))
 
 
-def stored_dates(cells: Cells) -> Floats | None:
+def stored_dates(cells: Cells) -> Floats:
     """The seconds since 1970 of a column whose type is a date already."""
-    if cells.dtype.kind != "M":
-        return None
     if isinstance(cells.dtype, pd.ArrowDtype):
         cells = cells.__arrow_array__().to_numpy()
     elif not isinstance(cells, np.ndarray):
@@ -45,11 +46,9 @@ def varied_text(cells: Cells) -> Any:
     """The column as Arrow text, if it is long and too varied to read one value at a time."""
     if len(cells) < _SHORT or cells.dtype.kind not in "OU" or isinstance(cells, pd.Categorical):
         return None
-    import pyarrow as pa
-
     try:
-        sample = cells[:: len(cells) // HEAD + 1]
-        if 4 * len(pd.unique(sample)) < len(sample):
+        sample = cells[:: len(cells) // _HEAD + 1]
+        if _REPEATS * len(pd.unique(sample)) < len(sample):
             return None
         text = pa.array(cells, from_pandas=True)
     except pa.ArrowException, TypeError, OverflowError:
@@ -60,9 +59,7 @@ def varied_text(cells: Cells) -> Any:
 
 
 def plain_numbers(text: Any, decimal: str) -> Floats | None:
-    """Text in which every cell is a gap, or bare digits with at most this decimal mark."""
-    import pyarrow.compute as pc
-
+    """Text in which every cell is missing, or bare digits with at most this decimal mark."""
     if decimal == ",":
         if matches(text, r"\.|,\D*$"):
             return None
@@ -75,9 +72,7 @@ def plain_numbers(text: Any, decimal: str) -> Floats | None:
 
 
 def iso_dates(text: Any) -> Floats | None:
-    """Text in which every cell is a gap, or an ISO date."""
-    import pyarrow as pa
-
+    """Text in which every cell is missing, or an ISO date."""
     casts = (cast for zone in (None, "UTC") for cast in _casts(text, pa.timestamp("us", zone)))
     cast = next(casts, None)
     # Arrow also takes the year 0, and an hour with no minutes.
@@ -87,33 +82,24 @@ def iso_dates(text: Any) -> Floats | None:
 
 
 def _casts(text: Any, kind: Any) -> Iterator[Any]:
-    """The text cast as it stands, and then trimmed and without gap words, where that works."""
-    import pyarrow as pa
-
+    """The text cast as it stands, and then trimmed and with nulls for NA, where that works."""
     for tidy in (False, True):
         try:
-            for part in (text[:HEAD], text):  # a cast runs to the end before it fails
-                cast = (_without_gaps(part) if tidy else part).cast(kind)
+            for part in (text[:_HEAD], text):  # a cast runs to the end before it fails
+                cast = (_with_nulls(part) if tidy else part).cast(kind)
         except pa.ArrowInvalid:
             continue
         yield cast
 
 
-def _without_gaps(text: Any) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
+def _with_nulls(text: Any) -> Any:
     text = pc.ascii_trim_whitespace(text)
-    return pc.if_else(pc.is_in(text, pa.array(_GAPS, text.type)), None, text)
+    return pc.if_else(pc.is_in(text, pa.array(_MISSING, text.type)), None, text)
 
 
 def contains(text: Any, part: str) -> bool:
-    import pyarrow.compute as pc
-
     return bool(pc.any(pc.match_substring(text, part)).as_py())
 
 
 def matches(text: Any, pattern: str) -> bool:
-    import pyarrow.compute as pc
-
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())

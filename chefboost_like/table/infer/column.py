@@ -1,0 +1,149 @@
+"""Learns one column: its cells show its kind, and its summary gives all the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from chefboost_like.arrays import Array
+from chefboost_like.errors import TableError
+from chefboost_like.runtime.cells import FIRST_YEAR
+from chefboost_like.table.distinct import Distinct
+from chefboost_like.table.infer import kinds
+from chefboost_like.table.infer.conventions import ColumnReadings
+from chefboost_like.table.infer.levels import learn_levels, training_codes
+from chefboost_like.table.infer.quantities import Parsed, parse_text, parse_vectorized
+from chefboost_like.table.infer.spellings import Sampler
+from chefboost_like.table.infer.summary import (
+    ColumnSummary,
+    declared_order,
+    summarise_category,
+    summarise_quantity,
+)
+from chefboost_like.table.infer.years import first_year
+from chefboost_like.table.schema import EMPTY, IDENTIFIER, Column
+from chefboost_like.table.table import Table
+from chefboost_like.wording import counted, quoted
+
+_ADVICE = (
+    "Mend the cell, or name the column with --numeric to read such cells as gaps, with "
+    "--categorical to read it as levels, or with --ignore."
+)
+
+
+class Feature(NamedTuple):
+    column: Column
+    values: Array
+
+
+def learn_column(
+    draft: Column, summary: ColumnSummary, notes: list[str], sampler: Sampler | None = None
+) -> Column:
+    """The schema of a column, from the summary of all its rows.
+
+    The draft gives the name and kind, and the convention where a table's parts disagree on it.
+    """
+    name = draft.name
+    if draft.kind == "category":
+        return learn_levels(name, summary, notes, sampler)
+    if summary.n_stray:
+        notes.append(
+            f"Read {counted(summary.n_stray, 'cell')} of stray text in column {quoted(name)} as "
+            f"gaps ({summary.first_stray})."
+        )
+    convention = min(summary.conventions) if len(summary.conventions) == 1 else ""
+    if draft.kind == "date":
+        return Column(
+            name,
+            "date",
+            n_missing=summary.n_missing,
+            lenient=summary.n_stray > 0,
+            date_order=convention or draft.date_order,
+            marks="".join(summary.marks),
+            timed=summary.has_fraction,
+            first_year=first_year(summary.years),
+        )
+    decimal = convention or draft.decimal
+    thousands_mark = "".join(summary.marks - {decimal})
+    return Column(
+        name,
+        "number",
+        n_missing=summary.n_missing,
+        lenient=summary.n_stray > 0,
+        decimal=decimal,
+        marks=decimal + thousands_mark if summary.has_fraction else thousands_mark,
+        unit=min(summary.units, default=""),
+        largest=summary.largest,
+    )
+
+
+def learn_feature(
+    table: Table,
+    name: str,
+    role: str,
+    notes: list[str],
+    sampler: Sampler | None = None,
+    *,
+    alone: bool = False,
+    may_be_identifier: bool = True,
+) -> Feature:
+    """Learn a column that is in memory, and read it. It is `alone` if it is the only feature."""
+    read = _read(table, name, role)
+    may_be_identifier = may_be_identifier and not role
+    if isinstance(read, Distinct):
+        is_text = not _is_categorical(table, name)
+        if may_be_identifier and is_text and kinds.is_identifier_text(read, alone):
+            return unused(name, IDENTIFIER)
+        summary = summarise_category(table, name, read)
+        column = learn_column(Column(name, "category"), summary, notes, sampler)
+        values: Array = training_codes(read, column)
+    else:
+        summary = summarise_quantity(table, name, read)
+        column = learn_column(Column(name, read.kind), summary, notes)
+        values = read.values
+        has_short_years = any(year < 100 for year in summary.years)
+        if read.readings and has_short_years and column.first_year != FIRST_YEAR:
+            values = ColumnReadings.of(column, read.readings.distinct).values(read.convention)
+    if column.n_missing == len(table):
+        return unused(name, EMPTY)
+    if may_be_identifier and column.kind == "number" and kinds.is_identifier_number(name, values):
+        return unused(name, IDENTIFIER)
+    return Feature(column, values)
+
+
+def unused(name: str, why: str) -> Feature:
+    return Feature(Column(name, "unused", note=why), np.empty(0))
+
+
+def _is_categorical(table: Table, name: str) -> bool:
+    """Whether the type of the cells says that they are levels."""
+    cells = table.cells_of(name)
+    if isinstance(cells, pd.Categorical) or cells.dtype.kind == "b":
+        return True
+    return bool(declared_order(cells))
+
+
+def _read(table: Table, name: str, role: str) -> Parsed | Distinct:
+    """The numbers or dates of a column, or its distinct values if it holds neither."""
+    cells = table.cells_of(name)
+    if cells.dtype.kind == "c":
+        raise TableError(f"column {quoted(name)} holds complex numbers")
+    if role == "categorical" or (not role and _is_categorical(table, name)):
+        return Distinct.of(cells)
+    forced = role == "numeric"
+    parsed = parse_vectorized(table, name, refuse_codes=not forced)
+    if parsed:
+        return parsed
+    distinct = Distinct.of(cells)
+    readings = kinds.quantity_readings(distinct, forced)
+    if readings is None or (not forced and kinds.holds_codes(readings)):
+        return distinct
+    if forced and not any(readings.filled) and any(readings.strays):
+        problem = "is not a number, and nor is any other cell. Take the column off --numeric."
+        raise table.fault(name, distinct.first_row(readings.strays), problem)
+    if forced or not any(readings.strays):
+        return parse_text(table, name, readings)
+    is_slip = kinds.is_mostly_quantities(readings) and not kinds.is_short_code_list(readings)
+    if is_slip and not kinds.has_identifier_name(name):
+        raise kinds.stray_text(table, name, readings, _ADVICE)
+    return distinct
