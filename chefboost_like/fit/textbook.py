@@ -62,17 +62,17 @@ class RecursiveBuilder:
         weight = self.weight[rows].sum()
         gradient = self.gradient[rows].sum()
         value = 0.0
-        if abs(gradient) > self.resolution * weight:
+        if abs(gradient) > self.resolution * weight:  # or else the mean is only rounding error
             value = gradient / max(self.hessian[rows].sum(), MIN_HESSIAN)
         impurity = deviation(self.row_sums(rows).sum(axis=0))
-        loss = weight * np.square(impurity)
-        tolerance = TIE * impurity + self.resolution
-        if impurity <= self.resolution:
+        loss = weight * np.square(impurity)  # the squared error, for the columns' importances
+        tolerance = TIE * impurity + self.resolution  # reductions this close are a tie
+        if impurity <= self.resolution:  # the rows have one residual
             impurity = 0.0
         return TreeNode(rows, depth, value, weight, impurity, loss, tolerance)
 
     def row_sums(self, rows: Ints) -> Floats:
-        """Each row's part in the three sums that give a deviation."""
+        """Each row's weighted 1, y and y squared, whose three sums give a deviation."""
         weight = self.weight[rows]
         gradient = self.gradient[rows]
         # Taking off the mean changes no deviation, and keeps the squares small.
@@ -84,7 +84,7 @@ class RecursiveBuilder:
         values, value_of_row = np.unique(self.data.features[column][rows], return_inverse=True)
         if len(values) == 1:  # as a category has, once it has been split on
             return
-        sums = np.zeros((len(values), 3))
+        sums = np.zeros((len(values), 3))  # the three sums of each value's rows
         np.add.at(sums, value_of_row, self.row_sums(rows))
 
         kind = self.data.schema.columns[column].kind
@@ -92,24 +92,22 @@ class RecursiveBuilder:
             yield Split(column, reduction(*sums), ONE_OF, n_branches=len(values))
             return
 
-        # A number or date has two branches. Missing values sort last, so they go with the high.
+        # A number or date has two branches. Missing values sort last, and so are on the high side.
         known = values[~np.isnan(values)]
         thresholds = between(known[:-1], known[1:], dates=kind == "date").tolist()
         for threshold, (low, high) in zip(thresholds, cuts(sums), strict=False):
             yield Split(column, reduction(low, high), AT_MOST, threshold)
-        if np.isnan(values[-1]):  # Try them alone too, and with the low.
-            missing = sums[-1]
-            yield Split(column, reduction(sums[:-1].sum(axis=0), missing), IS_MISSING)
+        if np.isnan(values[-1]):  # try them alone too, and on the low side
+            yield Split(column, reduction(sums[:-1].sum(axis=0), sums[-1]), IS_MISSING)
             for threshold, (low, high) in zip(thresholds, cuts(sums[:-1]), strict=True):
-                yield Split(column, reduction(low + missing, high), ABOVE, threshold)
+                yield Split(column, reduction(low + sums[-1], high), ABOVE, threshold)
 
 
 def deviation(sums: Floats) -> float:
     """The population standard deviation of some rows, from their sums of 1, y and y squared."""
     weight, total, squares = sums.tolist()
     mean = total / weight
-    variance = squares / weight - mean * mean
-    return math.sqrt(max(variance, 0.0))
+    return math.sqrt(max(squares / weight - mean * mean, 0.0))
 
 
 def reduction(*branches: Floats) -> float:
