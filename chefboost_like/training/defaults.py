@@ -63,11 +63,10 @@ def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Pl
         plan = _tuned_plan(schema, rows, target, options)
 
     directions = _directions(schema, options)
-    splits_by_order = plan.method in ("tuned", "budget")
     orders = {
         index: column.order
         for index, column in enumerate(schema.columns)
-        if column.order and (index in directions or (column.ordered and splits_by_order))
+        if column.order and (index in directions or (column.ordered and not options.classic))
     }
     return replace(
         plan,

@@ -10,10 +10,10 @@ from chefboost_like.table.dataset import Dataset
 
 _MOST = 10  # more such rows are a part of the distribution, and its mean must count them
 _ROWS_EACH = 30  # and so are more than one in this many rows
-_FAR = 10.0  # an outlier is so many times as far from the median as any other target
-_LONG_TAIL = 5.0  # if the next _MOST distances span more, far targets are to be expected
+_FAR = 10.0  # an outlier is so many times as far from the median as the farthest ordinary target
+_TAIL = 0.99  # the quantile of those distances that shows how long their tail is
 _BY_CHANCE = 0.01  # below this chance, what the outliers have in common explains them
-EXTREME_ROWS = 2 * _MOST + 1  # that the search needs from each end of the targets
+EXTREME_ROWS = _MOST + 1  # that the search needs from each end of the targets
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,19 @@ def extreme_rows(target: Array) -> Ints:
 
 def find_outliers(extremes: Dataset, sample: Dataset, rows: int) -> Outliers | None:
     """`extremes` holds at least the `extreme_rows` of a table of so many rows."""
-    distances = np.abs(extremes.target - np.median(sample.target))
+    median = np.median(sample.target)
+    distances = np.abs(extremes.target - median)
     order = np.argsort(-distances, kind="stable")
-    distances = distances[order]
-    for count in range(min(_MOST, rows // _ROWS_EACH), 0, -1):
-        farthest_other = distances[count]
-        is_far = distances[count - 1] > _FAR * farthest_other
-        has_short_tail = 0 < farthest_other <= _LONG_TAIL * distances[count + _MOST]
-        if is_far and has_short_tail:
-            if _are_explained(extremes.take(order[:count]), sample):
-                return None
-            others = extremes.target[order[count:]]
-            return Outliers(order[:count], float(others.min()), float(others.max()))
-    return None
+    ordinary = distances[order[min(_MOST, rows // _ROWS_EACH)]]
+    typical, tail = np.quantile(np.abs(sample.target - median).clip(max=ordinary), [0.5, _TAIL])
+    if not typical:  # most targets are tied, as where few rows have a claim
+        return None
+    # The longer the tail, the farther its own largest values lie.
+    count = np.count_nonzero(distances > ordinary * max(_FAR, tail / typical))
+    if not count or _are_explained(extremes.take(order[:count]), sample):
+        return None
+    others = extremes.target[order[count:]]
+    return Outliers(order[:count], float(others.min()), float(others.max()))
 
 
 def _are_explained(outliers: Dataset, sample: Dataset) -> bool:

@@ -7,8 +7,8 @@ chance, or that only share a level:
     2. Rows that match have the same target, or nearly.
     3. It makes many small groups.
 
-One or two columns are more likely a lookup, such as a city and its state, whose levels new rows
-will repeat. They count only if they are the whole row, or if one is named for a person.
+Where the rows may as well be those of a known level, such as a store, the evidence must be
+stronger: a fixed target, very many groups, or a column that is named for a person.
 """
 
 import math
@@ -27,9 +27,10 @@ TARGET = -1  # stands for the target among the columns of a key
 _FEWEST_PAIRS = 10  # below this, a share of agreeing pairs says little
 _MOST_PAIRS = 1000  # enough to measure such a share to about 0.02
 _FOLLOWS = 0.5  # the agreement from which a column follows from the others
+_FIXED = 0.99  # of the pairs; if so many have the very same target, it is fixed
 _SAME_AMOUNT = 0.9  # below this agreement, matching rows are separate observations of a level
-_SAME_CLASS = 0.7  # the same for classes, where one odd row in 20 already brings it to 0.8
-_FEWEST_COLUMNS = 3
+_SAME_CLASS = 0.6  # the same for classes, where one odd row in ten brings it to 0.64
+_GROUPS_PER_ROW = 20  # of a group, if the target is not fixed; with fewer, groups are levels
 _LEAST_SHARE = 0.03  # of rows that repeat another; fewer cannot bend the held-out error much
 _ENTITY_SHARE = 0.25  # the same for rows that differ in part, of which a few are only look-alikes
 _NEARLY_ALL = 0.8  # of the columns; if so many follow from the others, there may be exact copies
@@ -47,7 +48,7 @@ _GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, whose multiples spr
 _ROW_BITS = 20  # a row's number rides in the low bits of its hash, so that one sort orders both
 _CELLS = 30_000  # that a sample may have even if the pairs in it need fewer
 _PERSON = re.compile(
-    r"(customer|client|patient|user|subject|person|member|account|household|student|employee"
+    r"(customer|client|patient|user|subject|person|member|household|student|employee"
     r"|respondent|participant)[\W_]?(id|no|number|name|code)?",
     re.IGNORECASE,
 )
@@ -157,20 +158,31 @@ class _KeySearch:
 
     def is_entity(self, key: Key) -> bool:
         sampled = len(self.data) / self.rows
-        share = _LEAST_SHARE if len(key) == len(self.columns) else _ENTITY_SHARE
+        is_whole_row = len(key) == len(self.columns)
+        share = _LEAST_SHARE if is_whole_row else _ENTITY_SHARE
         if self.matched_rows(key) < max(share * sampled * len(self.data), _FEWEST_PAIRS):
             return False
         sizes = self._small_groups(key)
-        has_many_groups = len(sizes) >= max(FEWEST_GROUPS, math.sqrt(self.rows))
+        one, other = _pairs(self._hashed(key))
+        is_fixed = np.mean(self.targets[one] == self.targets[other]) >= _FIXED
+        fewest_groups = math.sqrt(self.rows * (1 if is_fixed else _GROUPS_PER_ROW))
+        if len(sizes) < max(FEWEST_GROUPS, min(fewest_groups, len(self.data) / 2)):
+            return False
         same_target = _SAME_CLASS if self.data.schema.labels else _SAME_AMOUNT
-        if not has_many_groups or self._target_agreement(_pairs(self._hashed(key))) < same_target:
+        if self._target_agreement((one, other)) < same_target:
             return False
         if any(map(self._names_person, key)):
             return True
-        if len(key) == len(self.varying):
-            return self._times_chance(key, sizes) >= _BEYOND_CHANCE
-        needed = _BEYOND_NESTING if self._identifiers(key) else _BEYOND_CHANCE
-        return len(key) >= _FEWEST_COLUMNS and self._times_chance(key, sizes) >= needed
+
+        times_chance = self._times_chance(key, sizes)
+        if len(key) == len(self.varying):  # copies
+            return times_chance >= _BEYOND_CHANCE
+        kinds = {self.data.schema.columns[index].kind for index in self._identifiers(key)}
+        if "category" in kinds and not (is_fixed and len(key) > 2):
+            return False  # a known level and its attributes, such as a city and its state
+        if kinds or len(key) == 2:
+            return times_chance >= _BEYOND_NESTING
+        return times_chance >= _BEYOND_CHANCE
 
     def whole_copies(self) -> Repeats | None:
         """Copies among rows that also match by chance show as one very common group size."""

@@ -11,7 +11,7 @@ GRID = pd.DataFrame([(g, new) for g in "ABCDEFGHIJ" for new in (False, True)])
 GRID.columns = ["grade", "is_new"]
 
 
-@pytest.mark.parametrize("options", [{}, {"epochs": 20}, {"max_rules": 20}])
+@pytest.mark.parametrize("options", [{}, {"method": "textbook"}, {"max_rules": 20}])
 def test_a_level_with_no_rows_scores_between_its_neighbours(options):
     model = train(ordered_table(), out="rules", **options)
     a, b, c = model.predict([[grade, False] for grade in "ABC"])

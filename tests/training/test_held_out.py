@@ -94,6 +94,29 @@ def test_known_levels_are_learnt_though_they_settle_another_column(noise):
     assert np.mean((model.predict(frame) - effects[city]) ** 2) < 0.15
 
 
+@pytest.mark.parametrize(("name", "stores"), [("store", 60), ("store", 400), ("customer", 60)])
+def test_known_levels_are_learnt_though_they_have_a_place_and_a_strong_effect(name, stores):
+    random = np.random.default_rng(0)
+    store = random.integers(stores, size=2400)
+    latitudes, longitudes, effects = random.normal(0, 10, (3, stores))
+    frame = pd.DataFrame({name: [f"no. {number}" for number in store], "x": random.random(2400)})
+    frame = frame.assign(latitude=latitudes[store], longitude=longitudes[store])
+    model = train(frame.assign(y=effects[store] + random.normal(size=2400)), epochs=200)
+    assert not is_grouped(model)
+    assert np.mean((model.predict(frame) - effects[store]) ** 2) < 1
+
+
+def test_two_traits_are_enough_to_tell_an_entity():
+    model = train(customer_table()[["amount", "trait0", "trait1", "y"]])
+    assert is_grouped(model) and model.history.held_out[-1] > 0.45
+
+
+def test_an_entity_is_found_though_some_of_its_labels_vary():
+    frame = customer_table()
+    frame["y"] ^= np.random.default_rng(0).random(len(frame)) < 0.1
+    assert is_grouped(train(frame, epochs=20))
+
+
 def test_hold_out_rows_takes_each_row_alone():
     model = train(customer_table(), hold_out="rows", epochs=100)
     assert not is_grouped(model) and model.history.held_out[-1] < 0.2

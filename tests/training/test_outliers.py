@@ -15,7 +15,7 @@ def signal_table(rows=2000):
 
 
 @pytest.mark.parametrize("options", [{}, {"epochs": 50}, {"max_rules": 40}])
-@pytest.mark.parametrize("outliers", [[1e4], [-9999, -9999, 1e9]])
+@pytest.mark.parametrize("outliers", [[1e4], [-9999, -9999, 1e9], [1e4, 500, 60]])
 def test_the_signal_is_learnt_and_the_rows_are_named(outliers, options, caplog):
     clean, frame = signal_table(), signal_table()
     frame.loc[0, "y"] = np.nan
@@ -23,6 +23,13 @@ def test_the_signal_is_learnt_and_the_rows_are_named(outliers, options, caplog):
     model = train(frame, **options)
     assert np.median(np.abs(model.predict(clean) - clean["y"])) < 0.6
     assert f"row 101: {outliers[0]:.0f}" in caplog.text
+
+
+def test_a_mistyped_price_is_found_in_a_long_tail(caplog):
+    frame = signal_table()
+    frame["y"] = np.exp(frame["y"] / 3)
+    frame.loc[7, "y"] = 1e6
+    assert train(frame, epochs=20).predict(frame).mean() < 2 and "row 8: 1000000" in caplog.text
 
 
 def test_the_command_names_the_line_and_can_keep_the_target():
