@@ -32,10 +32,10 @@ class Scores:
         self.row_range = row_range
         shape = (loss.outputs, len(target))
         self.values = np.zeros(shape) if start is None else start.copy()
-        hessians = np.empty(shape if loss.has_hessian else (loss.outputs, 0))
+        hessians = np.zeros(shape if loss.has_hessian else (loss.outputs, 0))
         if weight is not None and not loss.has_hessian:
             hessians = weight[None].copy()
-        self.residuals = Residuals(np.empty(shape), hessians)
+        self.residuals = Residuals(np.zeros(shape), hessians)
 
         if is_training is None:
             self.is_training = np.ones(len(target), np.bool_)

@@ -15,7 +15,7 @@ from chefboost_like.fit.textbook import RecursiveBuilder
 from chefboost_like.model.tree import Tree
 from chefboost_like.table.dataset import Dataset
 
-MAX_RECURSIVE_ROWS = 100  # recursion is as quick as batches at 30 rows, and half as quick here
+MAX_RECURSIVE_ROWS = 30  # recursion is as quick as batches up to here, and half as quick at 100
 _MAX_SCORE_RATIO = 1e11  # of scores to residuals, so that small residuals are not all taken for 0
 
 
