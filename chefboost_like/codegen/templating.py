@@ -24,6 +24,7 @@ def language_module(language: str) -> ModuleType:
 def jinja_for(folder: str) -> Environment:
     return Environment(
         loader=FileSystemLoader([TEMPLATES / folder, TEMPLATES]),
+        extensions=["jinja2.ext.do"],
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -35,7 +36,7 @@ def jinja_for(folder: str) -> Environment:
 @cache
 def environment(language: str) -> Environment:
     jinja = jinja_for(language)
-    for function in (*language_module(language).FILTERS, short, in_lines):
+    for function in (*language_module(language).FILTERS, short, in_lines, listing):
         jinja.filters[function.__name__] = function
     return jinja
 
@@ -51,3 +52,8 @@ def in_lines(items: Iterable[str], separator: str = ", ") -> list[str]:
         lines[-1].append(item)
         room -= len(item) + len(separator)
     return [separator.join(line) for line in lines]
+
+
+def listing(items: Iterable[str], indent: int) -> str:
+    """The lines of a list that is not empty, each ending in a comma. The first has no indent."""
+    return f"\n{' ' * indent}".join(f"{line}," for line in in_lines(items))
