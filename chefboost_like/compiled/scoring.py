@@ -96,5 +96,7 @@ def add_scores(
             s1 += values[word, alive[1, word]]
             s2 += values[word, alive[2, word]]
             s3 += values[word, alive[3, word]]
-        for lane, total in enumerate((s0, s1, s2, s3)):
-            scores[min(row + lane, last)] = total
+        scores[row] = s0
+        scores[min(row + 1, last)] = s1
+        scores[min(row + 2, last)] = s2
+        scores[min(row + 3, last)] = s3

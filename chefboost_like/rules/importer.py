@@ -92,14 +92,14 @@ class Importer:
             if not agrees or value != returned.setdefault(leaf, value):
                 raise RuleError(
                     f"{path.name} disagrees with its tree, so it was not saved. "
-                    f"For {row!r} the file returns {self._said(value)!r} "
-                    f"and the tree {self._said(expected[leaf])!r}."
+                    f"For {row!r} the file returns {self._shown(value)!r} "
+                    f"and the tree {self._shown(expected[leaf])!r}."
                 )
         values = tree.nodes["value"].copy()
         values[list(returned)] = list(returned.values())
         return values
 
-    def _said(self, value: float) -> Any:
+    def _shown(self, value: float) -> Any:
         return self._labels[int(value)] if self._labels else value
 
 

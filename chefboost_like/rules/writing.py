@@ -14,7 +14,7 @@ from chefboost_like.rules.edits.source import prose_digest, prose_of
 from chefboost_like.rules.importer import Importer
 from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME, Renderer, rule_name
 from chefboost_like.rules.swap import commit, staging_in
-lazy from chefboost_like.rules.edits.folder import holding_work
+lazy from chefboost_like.rules.edits.folder import edited_names
 
 _log = logging.getLogger(__name__)
 
@@ -98,7 +98,12 @@ class FolderWriter:
         edited = set()
         if saved:
             ours = present & saved.digests.keys()
-            edited = _holding_work(folder, ours, saved)
+            paths = [folder / name for name in ours]
+            files = {path.name: path.read_bytes() for path in paths if path.is_file()}
+            edited = ours - files.keys()
+            changed = saved.changed(files)
+            if changed:
+                edited |= edited_names(saved, changed)
             ours.add(manifest.NAME)
         in_the_way = present & set(coming) - ours
         blocked = [name for name in in_the_way | edited if (folder / name).is_dir()]
@@ -106,9 +111,8 @@ class FolderWriter:
             raise FolderError(f"{folder / blocked[0]} is a folder, where a file must go. Move it.")
         for names, why in ((edited, "edited since training"), (in_the_way, "not written by boost")):
             if names and not self._force:
-                shown = ", ".join(sorted(names)[:_LISTED]) + (
-                    ", ..." if len(names) > _LISTED else ""
-                )
+                more = ", ..." if len(names) > _LISTED else ""
+                shown = ", ".join(sorted(names)[:_LISTED]) + more
                 raise WorkInTheWay(f"{folder} holds work that would be lost ({why}): {shown}.")
         return ours
 
@@ -128,14 +132,6 @@ class FolderWriter:
                 )
                 return None
             raise FolderError(f"{error} To overwrite the folder's rules, add --force.") from error
-
-
-def _holding_work(folder: Path, names: Collection[str], saved: manifest.Manifest) -> set[str]:
-    """The files that have changed since they were written, in more than their layout."""
-    files = {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
-    changed = saved.changed(files)
-    folders = set(names) - files.keys()
-    return folders | holding_work(saved, changed) if changed else folders
 
 
 @contextmanager

@@ -25,10 +25,13 @@ from typing import Any, NamedTuple
 _LEAF, _AT_MOST, _ABOVE, _IS_MISSING, _ONE_OF = range(5)
 _TESTS = {"<=": _AT_MOST, ">": _ABOVE, "gap": _IS_MISSING, "in": _ONE_OF}
 _NEWTON_STEPS = 8  # each doubles the digits of a quadrature point, so this is ample
-# A token is a string, an indented keyword, or a run of other signs. Comments are passed over.
 _TOKEN = re.compile(
-    r"""#.*|^( *return) .*|^( *if )|("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|([^\s,"'#]+)""",
-    re.MULTILINE,
+    r"""\#.*                                     # a comment is passed over
+    | ^(\ *(?:if|return))\ (?:(?<=return\ ).*)?  # a keyword keeps its indent, but not its value
+    | ("(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*')    # a string
+    | ([^\n,"'\#]+)                              # other code, without its commas
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 
 
@@ -77,7 +80,7 @@ class FlatTrees:
 
     def _add(self, entries: Sequence[Sequence[Any]], output: int) -> None:
         no_sides = _no_sides(entries)
-        nodes: list[FlatNode] = []
+        nodes: list[tuple[Any, ...]] = []  # the fields of each FlatNode
         mean = 0.0
         degree = 0  # of the tree's polynomials
         # For a node: its share, `kept`, its share of all rows, and `earlier` for each column.
@@ -85,7 +88,7 @@ class FlatTrees:
         for index, (_, value, *split) in enumerate(entries):
             share, kept, reach, last = paths.pop(index)
             if not split:
-                nodes.append(FlatNode(_LEAF, 0, 0, 0, 0, 0, 0.0, value, share, kept))
+                nodes.append((_LEAF, 0, 0, 0, 0, 0, 0.0, value, share, kept))
                 mean += reach * value
                 degree = max(degree, len(last) - 1)
                 continue
@@ -95,21 +98,15 @@ class FlatTrees:
             start = len(self.members)
             self.members += operand if sign == "in" else ()
             test = (_TESTS[sign], column, no, earlier, start, len(self.members))
-            nodes.append(FlatNode(*test, 0.0 if sign == "in" else operand, 0.0, share, kept))
+            nodes.append((*test, 0.0 if sign == "in" else operand, 0.0, share, kept))
+            before = nodes[earlier][-1]  # its `kept`
             passing = yes_share(entries[index + 1][0], entries[no][0])
             for side, part in ((index + 1, passing), (no, 1 - passing)):
-                paths[side] = (
-                    part,
-                    nodes[earlier].kept * part,
-                    reach * part,
-                    last | {column: side},
-                )
+                paths[side] = (part, before * part, reach * part, last | {column: side})
         points, weights = _quadrature(degree // 2 + 1)
         start = len(self.nodes)
         self.spans.append(Span(output, start, start + len(nodes), len(self.points), len(points)))
-        self.nodes += [
-            node if node.test else node._replace(value=node.value - mean) for node in nodes
-        ]
+        self.nodes += [FlatNode._make((*node[:7], node[7] - mean, *node[8:])) for node in nodes]
         self.points += points
         self.weights += weights
         self.base[output] += mean
@@ -271,9 +268,10 @@ class Reasons:
         spans, *parts = self._trees.parts()
         spans = [span for span in spans if span.output == output]
         size = self._trees.scratch_size
-        totals = [0.0] * len(self._columns)
-        arguments = (spans, *parts, [self._cells(row)], [False] * size, [0.0] * size)
-        add_contributions(*arguments, totals=[{output: totals}])  # type: ignore[misc]
+        cells = self._cells(row)
+        totals = [0.0] * len(cells)
+        arguments = (spans, *parts, [cells], [False] * size, [0.0] * size, [{output: totals}])
+        add_contributions(*arguments)
         pairs = zip(self._columns, totals, strict=True)
         found = [(column["name"], total) for column, total in pairs if column["kind"] != "unused"]
         return sorted(found, key=lambda reason: -abs(reason[1]))
@@ -318,10 +316,10 @@ def tests_digest(code: str) -> str:
     It is the same for code as training writes it and as `ast.unparse` does, since parsing every
     file would slow training.
     """
-    tokens = _TOKEN.findall(code)
-    parts = (
-        _requoted(text) if text else returns or ifs or signs for returns, ifs, text, signs in tokens
-    )
+    parts = [
+        _requoted(string) if string else keyword or other.strip()
+        for keyword, string, other in _TOKEN.findall(code)
+    ]
     return digest("".join(parts).encode())
 
 

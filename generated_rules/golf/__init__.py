@@ -86,10 +86,8 @@ def _explainer():
     shapley = _load("shapley")
     saved = json.loads(_SAVED)
     names = [Path(file.__file__).name for file in _files]
-    changed = {}
-    for name, file in zip(names, _files, strict=True):
-        if shapley.digest(_SOURCES[file.__name__]) != saved["files"][name]:
-            changed[name] = _SOURCES[file.__name__]
+    sources = zip(names, (_SOURCES[file.__name__] for file in _files), strict=True)
+    changed = {name: text for name, text in sources if shapley.digest(text) != saved["files"][name]}
     for name, source in changed.items():
         number = names.index(name)
         if not shapley.take_values(saved, number, source, vars(_files[number])):

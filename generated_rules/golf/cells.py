@@ -89,7 +89,7 @@ LATEST = (datetime.max - _EPOCH).total_seconds()  # rounded up, to the start of 
 
 
 def canonical(value: Any) -> str | None:
-    """A cell's text, or None for a gap. 7, 7.0 and " 7.0" are all "7"."""
+    """A cell's text, or None if it is missing. 7, 7.0 and " 7.0" are all "7"."""
     if type(value) is not str and _is_missing(value):
         return None
     text = str(value).strip()
@@ -153,7 +153,7 @@ def spelling_table(
 
 
 def level_reader(column: Mapping[str, Any]) -> Callable[[Any], str | None]:
-    """A function from a cell to its level: None for a gap, and unseen text as it is."""
+    """A function from a cell to its level: None if missing, and unseen text as it is."""
     levels = column.get("levels", ())
     spellings = column.get("spellings", {})
     exact_case = column.get("exact_case", False)
@@ -187,14 +187,18 @@ def number_readings(value: Any, unit: str = "", percent_points: bool = False) ->
         return dict.fromkeys(DECIMALS, -inf if infinity[1] == "-" else inf)
     text = re.sub(rf"^({CURRENCY}? ?)\((.*)\)$", r"-\1\2", text) if text[-1] == ")" else text
     match = _AMOUNT.fullmatch(text) or _AMOUNT.fullmatch(text.removesuffix(unit).rstrip())
-    if not match or len(sign := match[1] + match[2] + match[6]) > 1:
+    if not match:
+        return {}
+    sign = match[1] + match[2] + match[6]
+    if len(sign) > 1:
         return {}
     exponent = match[4] or ""
     if match[5] and not percent_points:
         exponent = f"e{int(exponent[1:] or 0) - 2}"  # dividing by 100 would round twice
     readings = {}
     for decimal, pattern in _DIGITS.items():
-        if (digits := pattern.fullmatch(match[3])) and (digits[1] or digits[3]):
+        digits = pattern.fullmatch(match[3])
+        if digits and (digits[1] or digits[3]):
             whole = digits[1].replace(digits[2] or ",", "")
             readings[decimal] = float(f"{sign}{whole}.{digits[3] or 0}{exponent}")
     return readings
@@ -274,7 +278,9 @@ def _time(clock: re.Match[str] | None) -> timedelta:
     hour, minute, second, part, half, sign, zone_hours, zone_minutes = clock.groups("")
     if int(hour) > (12 if half else 24) or int(minute or 0) > 59 or int(second or 0) > 60:
         raise ValueError(clock[0])
-    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    hours = int(hour) % 12 if half else int(hour)
+    if half == "p":
+        hours += 12
     zone = int(f"{sign}1") * (int(zone_hours or 0) * 60 + int(zone_minutes or 0))
     seconds = (hours * 60 + int(minute or 0) - zone) * 60 + int(second or 0)
     return timedelta(seconds=seconds, microseconds=int(part[:6].ljust(6, "0")))
@@ -287,10 +293,10 @@ def is_ambiguous(readings: Readings) -> bool:
 def usual_convention(column: Mapping[str, Any], text: str) -> str:
     """How a column reads text that has several readings, or "" if it cannot say."""
     if column["kind"] == "date":
-        order, dotted = column.get("date_order", ""), "." in text.strip()[:3]
+        dotted = "." in text.strip()[:3]
         if dotted != ("." in column.get("marks", "")):
             return "dmy" if dotted else ""  # 01.02.2024 is day first wherever it is written
-        return order or ("dmy" if dotted else "")
+        return column.get("date_order") or ("dmy" if dotted else "")
     if column.get("decimal", ".") == ".":
         return "." if "," not in text or column.get("largest", 0) >= 1000 else ""
     return "," if "." not in text or "." in column.get("marks", "") else ""
@@ -322,7 +328,7 @@ def stray_fault(column: Mapping[str, Any], value: Any) -> str:
 
 
 def quantity_reader(column: Mapping[str, Any]) -> Callable[[Any], float]:
-    """A function from a cell of a number or date column to its float, NaN for a gap."""
+    """A function from a cell of a number or date column to its float, NaN if missing."""
     is_number = column["kind"] == "number"
     plain = is_number and column.get("decimal", ".") == "."
     limit = bare_limit(column)
@@ -330,7 +336,8 @@ def quantity_reader(column: Mapping[str, Any]) -> Callable[[Any], float]:
     def read(value: Any) -> float:
         if plain and type(value) is str and value.isascii() and "_" not in value:
             try:
-                if -limit < (number := float(value)) < limit:
+                number = float(value)
+                if -limit < number < limit:
                     return number
             except ValueError:
                 pass
@@ -379,7 +386,7 @@ def match_names(wanted: Sequence[str], present: Iterable[Any]) -> dict[str, Any]
 
 def fewest_cells(kinds: Sequence[str]) -> int:
     """How short a row given by position can be: unused columns at its end may be left off."""
-    return max((at + 1 for at, kind in enumerate(kinds) if kind != "unused"), default=0)
+    return max((count for count, kind in enumerate(kinds, 1) if kind != "unused"), default=0)
 
 
 def row_reader(columns: list[dict[str, Any]]) -> Callable[[Any], dict[str, Any]]:

@@ -75,7 +75,7 @@ def edited_json(saved: Mapping[str, Any], changed: Mapping[str, bytes], folder: 
     return json.loads(manifest.dump(replace(trained, model=model)))
 
 
-def holding_work(saved: Manifest, changed: Mapping[str, bytes]) -> set[str]:
+def edited_names(saved: Manifest, changed: Mapping[str, bytes]) -> set[str]:
     """The changed files that differ from what training wrote in more than their layout."""
     model = saved.model
     renderer = Renderer(model, len(model.trees))

@@ -6,10 +6,11 @@ unseen level goes where Python would send it.
 
 import ast
 import math
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from itertools import pairwise
+from operator import add, mul, neg, pos, sub, truediv
 from typing import Any
 
 from chefboost_like.codegen.languages.python import literal
@@ -24,13 +25,16 @@ from chefboost_like.rules.edits.graph import (
 )
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import Refusal, is_prose, shown
-from chefboost_like.rules.edits.values import as_number, evaluate, number
 from chefboost_like.runtime.cells import canonical
 from chefboost_like.table.schema import MISSING, UNSEEN, Column, Label
 from chefboost_like.wording import listed
 
 _NEGATED = frozendict({ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is})
 _MIRRORED = frozendict({ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE})
+_UNARY: Mapping[type, Any] = frozendict({ast.USub: neg, ast.UAdd: pos})
+_BINARY: Mapping[type, Any] = frozendict(
+    {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
+)
 
 
 def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple[int, list[str]]]:
@@ -39,10 +43,10 @@ def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple
     usage = f'{NEW_LEVELS} must look like {{"column": ["level", "level"]}}.'
     if not isinstance(table, ast.Dict) or None in table.keys:
         raise Refusal(table, usage)
-    entries = {evaluate(k, {}): v for k, v in zip(table.keys, table.values, strict=True) if k}
+    entries = {_evaluate(k, {}): v for k, v in zip(table.keys, table.values, strict=True) if k}
     for name, node in entries.items():
         index = _position(node, name, columns)
-        levels = evaluate(node, {})
+        levels = _evaluate(node, {})
         if columns[index].kind != "category" or not isinstance(levels, tuple):
             raise Refusal(node, usage)
         for level in levels:
@@ -82,6 +86,8 @@ def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:
 
 
 class RuleParser:
+    """The one parser of rules. It reads a file from its last statement to its first."""
+
     def __init__(self, file: RuleFile, columns: Sequence[Column], labels: Sequence[Label]) -> None:
         """With `labels`, a rule returns one of them. Otherwise it returns a number."""
         self._file = file
@@ -92,7 +98,7 @@ class RuleParser:
         self._names: dict[str, Any] = {}
         for name, node in file.constants.items():
             if name != NEW_LEVELS:
-                self._names[name] = evaluate(node, self._names | self._helpers_above(node.lineno))
+                self._names[name] = _evaluate(node, self._names | self._helpers_above(node.lineno))
         self._names |= self._helpers_above(math.inf)
 
     def _helpers_above(self, line: float) -> dict[str, Any]:
@@ -131,8 +137,8 @@ class RuleParser:
 
     def _value(self, node: ast.expr) -> float:
         if not self._labels:
-            return number(node, self._names)
-        label = evaluate(node, self._names)
+            return _number(node, self._names)
+        label = _evaluate(node, self._names)
         if label not in self._labels:
             raise Refusal(node, f"{shown(node)} is not one of the labels: {listed(self._labels)}.")
         return float(self._labels.index(label))
@@ -182,7 +188,7 @@ class RuleParser:
             return self._comparison(_MIRRORED.get(sign, sign), right, left, yes, no)
         if index is None or self._column(right) is not None:
             raise Refusal(left, 'a test must compare one cell, such as row["size"], with a value.')
-        value = evaluate(right, self._names)
+        value = _evaluate(right, self._names)
         if (sign is ast.In) != isinstance(value, tuple):
             raise Refusal(right, "`in` goes with a set such as {1, 2}, and a set only with `in`.")
         if sign is ast.Is and value is not None:
@@ -228,10 +234,59 @@ def _edges(node: ast.expr, column: Column, value: Any) -> tuple[float, float]:
         advice = f"isnan(row[{literal(column.name)}])"
         raise Refusal(node, f"a gap in a {column.kind} is NaN, never None. Use {advice}.")
     if column.kind == "number":
-        threshold = as_number(node, value)
-        return threshold, as_number(node, math.nextafter(threshold, -math.inf))
+        threshold = _as_number(node, value)
+        return threshold, _as_number(node, math.nextafter(threshold, -math.inf))
     if not isinstance(value, datetime) or value.year == 1:
         raise Refusal(node, f'compare {column.name!r} with a date such as date("2024-12-31").')
     threshold = value.timestamp()
     before = (value - timedelta(microseconds=1)).timestamp()
     return threshold, min(before, math.nextafter(threshold, -math.inf))
+
+
+def _evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
+    """A constant's value. Sets, tuples and lists all come back as tuples."""
+    match node:
+        case ast.Constant(value=None | str() | int() | float() as value):
+            return value
+        case ast.Name(id=name):
+            if name not in names:
+                raise Refusal(node, f"{name} is not defined. Text needs quotes around it.")
+            return names[name]
+        case ast.Set(elts=items) | ast.Tuple(elts=items) | ast.List(elts=items):
+            return tuple(_evaluate(item, names) for item in items)
+        case ast.Dict(keys=[]):
+            return ()
+        case ast.Call(func=ast.Name(id="set"), args=[], keywords=[]) if "set" not in names:
+            return ()
+        case ast.Call(func=ast.Name(id="date"), args=[text], keywords=[]):
+            if "date" not in names:
+                raise Refusal(node, "date() works only in a test of a date column.")
+            return _moment(text, _evaluate(text, names))
+        case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _UNARY:
+            return _UNARY[type(sign)](_number(operand, names))
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
+            try:
+                return _BINARY[type(sign)](_number(left, names), _number(right, names))
+            except ArithmeticError as error:
+                raise Refusal(node, f"{shown(node)} has no value ({error}).") from None
+    raise Refusal(node, f'{shown(node)} is not a number, a text, a set or date("2024-12-31").')
+
+
+def _number(node: ast.expr, names: Mapping[str, Any]) -> float:
+    return _as_number(node, _evaluate(node, names))
+
+
+def _as_number(node: ast.expr, value: Any) -> float:
+    if type(value) not in (int, float):
+        raise Refusal(node, f"{shown(node)} stands where a number is needed.")
+    if not abs(value) <= math.nextafter(math.inf, 0) or float(value) != value:
+        raise Refusal(node, f"{shown(node)} is too large to be held exactly.")
+    return float(value)
+
+
+def _moment(node: ast.expr, text: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError, AttributeError:
+        raise Refusal(node, f'{shown(node)} is not a date such as "2024-12-31".') from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

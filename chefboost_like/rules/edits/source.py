@@ -13,9 +13,9 @@ _SHOWN_LENGTH = 60  # of code in a message, which should fit a line
 _DIGEST_LENGTH = 8  # enough to notice an edit, and short enough to list a hundred
 # Strings are matched only to pass over them, since one may hold a "#".
 _PROSE_OR_STRING = re.compile(
-    rb"""\#([^\n]*)
+    rb"""[^\#"']*+ (?: \#([^\n]*)
     | "{3}((?:[^"\\]++|\\.|"(?!""))*+)"{3} | '{3}((?:[^'\\]++|\\.|'(?!''))*+)'{3}
-    | "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+'""",
+    | "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' | \Z)""",
     re.VERBOSE | re.DOTALL,
 )
 
