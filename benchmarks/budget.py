@@ -33,8 +33,9 @@ def mean_loss(table: Bench, fit) -> float:
 def lightgbm_best(table: Bench, leaves: int) -> float:
     """The best size of tree and rate, judged on the test rows, which flatters LightGBM."""
     saved = json.loads(PEER_LOSSES.read_text()).get(table.name, {})
-    if loss := saved.get(f"lightgbm_{leaves}_leaves"):
-        return loss
+    name = f"lightgbm_{leaves}_leaves"
+    if name in saved:
+        return saved[name]
     outputs = table.classes if table.classes > 2 else 1
     settings = (
         {"num_leaves": size, "n_estimators": leaves // (size * outputs), "learning_rate": rate}

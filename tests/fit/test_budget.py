@@ -10,9 +10,9 @@ from support import GOLF, boost, contents, files_total, mixed_table, python, rul
 import chefboost_like
 from chefboost_like.errors import OptionError
 from chefboost_like.fit.budget import fitting
-from chefboost_like.fit.budget.algebra import add_up, inverse, overlap
-from chefboost_like.fit.budget.grid import Grid
-from chefboost_like.fit.budget.scan import MOST_LEVELS, TERMS
+from chefboost_like.fit.budget.cuts import CUT_PARAMS, MAX_LEVELS
+from chefboost_like.fit.budget.linear import add_leaf_values, inverse, sum_by_node
+from chefboost_like.fit.budget.splitter import GrowingNode, Splitter
 from chefboost_like.model.tree import LEAF
 from chefboost_like.table.infer.learn import learn
 from chefboost_like.table.options import Format, Roles
@@ -59,14 +59,16 @@ def test_one_rule_is_the_mean_and_classes_need_one_each():
 
 
 def test_more_rules_fit_new_rows_better():
-    frame, new = mixed_table(5000), mixed_table(2000, seed=1)
+    frame = mixed_table(5000)
+    new = mixed_table(2000, seed=1)
     errors = [np.mean((predicted(fit(frame, n), new) - new.y) ** 2) for n in (8, 24, 64)]
     assert errors == sorted(errors, reverse=True)
     assert errors[-1] < 0.15 * new.y.var()
 
 
 def test_a_large_budget_is_spent_in_batches(monkeypatch):
-    frame, new = mixed_table(5000), mixed_table(2000, seed=1)
+    frame = mixed_table(5000)
+    new = mixed_table(2000, seed=1)
     monkeypatch.setattr(fitting, "_BATCH", 20)
     for options in ({}, {"max_depth": 1}):
         assert 30 < fit(frame, 70, **options).n_rules <= 70
@@ -101,6 +103,22 @@ def test_a_product_of_two_numbers_is_found():
     assert fit(frame[:4000]).evaluate(frame[4000:])["r2"] > 0.7
 
 
+@pytest.mark.parametrize(("columns", "effect"), [(40, 2.0), (4, 0.2)])
+def test_a_crossing_is_found_among_many_columns_or_in_much_noise(columns, effect):
+    random = np.random.default_rng(0)
+    bits = random.integers(2, size=(20_000, columns))
+    signal = effect * (bits[:, 1] ^ bits[:, -1])
+    frame = pd.DataFrame(bits).add_prefix("x").assign(y=signal + random.normal(size=len(bits)))
+    assert np.corrcoef(predicted(fit(frame, 200), frame), signal)[0, 1] > 0.7
+
+
+def test_a_crossing_is_found_in_a_small_table():
+    x = np.random.default_rng(0).normal(size=(1150, 5))
+    frame = pd.DataFrame(x[:, :4], columns=[*"abcd"])
+    frame["y"] = np.sign(x[:, 1] * x[:, 3]) + x[:, 4] / 2
+    assert fit(frame[:150]).evaluate(frame[150:])["r2"] > 0.4
+
+
 def test_a_rare_class_gets_its_rule():
     frame = pd.DataFrame({"x": np.arange(3000), "y": np.arange(3000) >= 2993})
     assert fit(frame, 8).evaluate(frame)["auc"] > 0.99
@@ -123,7 +141,7 @@ def test_a_column_of_many_meaningless_levels_stays_out(classes):
 
 def test_sets_are_short():
     nodes = fit(mixed_table(10_000, levels=300)).ensemble.walker.nodes
-    assert (nodes["stop"] - nodes["start"]).max() == MOST_LEVELS
+    assert (nodes["stop"] - nodes["start"]).max() == MAX_LEVELS
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-100, 0), (1e100, 0), (1, 1e9), (1e-3, -5e3)])
@@ -201,9 +219,11 @@ def test_degenerate_tables_give_finite_values(columns, loss):
 
 
 def test_the_held_out_error_is_that_of_the_whole_model():
-    frame, new = mixed_table(), mixed_table(seed=1)
+    frame = mixed_table()
+    new = mixed_table(seed=1)
     model = fit(frame, validation=new)
-    history, error = model.ensemble.history, np.std(predicted(model, new) - new.y)
+    history = model.ensemble.history
+    error = np.std(predicted(model, new) - new.y)
     assert history.held_out[-1] == pytest.approx(error, rel=0.02)
     folded = fit(frame, cv=3).ensemble.history
     assert folded.held_out_on == "3 folds of the rows"
@@ -213,7 +233,8 @@ def test_the_held_out_error_is_that_of_the_whole_model():
 
 def test_the_files_are_the_model(tmp_path):
     boost("train", GOLF, "--max-rules", 6, "--out", tmp_path / "rules")
-    model, golf = chefboost_like.load(tmp_path / "rules"), pd.read_csv(GOLF)
+    model = chefboost_like.load(tmp_path / "rules")
+    golf = pd.read_csv(GOLF)
     assert 1 < model.n_rules <= 6
     functions = rule_functions(tmp_path / "rules")
     totals = [files_total(functions, row) for row in golf.to_dict("records")]
@@ -229,26 +250,30 @@ def test_threads_do_not_change_a_byte(tmp_path):
 
 
 def test_the_scan_finds_what_trying_every_cut_finds():
-    frame, random = mixed_table(300, levels=7), np.random.default_rng(0)
-    data, rows = typed(frame), np.arange(0, 300, 2, dtype=np.uint32)
-    gradients, hessians = data.target, random.uniform(0.5, 2, 300)
-    cells = np.column_stack([gradients, hessians, gradients**2, np.ones(300)])
+    frame = mixed_table(300, levels=7)
+    random = np.random.default_rng(0)
+    data = typed(frame)
+    rows = np.arange(0, 300, 2, dtype=np.uint32)
+    gradients = data.target
+    hessians = random.uniform(0.5, 2, 300)
+    by_row = np.column_stack([gradients, hessians, gradients**2, np.ones(300)])
 
     def gain(side):
         parts = (rows[side], rows[~side], rows)
         left, right, both = (gradients[p].sum() ** 2 / (hessians[p].sum() or 1) for p in parts)
         return left + right - both
 
-    grid = Grid(data, {}, 1)
-    cuts = grid.cuts(rows, cells, np.array([(1e-9, 1.0, 1)], TERMS)[0])
-    for index, feature in enumerate(grid.features):
+    splitter = Splitter(data, {}, 1)
+    cuts = splitter.best_cuts(rows, by_row, np.array([(1e-9, 1.0, 1)], CUT_PARAMS)[0])
+    for index, feature in enumerate(splitter.features):
         values = data.features[feature["column"]][rows]
         if feature["is_category"]:
             sides = [(bits >> values.astype(int)) & 1 == 1 for bits in range(256)]
         else:
             sides = [side for at in values for side in (values <= at, values > at)]
         best = max(map(gain, sides))
-        assert cuts[index]["gain"] == pytest.approx(gain(grid.goes_left(index, cuts[index], rows)))
+        split = splitter.split(GrowingNode(rows), index, cuts[index])
+        assert cuts[index]["gain"] == pytest.approx(gain(np.isin(rows, split.yes.rows)))
         assert cuts[index]["gain"] == pytest.approx(
             best, rel=0.05 if feature["size"] > 200 else 1e-6
         )
@@ -256,20 +281,25 @@ def test_the_scan_finds_what_trying_every_cut_finds():
 
 def test_the_algebra_agrees_with_numpy():
     random = np.random.default_rng(0)
-    design, ridges = random.normal(size=(40, 9)), random.random(9)
+    design = random.normal(size=(40, 9))
+    ridges = random.random(9)
     gram = design.T @ design
     assert inverse(gram, ridges) == pytest.approx(np.linalg.inv(gram + np.diag(ridges)))
 
     parents = np.array([0, 0, 1, 1, 0, 4, 4, 3, 3])
-    places = np.column_stack([random.choice([2, 7, 8], 40), random.choice([5, 6], 40)])
-    places, rows = places.astype(np.uint32), np.arange(0, 40, 3, dtype=np.uint32)
-    amounts, sums, scores, slow = random.random(40), np.zeros(9), np.zeros(40), np.zeros(9)
-    overlap(rows, places, amounts, parents, sums)
+    leaves = np.column_stack([random.choice([2, 7, 8], 40), random.choice([5, 6], 40)])
+    leaves = leaves.astype(np.uint32)
+    rows = np.arange(0, 40, 3, dtype=np.uint32)
+    amounts = random.random(40)
+    sums = np.zeros(9)
+    scores = np.zeros(40)
+    slow = np.zeros(9)
+    sum_by_node(rows, leaves, amounts, parents, sums)
     for row in rows:
-        for node in places[row]:
+        for node in leaves[row]:
             while node:
                 slow[node] += amounts[row]
                 node = parents[node]
     assert sums[1:] == pytest.approx(slow[1:])
-    add_up(places, ridges, scores)
-    assert scores == pytest.approx(ridges[places].sum(axis=1))
+    add_leaf_values(leaves, ridges, scores)
+    assert scores == pytest.approx(ridges[leaves].sum(axis=1))

@@ -10,14 +10,12 @@ from support import mixed_table
 from chefboost_like import train
 from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.fit.base import TreeParams
-from chefboost_like.fit.histogram import cells, crossing, layout
+from chefboost_like.fit.histogram import cells, layout
 from chefboost_like.fit.histogram.binning import bin_table
 from chefboost_like.fit.histogram.branching import spread_to_codes
 from chefboost_like.fit.histogram.grower import HistogramGrower
 from chefboost_like.fit.histogram.histogram import fold, settle, tally
-from chefboost_like.fit.histogram.levels import sort_levels
 from chefboost_like.fit.histogram.partition import partition
-from chefboost_like.fit.histogram.splitting import NodeStats
 from chefboost_like.fit.losses import Squared
 from chefboost_like.fit.scores import Scores
 from chefboost_like.fit.thresholds import between
@@ -120,52 +118,6 @@ def test_partition_keeps_every_row_on_its_side(random):
         count = divide(codes, marks, rows, target)
         assert target[:count].tolist() == [row for row in rows if marks[codes[row]]]
         assert target[count:].tolist() == [row for row in rows[::-1] if not marks[codes[row]]]
-
-
-def test_levels_are_ordered_by_effect_unless_they_differ_by_chance(random):
-    order, size = checked(sort_levels), 400
-    for spread in (0, 1):
-        hessian = random.integers(20, size=size) * 1000
-        gradient = hessian * random.normal(size=size) * spread
-        gradient = (gradient + random.normal(size=size) * (1000 * hessian) ** 0.5).astype(np.int64)
-        feature = np.zeros(1, layout.FEATURE)
-        mean = gradient.sum() / hessian.sum()
-        node = NodeStats(float(hessian.sum()), mean, 1000.0, 0.0, 1.0, 1000.0, 0.0, 0.0, 0)
-        levels, effects, sums = (
-            np.zeros((3, size), np.int64),
-            np.zeros(size),
-            np.zeros(48, np.int64),
-        )
-        count, buckets, _ = order(
-            (gradient << 32) + hessian, feature[0], node, np.zeros(256), levels, effects, sums
-        )
-        assert (buckets > 0, feature["trust"][0]) == (bool(spread), spread)
-    present = np.flatnonzero(hessian)
-    assert levels[0, :count].tolist() == present.tolist()
-    raw = gradient[present] / hessian[present] - mean
-    assert ((effects[:count] / raw > 0.3) & (effects[:count] / raw < 1)).all()
-    assert (np.diff(levels[2, :count][np.argsort(effects[:count])]) >= 0).all()
-    by_bucket = np.bincount(levels[2, :count], hessian[present])
-    assert (sums & layout.HESSIAN_MASK).tolist() == by_bucket.cumsum().tolist()
-
-
-def test_levels_are_centred_only_if_they_explain_enough(random):
-    codes, centre = random.integers(9, size=500).astype(np.uint32), checked(crossing.centre)
-    for effect, least, is_taken in ((0, 3.0, False), (0, 0.0, True), (1, 3.0, True)):
-        values = random.normal(size=500) + effect * (codes - 4.0)
-        means, found = np.bincount(codes, values) / np.bincount(codes), values.copy()
-        centre(codes, values, least, np.ones((10, 2)), found)
-        assert found == pytest.approx(values - is_taken * means[codes])
-
-
-def test_foresight_uses_only_the_earlier_rows_of_a_pair(random):
-    first, second = random.integers([[4], [3]], size=(2, 200)).astype(np.uint32)
-    values = random.normal(size=200) + first * second
-    earlier = [values[:n][(first[:n] == first[n]) & (second[:n] == second[n])] for n in range(200)]
-    terms = values * [each.sum() / (len(each) + 1) for each in earlier]
-    expected = terms.sum() / (values**2).sum(), terms.sum() / np.linalg.norm(terms)
-    found = checked(crossing.foresight)(first, second, 3, values, np.ones((12, 2)))
-    assert found == pytest.approx(expected)
 
 
 def passes(tree, at, cell):

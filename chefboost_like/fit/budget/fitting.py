@@ -1,54 +1,105 @@
-"""Spends a budget of rules on a table."""
+"""Spends a budget of rules on a table, and makes the trees readable: centred, ordered, rounded."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+
+import numpy as np
 
 from chefboost_like.fit.base import Plan
-from chefboost_like.fit.budget.finishing import Draft, draft_of, finish
-from chefboost_like.fit.budget.grid import Grid
 from chefboost_like.fit.budget.objective import Objective
-from chefboost_like.fit.budget.search import Search
-from chefboost_like.fit.ordered import as_levels, as_ranks
+from chefboost_like.fit.budget.search import BatchSearch
+from chefboost_like.fit.budget.splitter import GrowingNode, Splitter
+from chefboost_like.fit.ordered import Orders, as_levels, as_ranks
 from chefboost_like.fit.prefitted import Fitted
+from chefboost_like.model.tree import TreeBuilder
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.threads import usable_threads
 
 # A joint fit costs the cube of its size, so a larger budget is spent in batches, each of which
 # fits what the earlier ones left.
 _BATCH = 160
+_MIN_BATCH_PER_OUTPUT = 16  # or many classes would spend a batch on trees of one leaf
+_ROUNDING = 0.1  # of the typical error: the most that all trees' last digits may add up to
+_FINEST_ROUNDING = 1e-7  # of the target's scale, for a model that has no error
 
 
 def fit_budget(data: Dataset, plan: Plan, on_rule: Callable[[], None]) -> list[Fitted]:
     """The best model found with at most `plan.max_rules` leaves in all."""
-    budget = plan.max_rules or 1
     data = as_ranks(data, plan.orders)
-    reported = 0
-    grid = Grid(data, plan.params.directions, usable_threads(plan.threads))
-    objective, outputs = Objective(data, plan.loss), plan.loss.outputs
-    drafts: list[list[Draft]] = [[] for _ in range(outputs)]
-    constants, spent = [0.0] * outputs, 0
-    size = max(_BATCH, 16 * outputs)
-
-    def report(rules: int) -> None:
-        nonlocal reported
-        while reported < min(spent + rules, budget):
-            reported += 1
-            on_rule()
-
-    while not spent or budget - spent > outputs:
-        left = budget - spent
-        search = Search(grid, objective, plan.params, spent)
-        share = left // math.ceil(left / size)
-        search.run(share, report)
-        epochs = max(1, *(len(grove.roots) for grove in search.groves))
-        for grove, own in zip(search.groves, drafts, strict=True):
-            fillers = [grove.seedling() for _ in range(epochs - len(grove.roots))]
-            own += [draft_of(root, grove) for root in (*grove.roots, *fillers)]
-            constants[grove.output] += float(grove.steps[0])
+    splitter = Splitter(data, plan.params.directions, usable_threads(plan.threads))
+    objective = Objective(data, plan.loss)
+    outputs = plan.loss.outputs
+    roots: list[list[GrowingNode]] = [[] for _ in range(outputs)]
+    intercepts = np.zeros(outputs)
+    spent = 0
+    while True:
+        left = (plan.max_rules or 1) - spent
+        batches = math.ceil(left / max(_BATCH, _MIN_BATCH_PER_OUTPUT * outputs))
+        budget = left // batches
+        search = BatchSearch(splitter, objective, plan.params, budget, spent)
+        search.run(on_rule)
+        epochs = max(1, *(len(model.roots) for model in search.models))
+        for output, model in enumerate(search.models):
+            roots[output] += model.roots
+            roots[output] += [GrowingNode(model.rows) for _ in range(epochs - len(model.roots))]
+            intercepts[output] += model.coefficients[0]
         spent += search.rules()
-        is_exhausted = share - search.rules() > outputs  # a new tree had room, but no use
-        if is_exhausted or share == left:
+        is_exhausted = budget - search.rules() > outputs  # a new tree had room, but no use
+        if is_exhausted or batches == 1:
             break
-    fitted = finish(drafts, constants, objective)
-    return [replace(each, tree=as_levels(each.tree, plan.orders)) for each in fitted]
+
+    finest = _ROUNDING * objective.typical_error() / math.sqrt(len(roots[0]))
+    decimals = -math.floor(math.log10(max(finest, _FINEST_ROUNDING)) + math.log10(objective.scale))
+    by_output = []
+    for output, own in enumerate(roots):
+        constant = intercepts[output] + sum(_centre(root) for root in own)
+        start = objective.start[output] + objective.scale * constant
+        own.sort(key=_sum_of_squares, reverse=True)
+        for root in own:  # the strongest tree takes in the constant
+            _round(root, start if root is own[0] else 0.0, objective.scale, decimals)
+        by_output.append([_build(root, output, objective.scale, plan.orders) for root in own])
+    fitted: list[Fitted] = []
+    for epoch in zip(*by_output, strict=True):
+        if not fitted or any(each.tree.nodes["value"].any() for each in epoch):
+            fitted += epoch
+    return fitted
+
+
+def _centre(root: GrowingNode) -> float:
+    """Take a tree's mean out of its leaves, and return it."""
+    leaves = root.leaves()
+    mean = np.average([leaf.value for leaf in leaves], weights=[len(leaf.rows) for leaf in leaves])
+    for leaf in leaves:
+        leaf.value -= mean
+    return float(mean)
+
+
+def _sum_of_squares(root: GrowingNode) -> float:
+    return sum(leaf.value**2 * len(leaf.rows) for leaf in root.leaves())
+
+
+def _round(root: GrowingNode, start: float, scale: float, decimals: int) -> None:
+    """Round the values on their true scale, and undo each split whose two leaves then agree."""
+    for node in reversed(list(root.walk())):
+        split = node.split
+        if not split:
+            node.value = round(float(start + scale * node.value), decimals) + 0.0  # never -0.0
+        elif not (split.yes.split or split.no.split) and split.yes.value == split.no.value:
+            node.value = split.yes.value
+            node.rows = np.concatenate([split.yes.rows, split.no.rows])
+            node.split = None
+
+
+def _build(root: GrowingNode, output: int, scale: float, orders: Orders) -> Fitted:
+    builder = TreeBuilder()
+    nodes = list(root.walk())
+    leaves = np.empty(sum(len(node.rows) for node in nodes), np.min_scalar_type(len(nodes)))
+    for node in nodes:
+        rows = sum(len(leaf.rows) for leaf in node.leaves())
+        if node.split:
+            test, column, threshold, members = node.split.condition
+            gain = node.split.gain * scale * scale
+            builder.split(test, column, threshold=threshold, members=members, rows=rows, gain=gain)
+        else:
+            leaves[node.rows] = builder.leaf(node.value, rows)
+    return Fitted(as_levels(builder.build(output), orders), leaves)

@@ -1,210 +1,182 @@
 """Chooses the splits: whichever leaf of whichever tree, or a new tree, gains most."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from chefboost_like.arrays import Array, Record
 from chefboost_like.fit.base import TreeParams
-from chefboost_like.fit.budget.grid import Grid
-from chefboost_like.fit.budget.grove import Grove
-from chefboost_like.fit.budget.nodes import Node, Split, child_signs
+from chefboost_like.fit.budget.cuts import CUT_PARAMS
+from chefboost_like.fit.budget.linear import LinearModel, NewTerm
 from chefboost_like.fit.budget.objective import Objective
-from chefboost_like.fit.budget.scan import TERMS
+from chefboost_like.fit.budget.splitter import GrowingNode, Split, Splitter
 from chefboost_like.fit.losses import Robust
-from chefboost_like.model.tree import ABOVE, AT_MOST
 
 _SHORTLIST = 24  # cuts that are tried against the joint fit in each round
-_RULES_PER_EXTRA = 24  # a round makes one more split for each so many rules that there are
-_MOST_PER_ROUND = 12
-_BAR = 0.3  # a split must beat the noise by this times the logarithm of the places to split
-_PAIR_BAR = 2.0  # the same for a pair of splits: about the most that chance ever gives
-_TOLL_PER_DEPTH = 3.0  # in noises: a weak effect is more likely general than an interaction
-_ROWS_PER_BAR = 10  # a tiny table can prove nothing, so it gets a lower bar
-_STEADY = 0.8  # a ridge that keeps this share of its size has stopped falling
-_NEWTON_STEPS, _ROBUST_STEPS = 8, 40
+_RULES_PER_EXTRA_SPLIT = 24  # late splits matter less, so a round makes more of them at once
+_MAX_SPLITS_PER_ROUND = 12  # more would be chosen from a scan that is out of date
+_MIN_GAIN = 0.3  # a split must beat the noise by this times the logarithm of the places to split
+_MIN_CROSSED_GAIN = 2.0  # the same for a pair of splits: about the most that chance ever gives
+_PENALTY_PER_DEPTH = 3.0  # times the noise: a weak effect is more likely general than local
+_ROWS_PER_MIN_GAIN = 20  # a tiny table can prove nothing, so it is asked for less
+_STEADY_L2 = 0.8  # an L2 that keeps this share of its size has stopped falling
+_NEWTON_STEPS = 8  # enough for a smooth loss to converge
+_QUADRATIC_STEPS = 3  # squared error needs one, and then only its L2 settles
+_ROBUST_STEPS = 40  # reweighting converges slowly
+_FINAL_SMOOTHING = 0.02  # of a typical error: a sharper corner would converge more slowly still
 
 
-class Offer(NamedTuple):
-    grove: Grove
+class Candidate(NamedTuple):
+    model: LinearModel
     split: Split
-    price: float
+    cost: float  # relative to that of an ordinary split
+    promise: float  # its net gain over its cost, when it was found
+    min_gain: float  # the net gain that it must beat
+
+    def is_worth(self, term: NewTerm) -> bool:
+        return self.split.net_gain(term.gain) > self.min_gain and not self.model.is_collinear(term)
 
 
-class Pair(NamedTuple):
-    strength: float  # the second split's gain beyond its toll, in noises
-    grove: Grove
-    first: Split
-    second: Split
-
-
-class Search:
-    """Fits one batch of trees for all outputs, on top of the objective's scores."""
+class BatchSearch:
+    """Fits trees of at most `budget` rules for all outputs, on top of the objective's scores."""
 
     def __init__(
-        self, grid: Grid, objective: Objective, params: TreeParams, spent: int = 0
+        self, splitter: Splitter, objective: Objective, params: TreeParams, budget: int, spent: int
     ) -> None:
         """`spent` is the count of rules in earlier batches."""
-        self._grid, self._objective, self._limits, self._spent = grid, objective, params, spent
-        self.groves = [Grove(objective, output) for output in range(objective.loss.outputs)]
-        self._linearise()
+        self._splitter = splitter
+        self._objective = objective
+        self._params = params
+        self._budget = budget
+        self._spent = spent
+        self.models = [LinearModel(objective, output) for output in range(objective.loss.outputs)]
 
-    def rules(self, more_trees_in: Grove | None = None) -> int:
+    def rules(self, new_tree_in: LinearModel | None = None) -> int:
         """Every output has as many trees as the others, if only of one leaf."""
-        epochs = max(len(grove.roots) + (grove is more_trees_in) for grove in self.groves)
-        return sum(len(grove.splits) for grove in self.groves) + max(epochs, 1) * len(self.groves)
+        epochs = max(1, *(len(model.roots) for model in self.models))
+        if new_tree_in:
+            epochs = max(epochs, len(new_tree_in.roots) + 1)
+        return sum(len(model.splits) for model in self.models) + epochs * len(self.models)
 
-    def run(self, budget: int, progress: Callable[[int], None]) -> None:
-        while self.rules() < budget and (self._round(budget) or self._open_pair(budget)):
-            self._refit()
-            progress(self.rules())
-        self._settle()
+    def run(self, on_rule: Callable[[], None]) -> None:
+        reported = 0
+        self._refit()
+        while self.rules() < self._budget and (self._add_best_splits() or self._add_crossing()):
+            # A better fit eases the L2. Let that run its course, or splits would make up for it.
+            for _ in range(_NEWTON_STEPS):
+                before = sum(model.l2 for model in self.models)
+                self._update_scores()
+                self._refit()
+                if sum(model.l2 for model in self.models) > _STEADY_L2 * before:
+                    break
+            for _ in range(reported, self.rules()):
+                on_rule()
+            reported = self.rules()
 
-    def _round(self, budget: int) -> int:
-        """Make the best few splits that one scan of the leaves finds, and return their count."""
-        offers, bar = self._shortlist(budget)
-        ranked = [(o.split.merit(o.grove.try_out(o.split).gain) / o.price, o) for o in offers]
-        ranked.sort(key=lambda pair: -pair[0])
-        wanted = min(1 + (self._spent + self.rules()) // _RULES_PER_EXTRA, _MOST_PER_ROUND)
-        made, least = 0, 0.0
-        for promise, (grove, split, price) in ranked:
-            if made == wanted or promise <= least:
+        steps = _QUADRATIC_STEPS if self._objective.is_quadratic else _NEWTON_STEPS
+        if isinstance(self._objective.loss, Robust):
+            steps = _ROBUST_STEPS
+        for smoothing in np.geomspace(1.0, _FINAL_SMOOTHING, steps).tolist():
+            self._refit(smoothing, is_final=True)
+            self._update_scores()
+
+    def _add_best_splits(self) -> bool:
+        """Make the best few splits that one scan of the leaves finds, if there are any."""
+        leaves = {
+            model: [GrowingNode(model.rows), *(n for root in model.roots for n in root.leaves())]
+            for model in self.models
+        }
+        wanted = 1 + (self._spent + self.rules()) // _RULES_PER_EXTRA_SPLIT
+        made = 0
+        least = 0.0  # half of what the round's first split promised
+        for candidate in self._shortlist(leaves, _MIN_GAIN):
+            model, split, cost, promise, _ = candidate
+            if made == min(wanted, _MAX_SPLITS_PER_ROUND) or promise <= least:
                 break
-            if not self._has_room(grove, split.parent, budget):
+            if not self._can_split(model, split.parent):
                 continue
-            trial = grove.try_out(split)
-            merit = split.merit(trial.gain)
-            if merit > max(bar * split.noise, least * price) and not grove.repeats(trial):
-                grove.add(split, trial)
-                made, least = made + 1, least or promise / 2
-        return made
+            term = model.new_term(split)
+            if split.net_gain(term.gain) > least * cost and candidate.is_worth(term):
+                model.add(split, term)
+                made += 1
+                least = least or promise / 2
+        return made > 0
 
-    def _open_pair(self, budget: int) -> bool:
-        """Make two splits that gain only together, as in an exclusive or, if there are any."""
-        params = self._limits
-        if params.max_depth < 2 or params.max_leaves < 3:
+    def _add_crossing(self) -> bool:
+        """Halve the rows by a crossed column, which gains nothing yet, and split one half again."""
+        if self._params.max_depth < 2 or self._params.max_leaves < 3:
             return False
-        groves = (grove for grove in self.groves if self.rules(more_trees_in=grove) + 2 <= budget)
-        pairs = [pair for grove in groves for pair in self._pairs(grove)]
-        if not pairs:
-            return False
-        strength, grove, first, second = max(pairs, key=lambda pair: pair.strength)
-        if strength < _PAIR_BAR * math.log(len(pairs) * len(self._grid.features) + 1):
-            return False
-        trial = grove.try_out(second)
-        if second.merit(trial.gain) < strength * second.noise / 2 or grove.repeats(trial):
-            return False
-        for split in (first, second):  # each has half the credit
-            grove.add(split, grove.try_out(split)._replace(gain=trial.gain / 2))
-        return True
-
-    def _pairs(self, grove: Grove) -> Iterator[Pair]:
-        """For each likely column, halve the rows by it, and find each half's best cut."""
-        grid, cuts_of, root = self._grid, self._scanner(grove), grove.seedling()
-        is_free = grid.features["direction"] == 0
-        likely = np.argsort(-cuts_of(root.rows)["gain"], kind="stable")
-        for feature in likely[is_free[likely]][:_SHORTLIST].tolist():
-            first = self._split(root, feature, grid.halving(feature))
-            first.noise = grove.noise
-            if min(len(first.yes.rows), len(first.no.rows)) < self._limits.min_rows:
+        for model in self.models:
+            if self.rules(new_tree_in=model) + 2 > self._budget:
                 continue
-            for half in (first.yes, first.no):
-                cuts = cuts_of(half.rows)
-                cuts["toll"] *= _PAIR_BAR * cuts["noise"]
-                strengths = (cuts["gain"] - cuts["toll"]) / np.maximum(cuts["noise"], 1e-300)
-                if strengths[best := int(strengths.argmax())] > 0:
-                    yield Pair(strengths[best], grove, first, self._split(half, best, cuts[best]))
+            firsts = {}  # by their halves
+            for feature in self._splitter.crossed_features(model.gradients):
+                cut = self._splitter.even_cut(feature, model.noise)
+                first = self._splitter.split(GrowingNode(model.rows), feature, cut)
+                if min(len(first.yes.rows), len(first.no.rows)) >= self._params.min_rows:
+                    firsts[first.yes] = firsts[first.no] = first
+            for second in self._shortlist({model: list(firsts)}, _MIN_CROSSED_GAIN):
+                term = model.new_term(second.split)
+                if second.is_worth(term):
+                    for split in (firsts[second.split.parent], second.split):  # half the gain each
+                        model.add(split, model.new_term(split)._replace(gain=term.gain / 2))
+                    return True
+        return False
 
-    def _shortlist(self, budget: int) -> tuple[list[Offer], float]:
-        """The most promising splits, and how many times the noise a split must gain."""
-        scanned = [found for grove in self.groves for found in self._scan(grove, budget)]
-        if not scanned or not len(self._grid.features):
-            return [], 0.0
-        cuts = np.stack([cuts for _, _, cuts in scanned])
-        bar = _BAR * math.log(cuts.size + 1)
-        lenience = min(self._objective.scores.shape[1] / _ROWS_PER_BAR / (2 * bar), 1.0)
-        depths = np.array([leaf.depth for _, leaf, _ in scanned])
-        cuts["toll"] += _TOLL_PER_DEPTH * depths[:, None]
-        cuts["toll"] *= lenience * cuts["noise"]
-        prices = np.array([self._price(grove, leaf) for grove, leaf, _ in scanned])
-        promises = np.where(cuts["gain"] > 0, cuts["gain"] - cuts["toll"], 0.0) / prices[:, None]
-        offers = []
-        for best in np.argsort(-promises, axis=None, kind="stable")[:_SHORTLIST]:
-            at, feature = divmod(int(best), cuts.shape[1])
-            if promises[at, feature] > 0:
-                grove, leaf, _ = scanned[at]
-                split = self._split(leaf, feature, cuts[at, feature])
-                offers.append(Offer(grove, split, prices[at]))
-        return offers, bar * lenience
+    def _shortlist(
+        self, leaves: dict[LinearModel, list[GrowingNode]], min_gain: float
+    ) -> list[Candidate]:
+        """The most promising splits of these leaves, best first."""
+        scanned = []
+        found = []
+        for model, own in leaves.items():
+            ones = np.ones(len(model.rows))
+            by_row = np.column_stack([model.gradients, model.hessians, model.gradients**2, ones])
+            params = np.array([(model.l2, model.noise, self._params.min_rows)], CUT_PARAMS)[0]
+            for leaf in own:
+                if self._can_split(model, leaf):
+                    scanned.append((model, leaf))
+                    found.append(self._splitter.best_cuts(leaf.rows, by_row, params))
+        cuts = np.array(found)
+        if not cuts.size:
+            return []
+        min_gain *= math.log(cuts.size + 1)
+        strictness = min(self._objective.scores.shape[1] / _ROWS_PER_MIN_GAIN / min_gain, 1.0)
+        cuts["penalty"] += [[_PENALTY_PER_DEPTH * leaf.depth] for _, leaf in scanned]
+        cuts["penalty"] *= strictness * cuts["noise"]
+        costs = np.array([self._cost(model, leaf) for model, leaf in scanned])
+        # These gains hold the other rules still. Only the best are worth a joint fit.
+        gains = np.where(cuts["gain"] > 0, cuts["gain"] - cuts["penalty"], 0.0) / costs[:, None]
+        candidates = []
+        for best in np.argsort(-gains, axis=None, kind="stable")[:_SHORTLIST]:
+            index, feature = divmod(int(best), cuts.shape[1])
+            if gains[index, feature] > 0:
+                model, leaf = scanned[index]
+                split = self._splitter.split(leaf, feature, cuts[index, feature])
+                promise = split.net_gain(model.new_term(split).gain) / costs[index]
+                needed = min_gain * strictness * split.cut["noise"]
+                candidates.append(Candidate(model, split, costs[index], promise, needed))
+        return sorted(candidates, key=lambda candidate: -candidate.promise)
 
-    def _scan(self, grove: Grove, budget: int) -> Iterator[tuple[Grove, Node, Record]]:
-        cuts_of = self._scanner(grove)
-        for leaf in (grove.seedling(), *(leaf for root in grove.roots for leaf in root.leaves())):
-            if self._has_room(grove, leaf, budget):
-                yield grove, leaf, cuts_of(leaf.rows)
-
-    def _scanner(self, grove: Grove) -> Callable[[Array], Array]:
-        """A function from some rows to each feature's best cut of them."""
-        gradients = self._objective.gradients[grove.output]
-        hessians = self._objective.hessians[grove.output]
-        cells = np.column_stack([gradients, hessians, np.square(gradients), np.ones(len(hessians))])
-        terms = np.array([(grove.ridge, grove.noise, self._limits.min_rows)], TERMS)[0]
-        return lambda rows: self._grid.cuts(rows, cells, terms)
-
-    def _price(self, grove: Grove, leaf: Node) -> float:
+    def _cost(self, model: LinearModel, leaf: GrowingNode) -> float:
         """A tree that begins an epoch costs a rule in every output, which only some will use."""
-        begins_epoch = leaf.slot < 0 and self.rules(more_trees_in=grove) > self.rules()
-        return math.sqrt(len(self.groves)) if begins_epoch else 1.0
+        begins_epoch = leaf.tree is None and self.rules(new_tree_in=model) > self.rules()
+        return math.sqrt(len(self.models)) if begins_epoch else 1.0
 
-    def _has_room(self, grove: Grove, leaf: Node, budget: int) -> bool:
-        if leaf.split or leaf.sign is None or leaf.depth >= self._limits.max_depth:
+    def _can_split(self, model: LinearModel, leaf: GrowingNode) -> bool:
+        if leaf.split or leaf.sign is None or leaf.depth >= self._params.max_depth:
             return False
-        if leaf.slot < 0:
-            return self.rules(more_trees_in=grove) < budget
-        leaves = 1 + sum(split.parent.slot == leaf.slot for split in grove.splits)
-        return self.rules() < budget and leaves < self._limits.max_leaves
+        if leaf.tree is None:
+            return self.rules(new_tree_in=model) < self._budget
+        leaves = 1 + sum(split.parent.tree == leaf.tree for split in model.splits)
+        return self.rules() < self._budget and leaves < self._params.max_leaves
 
-    def _split(self, leaf: Node, feature: int, cut: Record) -> Split:
-        test = self._grid.test(feature, cut)
-        goes_left = self._grid.goes_left(feature, cut, leaf.rows)
-        is_ordered = test.kind in (AT_MOST, ABOVE)
-        direction = self._limits.directions.get(test.column, 0) if is_ordered else 0
-        low_sign, high_sign = child_signs(leaf.sign or 0, direction)
-        left = Node(leaf.rows.compress(goes_left), leaf.depth + 1, low_sign)
-        right = Node(leaf.rows.compress(~goes_left), leaf.depth + 1, high_sign)
-        # The ridge draws a stepped side towards its sibling, so the smaller side takes the step,
-        # unless a monotone column settles the matter.
-        steps_left = cut["excess"] * leaf.sign > 0 if leaf.sign else cut["share"] < 0.5
-        stepped = left if right.sign is None or (steps_left and left.sign is not None) else right
-        yes, no = (right, left) if test.kind == ABOVE else (left, right)
-        # Each new tree has its own root.
-        parent = leaf if leaf.depth or leaf.slot >= 0 else Node(leaf.rows)
-        figures = (float(cut[name]) for name in ("trust", "toll", "noise"))
-        return Split(parent, test, yes, no, stepped, *figures)
+    def _update_scores(self) -> None:
+        for model in self.models:
+            model.update_scores()
 
-    def _refit(self) -> None:
-        """A better fit eases the ridge. Let that run its course, or splits would make up for it."""
-        for _ in range(_NEWTON_STEPS):
-            before = sum(grove.ridge for grove in self.groves)
-            self._advance()
-            self._linearise()
-            if sum(grove.ridge for grove in self.groves) > _STEADY * before:
-                break
-
-    def _settle(self) -> None:
-        """Fit the final steps, shrunk. A robust loss's corner is sharpened on the way."""
-        count = _ROBUST_STEPS if isinstance(self._objective.loss, Robust) else _NEWTON_STEPS
-        for softness in np.geomspace(1.0, 0.02, 3 if self._objective.is_quadratic else count):
-            self._linearise(float(softness), shrunk=True)
-            self._advance()
-
-    def _advance(self) -> None:
-        for grove in self.groves:
-            grove.advance()
-
-    def _linearise(self, softness: float = 1.0, shrunk: bool = False) -> None:
-        self._objective.relabel(softness)
-        for grove in self.groves:
-            grove.linearise(shrunk)
+    def _refit(self, smoothing: float = 1.0, *, is_final: bool = False) -> None:
+        self._objective.update(smoothing)
+        for model in self.models:
+            model.refit(is_final=is_final)
