@@ -1,5 +1,6 @@
 """Learns one column: its cells show its kind, and its summary gives all the rest."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,8 @@ def learn_column(
     The draft gives the name and kind, and the convention where a table's parts disagree on it.
     """
     name = draft.name
+    if draft.kind == "unused":
+        return draft
     if draft.kind == "category":
         return learn_levels(name, summary, notes, sampler)
     if summary.n_stray:
@@ -52,29 +55,20 @@ def learn_column(
             f"gaps ({summary.first_stray})."
         )
     convention = min(summary.conventions) if len(summary.conventions) == 1 else ""
+    column = Column(name, draft.kind, n_missing=summary.n_missing, lenient=summary.n_stray > 0)
     if draft.kind == "date":
-        return Column(
-            name,
-            "date",
-            n_missing=summary.n_missing,
-            lenient=summary.n_stray > 0,
+        return replace(
+            column,
             date_order=convention or draft.date_order,
             marks="".join(summary.marks),
             timed=summary.has_fraction,
             first_year=first_year(summary.years),
         )
     decimal = convention or draft.decimal
-    thousands_mark = "".join(summary.marks - {decimal})
-    return Column(
-        name,
-        "number",
-        n_missing=summary.n_missing,
-        lenient=summary.n_stray > 0,
-        decimal=decimal,
-        marks=decimal + thousands_mark if summary.has_fraction else thousands_mark,
-        unit=min(summary.units, default=""),
-        largest=summary.largest,
-    )
+    marks = decimal if summary.has_fraction else ""
+    marks += "".join(summary.marks - {decimal})
+    unit = min(summary.units, default="")
+    return replace(column, decimal=decimal, marks=marks, unit=unit, largest=summary.largest)
 
 
 def learn_feature(

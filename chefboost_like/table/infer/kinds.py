@@ -36,8 +36,9 @@ def quantity_readings(distinct: Distinct, forced: bool) -> ColumnReadings | None
     sample = distinct.sample(_SAMPLE)
     if not forced and all(isinstance(value, bool | np.bool_) for value in sample):
         return None
-    worded = [value for value in sample if not number_readings(value)]
-    numbers = sum(is_filled(number_readings(value)) for value in sample) if sample != worded else 0
+    as_numbers = list(map(number_readings, sample))
+    worded = [value for value, found in zip(sample, as_numbers, strict=True) if not found]
+    numbers = sum(map(is_filled, as_numbers))
     dates = sum(is_filled(date_readings(value)) for value in worded if _has_digit(value))
     unit = _shared_unit(worded) if worded and not dates else ""
     if not (numbers or dates or unit or forced):

@@ -89,11 +89,10 @@ class AssignedRoles:
         self.weight = None if roles.weight is None else table.find(roles.weight)
         self.target = table.names[-1] if roles.target is None else table.find(roles.target)
         self.role_of = dict.fromkeys(table.names, "")  # of each column but the target
-        for role in ("weight", "group", "ignore", "categorical", "numeric"):
-            given = getattr(roles, role)
-            for name in given if isinstance(given, tuple) else [given]:
-                if name is not None:
-                    self._assign(table.find(name), role)
+        self._assign("weight", [] if roles.weight is None else [table.find(roles.weight)])
+        self._assign("group", [] if roles.group is None else [table.find(roles.group)])
+        for role in ("ignore", "categorical", "numeric"):
+            self._assign(role, map(table.find, getattr(roles, role)))
         target_role = self.role_of.pop(self.target)
         if target_role in _UNUSED_ROLES:
             raise OptionError(
@@ -103,8 +102,9 @@ class AssignedRoles:
         self.task = _IMPLIED_TASKS.get(target_role, "auto") if roles.task == "auto" else roles.task
         self.alone = sum(role not in _UNUSED_ROLES for role in self.role_of.values()) == 1
 
-    def _assign(self, name: str, role: str) -> None:
-        first = self.role_of[name] or role
-        if first != role and "ignore" not in (first, role):
-            raise OptionError(f"column {quoted(name)} is given to both --{first} and --{role}")
-        self.role_of[name] = first
+    def _assign(self, role: str, names: Iterable[str]) -> None:
+        for name in names:
+            first = self.role_of[name] or role
+            if first != role and "ignore" not in (first, role):
+                raise OptionError(f"column {quoted(name)} is given to both --{first} and --{role}")
+            self.role_of[name] = first

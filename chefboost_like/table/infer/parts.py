@@ -75,6 +75,25 @@ def learn_from_parts(
     notes: list[str],
 ) -> Schema:
     """`summarise_parts` adds up what `summarise` gives for each part, under a draft."""
+    draft, whole = _confirmed_draft(sample, roles, summarise_parts)
+    name = draft.target.name
+    if draft.labels:
+        target, labels = learn_classes(name, whole.columns[name], bool(sample.origin), notes)
+        check_classes(name, labels)
+        draft = Schema(draft.columns, target, labels)
+    else:
+        target = learn_column(draft.target, whole.columns[name], notes)
+        draft = Schema(draft.columns, replace(target, n_missing=0))
+    sampler = sampler_for(draft)
+    columns = [learn_column(c, whole.columns[c.name], notes, sampler) for c in draft.columns]
+    notes += identifier_notes(columns)
+    return replace(draft, columns=tuple(columns))
+
+
+def _confirmed_draft(
+    sample: Table, roles: Roles, summarise_parts: Callable[[Schema], TableSummary]
+) -> tuple[Schema, TableSummary]:
+    """A draft that the summary of all the rows does not contradict, and that summary."""
     assigned = AssignedRoles(sample, roles)
     examples: dict[str, Table] = {}  # of the columns that are empty in the sample
 
@@ -111,28 +130,8 @@ def learn_from_parts(
             if not labels:
                 revised = Schema(revised.columns, target)
         if revised == draft:
-            break
+            return draft, whole
         draft = revised
-    draft = _with_learnt_target(draft, whole, bool(sample.origin), notes)
-    sampler = sampler_for(draft)
-    columns = [
-        c if c.kind == "unused" else learn_column(c, whole.columns[c.name], notes, sampler)
-        for c in draft.columns
-    ]
-    notes += identifier_notes(columns)
-    return replace(draft, columns=tuple(columns))
-
-
-def _with_learnt_target(
-    draft: Schema, whole: TableSummary, from_file: bool, notes: list[str]
-) -> Schema:
-    name = draft.target.name
-    if not draft.labels:
-        target = learn_column(draft.target, whole.columns[name], notes)
-        return replace(draft, target=replace(target, n_missing=0))
-    target, labels = learn_classes(name, whole.columns[name], from_file, notes)
-    check_classes(name, labels)
-    return Schema(draft.columns, target, labels)
 
 
 def summarise(tables: Iterator[Table], draft: Schema, weight: str | None) -> TableSummary:

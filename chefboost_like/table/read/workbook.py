@@ -16,16 +16,9 @@ from python_calamine import (
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import canonical, match_names
 from chefboost_like.table.options import Format
-from chefboost_like.table.read import header
+from chefboost_like.table.read import header, workbook_xml
 from chefboost_like.table.read.body import FileState, tidy
 from chefboost_like.table.read.header import HeadRow, default_names
-from chefboost_like.table.read.workbook_xml import (
-    UNCALCULATED,
-    cell_name,
-    damaged,
-    prepared,
-    too_large,
-)
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Cells, Table
 from chefboost_like.wording import listed, quoted
@@ -33,11 +26,11 @@ from chefboost_like.wording import listed, quoted
 
 def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
     keys = header.model_keys(schema)
-    data, oversized, ods_merges = prepared(data, origin)
+    data, oversized, ods_merges = workbook_xml.prepared(data, origin)
 
     def load(name: str) -> Any:
         if name in oversized:
-            raise too_large(f"{origin}, sheet {quoted(name)}", oversized[name])
+            raise workbook_xml.too_large(f"{origin}, sheet {quoted(name)}", oversized[name])
         return book.get_sheet_by_name(name, load_merged_cells=ods_merges is None)
 
     try:
@@ -46,7 +39,7 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
         sheet = load(name)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
-        raise damaged(origin, error) from None
+        raise workbook_xml.damaged(origin, error) from None
     while values and not any(map(_text, values[-1])):
         values.pop()
     origin = f"{origin}, sheet {quoted(name)}"
@@ -85,13 +78,13 @@ def _check_calculated(
     if schema is not None:
         needed = [c.name for c in (*schema.columns, schema.target) if c.kind != "unused"]
         columns = sorted(map(names.index, match_names(needed, names).values()))
-    found = np.argwhere(cells[:, columns] == UNCALCULATED)
+    found = np.argwhere(cells[:, columns] == workbook_xml.UNCALCULATED)
     if len(found):
         row, column = found[0].tolist()
+        cell = workbook_xml.cell_name(first_row + row, columns[column] + 1)
         raise TableError(
-            f"{origin}: cell {cell_name(first_row + row, columns[column] + 1)} holds a formula "
-            f"whose value is not stored. Open the workbook in a spreadsheet program, and save it "
-            f"again."
+            f"{origin}: cell {cell} holds a formula whose value is not stored. Open the workbook "
+            f"in a spreadsheet program, and save it again."
         )
 
 
