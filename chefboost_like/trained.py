@@ -16,6 +16,7 @@ from chefboost_like.errors import BoostError
 from chefboost_like.metrics import measure
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import choose, respond
+from chefboost_like.rules.manifest import VERSION
 from chefboost_like.rules.reading import read_folder
 from chefboost_like.table.infer.encode import Encoded, encode, encode_labelled, unseen_notes
 from chefboost_like.table.options import DEFAULT_FORMAT, Format
@@ -191,7 +192,17 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out what explaining has cached."""
-        return {name: value for name, value in vars(self).items() if name != "explainer"}
+        state = {name: value for name, value in vars(self).items() if name != "explainer"}
+        return state | {"version": VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only rule folders are migrated. An older pickle would read cells otherwise."""
+        if state.pop("version", None) != VERSION:
+            raise BoostError(
+                "This model was pickled by another release of chefboost_like. Call its save() "
+                "under that release, and load() the folder here."
+            )
+        vars(self).update(state)
 
     def _repr_html_(self) -> str:
         return summary(self.explainer)

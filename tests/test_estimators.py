@@ -62,6 +62,13 @@ def test_a_pickle_predicts_the_same():
     assert pickle.loads(pickle.dumps(fitted)).predict(x).tolist() == before.tolist()
 
 
+def test_a_pickle_of_another_release_is_refused(monkeypatch):
+    pickled = pickle.dumps(BoostRegressor(epochs=1).fit(*split(mixed_table(20))))
+    monkeypatch.setattr("chefboost_like.trained.VERSION", 3)
+    with pytest.raises(ValueError, match="pickled by another release"):
+        pickle.loads(pickled)
+
+
 def test_frames_match_by_name_and_arrays_by_position():
     x, y = split(mixed_table())
     fitted = BoostRegressor(epochs=5).fit(x, y.set_axis(y.index[::-1]))
