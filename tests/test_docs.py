@@ -36,5 +36,10 @@ def test_the_readme_shows_the_real_rule_file():
 
 def test_every_link_between_pages_leads_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([\w./-]+\.(?:md|png))[#)]", page.read_text("utf-8")):
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|png|py))[#)]", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_design_shows_the_real_loop():
+    source = (ROOT / "chefboost_like/training/loop.py").read_text()
+    assert blocks("docs/design.md", "python")[0] in source
