@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+lazy import pyarrow as pa
+
 _MEMBERSHIP = Path("/proc/self/cgroup")  # lines of `id:controllers:group`
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -21,8 +23,6 @@ def limit_reading_threads(wanted: int | None = None) -> None:
     """Arrow has one pool for a process, so only a command may size it."""
     threads = max(usable_threads(wanted), 1)
     if threads < _visible_cores():
-        import pyarrow as pa
-
         pa.set_cpu_count(min(threads, pa.cpu_count()))
 
 

@@ -14,7 +14,7 @@ import pytest
 from support import GOLF, ROOT, boost, contents, mixed_table, python
 
 from chefboost_like import threads, train
-from chefboost_like.fit.histogram import jobs
+from chefboost_like.fit.histogram import helper_threads
 from chefboost_like.threads import usable_threads
 
 PRELUDE = f"import sys; sys.path.append({str(ROOT / 'tests')!r})\nfrom support import *\n"
@@ -50,13 +50,14 @@ def test_the_rules_are_the_same_bytes_at_any_thread_count(cgroups, rows, classes
 
 
 def test_a_helper_waits_for_a_job_as_long_as_a_tree_is_under_way():
-    await_job, board = numba.njit(nogil=True)(jobs.await_job.py_func), np.zeros(16, np.int64)
-    assert await_job(board, 0) == 0
-    board[jobs.UNDER_WAY] = 1
+    await_job = numba.njit(nogil=True)(helper_threads.await_job.py_func)
+    signals = np.zeros(16, np.int64)
+    assert await_job(signals, 0) == 0
+    signals[helper_threads.UNDER_WAY] = 1
     with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(await_job, board, 0)
+        waiting = pool.submit(await_job, signals, 0)
         wait([waiting], 0.2)
-        board[jobs.NUMBER] = 7
+        signals[helper_threads.NUMBER] = 7
     assert waiting.result() == 7
 
 

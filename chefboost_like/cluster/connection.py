@@ -1,17 +1,21 @@
-"""Reaching a cluster, and waiting on it without hanging when it is gone."""
+"""Starts or reaches a cluster, and waits on it without hanging when it is gone."""
 
 import logging
+import signal
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import dask
 from dask.utils import parse_timedelta
-from distributed import Client, KilledWorker, SchedulerPlugin, get_client
+from distributed import Client, KilledWorker, LocalCluster, SchedulerPlugin, get_client
 
-from chefboost_like.cluster.local import local_cluster
 from chefboost_like.errors import ClusterError
 from chefboost_like.threads import usable_threads
 
@@ -42,7 +46,7 @@ def connected(address: str | None, threads: int | None) -> Iterator[Client]:
     """A client for "local", for a scheduler's address, or with None the current one."""
     with ExitStack() as stack:
         client = _current_client() if address is None else _new_client(address, threads, stack)
-        check_scheduler(client)
+        current_workers(client)  # raises if the scheduler is gone
         client.register_plugin(_KeepActors())
         try:
             yield client
@@ -65,9 +69,7 @@ def _current_client() -> Client:
 def _new_client(address: str, threads: int | None, stack: ExitStack) -> Client:
     """The stack closes the client, and the cluster if it is started here."""
     try:
-        cluster: Any = address
-        if address == "local":
-            cluster = stack.enter_context(local_cluster(usable_threads(threads)))
+        cluster = _local_cluster(usable_threads(threads), stack) if address == "local" else address
         client = Client(cluster, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ClusterError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
@@ -75,26 +77,59 @@ def _new_client(address: str, threads: int | None, stack: ExitStack) -> Client:
     return client
 
 
+def _local_cluster(workers: int, stack: ExitStack) -> LocalCluster:
+    """Worker processes on loopback, which answer only the holder of a temporary TLS key."""
+    # Dask's usual scratch folder is shared by all users. Rows spill into it, and workers import
+    # from it. This one is its owner's alone.
+    parent = dask.config.get("temporary-directory", None)
+    if parent:
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    settings = {
+        "temporary-directory": stack.enter_context(TemporaryDirectory(prefix="boost-", dir=parent)),
+        # The scheduler and workers always serve HTTP, with no key. So they get no pages.
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+    }
+    with dask.config.set(settings), _children_ignore_interrupts():
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            security=True,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        )
+        return stack.enter_context(cluster)
+
+
+@contextmanager
+def _children_ignore_interrupts() -> Iterator[None]:
+    """Processes started from here never hear Ctrl-C. This one does, and closes them."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def lost(why: str) -> ClusterError:
     return ClusterError(f"The cluster was lost: {why}. No rule folder was changed.")
 
 
-def check_scheduler(client: Client) -> None:
-    """Raise a clear error if the scheduler is gone."""
-    _workers_now(client)
-
-
-def _workers_now(client: Client) -> dict[str, int]:
+def current_workers(client: Client) -> dict[str, int]:
     """Each worker's address and threads. It is an error if the scheduler does not answer."""
-    try:
+    with suppress(OSError, RuntimeError):
         if client.status == "running":
             return dict(sorted(client.nthreads().items()))
-    except OSError, RuntimeError:
-        pass
     raise lost("its scheduler is gone")
 
 
-def _patience(client: Client) -> float:
+def _seconds_to_wait(client: Client) -> float:
     """How many seconds a cluster may have work and no worker."""
     timeout = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     # A cluster object lists the workers that it has asked for. Behind an address, there may be any.
@@ -102,7 +137,7 @@ def _patience(client: Client) -> float:
     return _TIMEOUTS_TO_START * timeout if may_be_starting else timeout
 
 
-def workers_of(client: Client) -> dict[str, int]:
+def wait_for_workers(client: Client) -> dict[str, int]:
     """Each worker's address and threads, once there is at least one.
 
     Submit work first: an adaptive cluster starts no worker until it has some.
@@ -110,15 +145,15 @@ def workers_of(client: Client) -> dict[str, int]:
     start = time.monotonic()
     explained = False
     while True:
-        workers = _workers_now(client)
+        workers = current_workers(client)
         if workers:
             return workers
         waited = time.monotonic() - start
-        patience = _patience(client)
-        if waited > patience:
+        limit = _seconds_to_wait(client)
+        if waited > limit:
             raise lost(f"it has had no worker for {waited:.0f} seconds")
         if waited > _NOTICE_SECONDS and not explained:
-            _log.warning("The cluster has no worker. Waiting up to %g seconds for one.", patience)
+            _log.warning("The cluster has no worker. Waiting up to %g seconds for one.", limit)
             explained = True
         time.sleep(_CHECK_SECONDS)
 
@@ -130,7 +165,7 @@ def finished(client: Client, futures: Sequence[Any]) -> Sequence[Any]:
         while future.status not in ("finished", "error", "cancelled"):
             time.sleep(_POLL_SECONDS)
             if time.monotonic() - checked > _CHECK_SECONDS:
-                workers_of(client)
+                wait_for_workers(client)
                 checked = time.monotonic()
         if future.status != "finished":
             future.result()
@@ -138,5 +173,5 @@ def finished(client: Client, futures: Sequence[Any]) -> Sequence[Any]:
 
 
 def results(client: Client, tasks: Sequence[Any]) -> list[Any]:
-    check_scheduler(client)
+    current_workers(client)  # raises if the scheduler is gone
     return client.gather(finished(client, client.compute(list(tasks))))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
+from chefboost_like.cluster.actors import ActorPool
 from chefboost_like.cluster.connection import connected, results
-from chefboost_like.cluster.parts import Glimpse, Recipe, bin_rows, glimpse, make_part
 from chefboost_like.cluster.pieces import Pieces, boxed
+from chefboost_like.cluster.preprocessing import Preprocessor, RowStats, bin_piece, piece_stats
 from chefboost_like.cluster.remote import RemoteGrower, RemoteScores
-from chefboost_like.cluster.stations import Stations
 from chefboost_like.cluster.survey import survey, survey_more, take_sample
 from chefboost_like.errors import TableError
 from chefboost_like.fit.base import Fitter, Plan
@@ -25,12 +25,12 @@ from chefboost_like.fit.histogram.layout import MAX_SUM
 from chefboost_like.fit.ordered import as_ranks
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
-from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
+from chefboost_like.table.dataset import Dataset, RowRange
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
 from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.folds import Fold
-from chefboost_like.training.preparation import Excerpt, Preparation
+from chefboost_like.training.preparation import Preparation
 from chefboost_like.training.rows import Rows, roles_of, with_saved_roles
 from chefboost_like.training.weights import class_factors
 
@@ -74,11 +74,12 @@ class ClusterRows(Rows):
             if rows
         }
         shared = (boxed(found.schema), boxed(options))
-        tasks = [pieces.task(n, glimpse, *shared, boxed(r)) for n, r in self._ranges.items()]
-        self._glimpses: list[Glimpse] = results(client, tasks)
-        sample = end_to_end([seen.sample for seen in self._glimpses])
-        self.data = replace(sample, schema=found.schema, notes=found.notes)
-        self.excerpt = Excerpt.joined([seen.excerpt for seen in self._glimpses])
+        tasks = [pieces.task(n, piece_stats, *shared, boxed(r)) for n, r in self._ranges.items()]
+        by_piece = results(client, tasks)
+        self._class_counts = np.array([stats.class_counts for stats in by_piece])
+        self._stats = RowStats.joined(by_piece)
+        self.data = replace(self._stats.sample, schema=found.schema, notes=found.notes)
+        self.excerpt = self._stats.excerpt
 
     def load(
         self,
@@ -93,54 +94,48 @@ class ClusterRows(Rows):
         options = self.options
         validation = self.validation
         sample = as_ranks(self.data, plan.orders)
-        lowest = [seen.lowest.tolist() for seen in self._glimpses]
+        lowest = self._stats.lowest_codes
         if validation:
-            lowest.append(list(map(lowest_code, validation.features)))
-        scheme = BinMapper(
-            sample.schema.columns, sample.features, np.min(lowest, axis=0).tolist(), 1
-        )
-        no_rows = scheme.binned(*scheme.code(sample.features, 0))
-        self._no_rows = with_crossings(no_rows, sample, np.arange(len(sample)))
+            lowest = np.minimum(lowest, list(map(lowest_code, validation.features)))
+        mapper = BinMapper(sample.schema.columns, sample.features, lowest.tolist())
+        narrow, wide = mapper.transform(sample.features, 0)
+        self._no_rows = with_crossings(mapper.binned(narrow, wide), sample, np.arange(len(sample)))
 
         factors = None
         if options.weight or options.class_weight:
-            masses = np.sum([seen.masses for seen in self._glimpses], axis=0)
-            factors = class_factors(schema, masses, self.count, options)
-        recipe = Recipe(schema, options, preparation, plan.orders, scheme, factors, self.earlier)
+            factors = class_factors(schema, self._stats.class_weights, self.count, options)
+        preprocessor = Preprocessor(
+            schema, options, preparation, plan.orders, mapper, factors, self.earlier
+        )
         # Where each piece's first row of each class comes when the table is sorted by class.
-        counts = np.array([seen.counts for seen in self._glimpses])
-        class_starts = counts.sum(axis=0).cumsum() - counts.sum(axis=0)
-        firsts = class_starts + counts.cumsum(axis=0) - counts
-        shared = boxed(recipe)
+        class_starts = self._stats.class_counts.cumsum() - self._stats.class_counts
+        first_ranks = class_starts + self._class_counts.cumsum(axis=0) - self._class_counts
+        shared = boxed(preprocessor)
         tasks = [
-            self._pieces.task(piece, make_part, shared, boxed(row_range), first)
-            for (piece, row_range), first in zip(self._ranges.items(), firsts, strict=True)
+            self._pieces.task(piece, bin_piece, shared, boxed(row_range), ranks)
+            for (piece, row_range), ranks in zip(self._ranges.items(), first_ranks, strict=True)
         ]
         parts = self._client.compute(tasks)
         sizes = [row_range.count for row_range in self._ranges.values()]
-        self._training = Stations(self._client, scheme, parts, sizes, self.count)
+        self._training = ActorPool(self._client, mapper, parts, sizes, self.count)
         self._validating = self._training
         if validation:
             if factors is not None and validation.weight is None:
                 validation = replace(validation, weight=np.ones(len(validation)))
-            ranks = np.zeros((1 if schema.labels else 0, len(validation)), np.uint32)
-            part = replace(bin_rows(validation, recipe), ranks=ranks)
-            parts = [*parts, self._client.compute(boxed(part))]
+            parts = [*parts, self._client.compute(boxed(preprocessor.binned(validation)))]
             sizes = [*sizes, len(validation)]
-            self._validating = Stations(self._client, scheme, parts, sizes, self.count)
+            self._validating = ActorPool(self._client, mapper, parts, sizes, self.count)
 
     @contextmanager
     def fitter(
         self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
     ) -> Iterator[Fitter]:
-        stations = self._validating if fold else self._training
-        if stations is not self._validating:
+        actors = self._validating if fold else self._training
+        if actors is not self._validating:
             self._validating.release()
-        number = next(self._fit_numbers)
-        stations.tell(number, "open", plan, fold)
-        scores = RemoteScores(stations, number, plan.loss, self.count)
-        seed = self.seed(plan, fold)
-        grower = RemoteGrower(stations, number, self._no_rows, scores, plan.params, seed)
+        scores = RemoteScores(actors, next(self._fit_numbers), plan.loss, self.count)
+        scores.tell("open", plan, fold)
+        grower = RemoteGrower(self._no_rows, scores, plan.params, self.seed(plan, fold), 1)
         with closing(grower):
             yield BoostingFitter(plan, scores, grower, continues=self.earlier is not None)
-        _log.debug("%(round_trips)d round trips, %(bytes)d bytes a worker", vars(stations.traffic))
+        _log.debug("%(round_trips)d round trips, %(bytes)d bytes a worker", actors.traffic)

@@ -1,11 +1,11 @@
-"""Numbers to bins."""
+"""Finds the bin of each number, for training and for scoring."""
 
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.compiled.jit import kernel
 
-_BATCH = 512
+_BATCH = 512  # values searched together: few enough to stay in the first-level cache
 
 
 def padded(edges: Floats) -> Floats:
@@ -24,13 +24,14 @@ def frozen(values: Array) -> Array:
 
 @kernel
 def find_bins(values: Floats, edges: Floats, first: int, bins: Array) -> None:
-    """Write `first` plus the number of edges below each value, or 0 for a gap.
+    """Write `first` plus the number of edges below each value, or 0 for a missing one.
 
     The search has no branches, and takes one step for a whole batch of values at a time so
     that their memory reads overlap.
     """
     for start in range(0, len(values), _BATCH):
-        some, found = values[start : start + _BATCH], bins[start : start + _BATCH]
+        some = values[start : start + _BATCH]
+        found = bins[start : start + _BATCH]
         for i in range(len(some)):
             found[i] = 0
         half = np.uint32(len(edges) >> 1)

@@ -18,20 +18,14 @@ from numba.core.serialize import dumps
 
 # Kernels allocate nothing, and counting references makes a fit on 3,000 rows 40% slower. With no
 # counts they need no allocator either, which is why they can be loaded with no compiler.
-NO_REFERENCE_COUNTS = {"_nrt": False}
+NO_REFERENCE_COUNTS = frozendict(_nrt=False)
 
 # Kernels call functions and read constants of these files. Numba watches only a kernel's own.
 _SHARED_SOURCES = ("compiled/*.py", "fit/histogram/*.py", "model/tree.py")
+_PACKAGE = Path(__file__).parent.parent
+_SHARED_FILES = sorted(file for pattern in _SHARED_SOURCES for file in _PACKAGE.glob(pattern))
+_SHARED_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SHARED_FILES))).hexdigest()
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-
-
-def _shared_source_digest() -> str:
-    package = Path(__file__).parent.parent
-    files = sorted(file for pattern in _SHARED_SOURCES for file in package.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-_SHARED_SOURCE_DIGEST = _shared_source_digest()
 
 
 class _KernelFiles:
@@ -43,7 +37,7 @@ class _KernelFiles:
 
     def __init__(self, stem: Path, source_stamp: object) -> None:
         self._stem = stem
-        self._version = (numba.__version__, _SHARED_SOURCE_DIGEST, source_stamp)
+        self._version = (numba.__version__, _SHARED_DIGEST, source_stamp)
 
     def load(self, key: object) -> Any:
         try:

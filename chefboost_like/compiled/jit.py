@@ -14,11 +14,11 @@ from numba.core import event
 
 from chefboost_like.compiled.cache import NO_REFERENCE_COUNTS, enable_caching
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **NO_REFERENCE_COUNTS}
+_OPTIONS = frozendict(NO_REFERENCE_COUNTS, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 _BOUND: dict[Any, Callable[..., Any]] = {}
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says once that a kernel was not in the cache, since the pause is long."""
 
     done = False
@@ -35,7 +35,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         """There is nothing more to say."""
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -46,33 +46,32 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def bound(compiled: Any, *arguments: Any) -> Callable[..., Any]:
-    """A kernel for arguments of just these types. It does not check them at each call."""
-    key = (compiled, _shape_of(arguments))
+    """The kernel for arguments of just these types. It does not check them at each call."""
+    key = (compiled, _type_key(arguments))
     if key not in _BOUND:
         _BOUND[key] = compiled.compile(tuple(map(numba.typeof, arguments)))
     return _BOUND[key]
 
 
-def _shape_of(value: Any) -> Any:
+def _type_key(value: Any) -> Any:
     """All that decides a value's Numba type, which takes Numba itself long to work out."""
     if isinstance(value, tuple):
-        return type(value), *map(_shape_of, value)
+        return type(value), *map(_type_key, value)
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
     return type(value)
 
 
-def subroutine[F: Callable[..., Any]](function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function))
 
 
 def inline_subroutine[F: Callable[..., Any]](function: F) -> F:
     """A subroutine that is merged into its caller, since a call would cost more than its work."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return subroutine(function, forceinline=True)
 
 
 def fastmath_subroutine[F: Callable[..., Any]](function: F) -> F:
     """A subroutine whose float sums may be reordered, so that they use vector instructions."""
-    options = {**_OPTIONS, "fastmath": {"reassoc", "nsz"}}
-    return cast(F, numba.njit(no_cpython_wrapper=True, **options)(function))
+    return subroutine(function, fastmath={"reassoc", "nsz"})

@@ -1,12 +1,10 @@
 """Training on a real local cluster gives the very bytes of one machine."""
 
 import asyncio
-import logging
 import os
 import signal
 import socket
 import ssl
-import sys
 import time
 from contextlib import closing
 from http.client import HTTPConnection
@@ -18,9 +16,11 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from cluster_support import QUIET, assert_same
 from distributed import Client, LocalCluster, Worker
 from support import (
     GOLF,
+    ROOT,
     boost,
     contents,
     crossed_table,
@@ -33,31 +33,6 @@ from support import (
 from chefboost_like import BoostClassifier, BoostError, BoostRegressor, train
 from chefboost_like.cluster.connection import connected
 from chefboost_like.training.callbacks import Callback
-
-QUIET = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-QUIET["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    train(mixed_table(), epochs=1)  # so that the workers find the kernels compiled
-    with LocalCluster(n_workers=2, threads_per_worker=1, **QUIET) as started:
-        yield started
-
-
-@pytest.fixture
-def client(cluster):
-    with Client(cluster) as connected:
-        connected.wait_for_workers(2)
-        yield connected
-
-
-def assert_same(frame, partitions=3, **options):
-    train(frame, out="one", **options)
-    model = train(dd.from_pandas(frame, npartitions=partitions, sort=False), out="many", **options)
-    one, many = contents("one"), contents("many")
-    assert [name for name in one | many if one.get(name) != many.get(name)] == []
-    return model
 
 
 @pytest.mark.parametrize(
@@ -178,7 +153,8 @@ class Saboteur(Callback):
     """Strikes after the second epoch of the final run."""
 
     def __init__(self, strike):
-        self.strike, self.epochs = strike, 0
+        self.strike = strike
+        self.epochs = 0
 
     def on_epoch(self, fitter):
         self.epochs += 1
@@ -330,11 +306,15 @@ def test_a_dask_frame_with_no_client_says_what_to_do():
         train(dd.from_pandas(mixed_table(), npartitions=2))
 
 
-def test_without_the_extra_the_option_says_how_to_install_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    for name in [name for name in sys.modules if name.startswith("chefboost_like.cluster")]:
-        monkeypatch.delitem(sys.modules, name)
-    assert "pip install '.[dask]'" in boost(GOLF, "--cluster", "local", fails=True).stderr
+def test_without_the_extra_the_option_says_how_to_install_it():
+    code = f"""
+import sys
+sys.modules["distributed"] = None
+sys.path.append({str(ROOT / "tests")!r})
+from support import GOLF, boost
+print(boost(GOLF, "--cluster", "local", fails=True).stderr)
+"""
+    assert "pip install '.[dask]'" in python(code)
 
 
 def test_nothing_else_imports_dask():

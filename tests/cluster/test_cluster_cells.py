@@ -4,7 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from test_cluster import assert_same, client, cluster  # noqa: F401
+from cluster_support import assert_same
 
 from chefboost_like import BoostError, train
 
@@ -25,7 +25,7 @@ def awkward_table(grades, units, rows=900):
     return frame.assign(y=np.where(unit == "MB", "spam", random.choice(["Spam", "ham"], rows)))
 
 
-def test_spellings_orders_years_and_labels_are_those_of_one_machine(client, monkeypatch):  # noqa: F811
+def test_spellings_orders_years_and_labels_are_those_of_one_machine(client, monkeypatch):
     monkeypatch.setattr("chefboost_like.cluster.survey._SAMPLE_ROWS", 90)
     first = assert_same(awkward_table(list("CBA"), ["Mb", "MB", "day", "DAY"]), epochs=2)
     unit, grade, _, rate, born = first.schema.columns
@@ -37,7 +37,7 @@ def test_spellings_orders_years_and_labels_are_those_of_one_machine(client, monk
     assert "".join(grade.texts[code] for code in grade.order) == "CXBYA"
 
 
-def test_units_and_infinite_targets_beyond_the_sample_are_found(client, monkeypatch):  # noqa: F811
+def test_units_and_infinite_targets_beyond_the_sample_are_found(client, monkeypatch):
     monkeypatch.setattr("chefboost_like.cluster.survey._SAMPLE_ROWS", 12)
     frame = pd.DataFrame({"price": [str(n) for n in range(900)], "y": np.arange(900.0)})
     frame.loc[7, "price"] = "$7"

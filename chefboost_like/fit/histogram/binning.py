@@ -1,21 +1,23 @@
-"""Typed columns to the small whole numbers that histograms count."""
+"""Turns typed columns into the small whole numbers that histograms count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from chefboost_like.arrays import Array, Floats
+from chefboost_like.arrays import Array, Floats, Record
 from chefboost_like.compiled.bins import find_bins, frozen, padded
-from chefboost_like.fit.histogram.layout import BYTE, FEATURE, GROUP, Codes, whole_lines
+from chefboost_like.fit.histogram.layout import BUNDLE, BYTE, FEATURE, Codes, whole_lines
 from chefboost_like.fit.thresholds import between
 from chefboost_like.table.dataset import RowRange
 from chefboost_like.table.schema import MISSING, Column
 from chefboost_like.threads import parallel_map
 
 SAMPLE = 100_000  # rows that choose a number's bins
-_ROWS_PER_CODE = 64  # packing pays only while a node has many more rows than a group has codes
-_FEW_LEVELS, _MANY_LEVELS = 4, 16
+_MAX_EDGES = BYTE - 2  # with a bin for missing values, a number's bins then fit a byte
+_ROWS_PER_CODE = 64  # bundling pays only while a node has many more rows than a bundle has codes
+_FEW_LEVELS = 4  # a category of so few cannot overfit much, so it is trusted from the start
+_MANY_LEVELS = 16  # from so many on, it starts with no trust
 _CHUNK = 1 << 16  # rows coded at a time, to keep the temporaries in cache
 
 
@@ -26,66 +28,59 @@ class Binned:
     edges: Floats  # the threshold above each bin of a number, by histogram position
 
 
-@dataclass(frozen=True)
-class _Bins:
-    """How one column is binned."""
-
-    column: int
-    first: int
-    size: int
-    edges: Floats | None = None  # none for a category
-
-    @property
-    def trust(self) -> float:
-        """A category of few levels cannot overfit much, so it is trusted from the start."""
-        levels = self.size + self.first - 1
-        return min(max((_MANY_LEVELS - levels) / (_MANY_LEVELS - _FEW_LEVELS), 0.0), 1.0)
-
-
 class BinMapper:
-    """How a table's columns are binned and packed. It holds no rows."""
+    """How a table's columns are binned and bundled. It holds no rows."""
 
     def __init__(
-        self,
-        columns: Sequence[Column],
-        sample: Sequence[Array],
-        lowest: Sequence[int],
-        threads: int,
+        self, columns: Sequence[Column], sample: list[Array], lowest: list[int], threads: int = 1
     ) -> None:
         """`sample` holds the `SAMPLE` of the training rows, and `lowest` each `lowest_code`."""
+        edges = parallel_map(lambda i: _edges(columns[i], sample[i]), range(len(columns)), threads)
+        max_codes = min(BYTE, max(map(len, sample)) // _ROWS_PER_CODE)
+        self._features, self._bundles = _bundle(_features(columns, edges, lowest), max_codes)
+        self._edges_by_column = edges
 
-        def choose(index: int) -> _Bins | None:
-            return _choose_bins(index, columns[index], sample[index], lowest[index])
-
-        found = [bins for bins in parallel_map(choose, range(len(columns)), threads) if bins]
-        rows = max(map(len, sample))
-        self._packs = _pack(found, min(BYTE, rows // _ROWS_PER_CODE))
-        self._features, self._groups, self._edges = _describe(self._packs)
-
-    def code(self, values: Sequence[Array], rows: int, threads: int = 1) -> tuple[Array, Array]:
-        """The narrow and the wide codes of some rows, by group."""
-        count = int((self._groups["size"] <= BYTE).sum())
-        narrow = np.empty((count, rows), np.uint8)
-        wide = np.empty((len(self._packs) - count, rows), np.uint32)
+    def transform(self, values: Sequence[Array], rows: int, threads: int = 1) -> list[Array]:
+        """The narrow and the wide codes of some rows, by bundle."""
+        is_wide = self._bundles["size"] > BYTE
+        narrow = np.zeros((np.sum(~is_wide), rows), np.uint8)
+        wide = np.zeros((np.sum(is_wide), rows), np.uint32)
+        by_bundle = [*narrow, *wide]
 
         def fill(start: int) -> None:
-            span = slice(start, start + _CHUNK)
-            for pack, codes in zip(self._packs, [*narrow, *wide], strict=True):
-                _write_codes(pack, values, span, codes[span])
+            for feature in self._features:
+                codes = by_bundle[feature["bundle"]][start : start + _CHUNK]
+                bins = self._bins(feature, values[feature["column"]][start : start + _CHUNK])
+                # Wrapping around in the narrow type is harmless, since the true result fits it.
+                codes += bins.astype(codes.dtype) * int(feature["stride"])
 
         parallel_map(fill, range(0, rows, _CHUNK), threads)
-        return narrow, wide
+        return [narrow, wide]
 
     def binned(self, narrow: Array, wide: Array, threads: int = 1) -> Binned:
-        by_row = [np.empty(codes.shape[::-1], codes.dtype) for codes in (narrow, wide)]
+        """All that a grower needs, given the codes from `transform`."""
+        narrow_by_row = np.empty(narrow.T.shape, narrow.dtype)
+        wide_by_row = np.empty(wide.T.shape, wide.dtype)
 
-        def turn(start: int) -> None:
-            for target, source in zip(by_row, (narrow, wide), strict=True):
-                target[start : start + _CHUNK] = source[:, start : start + _CHUNK].T
+        def transpose(start: int) -> None:
+            narrow_by_row[start : start + _CHUNK] = narrow.T[start : start + _CHUNK]
+            wide_by_row[start : start + _CHUNK] = wide.T[start : start + _CHUNK]
 
-        parallel_map(turn, range(0, narrow.shape[1], _CHUNK), threads)
-        codes = Codes(by_row[0], by_row[1], narrow, wide, self._groups)
-        return Binned(codes, self._features, self._edges)
+        parallel_map(transpose, range(0, narrow.shape[1], _CHUNK), threads)
+        edges = np.full(whole_lines(end_of(self._features)), np.inf)
+        for column, offset, first in self._features[["column", "offset", "first"]].tolist():
+            own = self._edges_by_column[column]
+            edges[offset + first :][: len(own)] = own
+        codes = Codes(narrow_by_row, wide_by_row, narrow, wide, self._bundles)
+        return Binned(codes, self._features, edges)
+
+    def _bins(self, feature: Record, values: Array) -> Array:
+        first = int(feature["first"])
+        if feature["is_category"]:
+            return values - first
+        bins = np.empty(len(values), np.uint32)
+        find_bins(frozen(values), padded(self._edges_by_column[feature["column"]]), first, bins)
+        return bins
 
 
 def bin_table(
@@ -94,110 +89,90 @@ def bin_table(
     """Bin `rows` rows, with edges chosen from the first `known` of them."""
     threads = threads if rows > _CHUNK else 1
     chosen = RowRange.whole(known).sample(SAMPLE) if known > SAMPLE else slice(known)
-    sample = [cells[chosen] if len(cells) else cells for cells in values]
-    scheme = BinMapper(columns, sample, list(map(lowest_code, values)), threads)
-    return scheme.binned(*scheme.code(values, rows, threads), threads)
+    sample = [column[chosen] if len(column) else column for column in values]
+    mapper = BinMapper(columns, sample, list(map(lowest_code, values)), threads)
+    narrow, wide = mapper.transform(values, rows, threads)
+    return mapper.binned(narrow, wide, threads)
 
 
 def lowest_code(values: Array) -> int:
-    """UNSEEN or GAP if the column has either, and else 1. Only those that occur get a bin."""
+    """UNSEEN or MISSING if the column has either, and else 1. Only those that occur get a bin."""
     if values.dtype.kind == "f":
         return MISSING if np.isnan(values.min(initial=0)) else 1
     return int(values.min(initial=1))
 
 
-def _choose_bins(index: int, column: Column, sample: Array, lowest: int) -> _Bins | None:
-    """None for a column that no training row could be split on."""
+def end_of(records: Array) -> int:
+    """Where the last of some features or bundles ends in a histogram."""
+    return int((records["offset"] + records["size"]).max(initial=0))
+
+
+def _edges(column: Column, sample: Array) -> Floats:
+    """A threshold between each two neighbouring values, or at quantiles if those are too many."""
     if column.kind == "category":
-        varies = len(column.levels) > 1 or column.n_missing
-        return _Bins(index, lowest, len(column.levels) + 1 - lowest) if varies else None
-    edges = between(*_neighbours(sample), dates=column.kind == "date")
-    gap_bins = int(lowest <= MISSING)
-    return (
-        _Bins(index, gap_bins, gap_bins + len(edges) + 1, edges)
-        if len(edges) or column.n_missing
-        else None
-    )
-
-
-def _neighbours(values: Floats) -> tuple[Floats, Floats]:
-    """The values on each side of each edge: all of them if they fit a byte, or else quantiles."""
-    ordered = np.sort(values)
-    steps = np.flatnonzero(ordered[:-1] < ordered[1:])  # false beside NaN, which sorts last
-    room = BYTE - 2
-    if len(steps) > room:
+        return np.empty(0)
+    ordered = np.sort(sample)
+    rises = np.flatnonzero(ordered[:-1] < ordered[1:])  # false beside NaN, which sorts last
+    if len(rises) > _MAX_EDGES:
         # Half by rows and half by distinct values, so that a heavy value wastes few bins.
-        progress = steps / steps[-1] + np.arange(len(steps)) / len(steps)
-        steps = steps[np.unique(np.searchsorted(progress, np.linspace(0, progress[-1], room)))]
-    return ordered[steps], ordered[steps + 1]
+        progress = rises / rises[-1] + np.arange(len(rises)) / len(rises)
+        quantiles = np.linspace(0, progress[-1], _MAX_EDGES)
+        rises = rises[np.unique(np.searchsorted(progress, quantiles))]
+    return between(ordered[rises], ordered[rises + 1], dates=column.kind == "date")
 
 
-def _pack(columns: list[_Bins], limit: int) -> list[list[_Bins]]:
-    """Group columns whose sizes multiply to at most `limit`, largest first. Wide ones go last."""
-    packs: list[list[_Bins]] = []
-    sizes: list[int] = []
-    open_packs: list[int] = []
-    for bins in sorted(columns, key=lambda bins: (bins.size > BYTE, -bins.size)):
-        place = next((i for i in open_packs if sizes[i] * bins.size <= limit), len(packs))
-        if place == len(packs):
-            packs.append([])
-            sizes.append(1)
-            open_packs.append(place)
-        packs[place].append(bins)
-        sizes[place] *= bins.size
-        if sizes[place] * 2 > limit:
-            open_packs.remove(place)
-    return packs
-
-
-def _describe(packs: list[list[_Bins]]) -> tuple[Array, Array, Floats]:
-    features: list[tuple[float, ...]] = []
-    groups = []
-    edges = np.full(sum(whole_lines(sum(bins.size for bins in pack)) for pack in packs), np.inf)
-    offset = group_offset = 0
-    slots = [0, 0]
-    for group, pack in enumerate(packs):
-        stride = 1
-        for bins in pack:
-            is_category = bins.edges is None
-            features.append(
-                (
-                    bins.column,
-                    is_category,
-                    group,
-                    stride,
-                    bins.size,
-                    offset,
-                    bins.first,
-                    0,
-                    bins.trust,
-                    0,
-                )
-            )
-            if bins.edges is not None:
-                edges[offset + bins.first : offset + bins.size - 1] = bins.edges
-            stride *= bins.size
-            offset += bins.size
-        wide = stride > BYTE
-        groups.append(
-            (len(features) - len(pack), len(features), stride, group_offset, slots[wide], 0)
-        )
-        slots[wide] += 1
-        offset, group_offset = whole_lines(offset), whole_lines(group_offset + stride)
-    return np.array(features, FEATURE), np.array(groups, GROUP), edges
-
-
-def _write_codes(pack: list[_Bins], values: Sequence[Array], span: slice, codes: Array) -> None:
-    codes[:] = 0
-    found = np.empty(len(codes), np.uint32)
-    stride = 1
-    for bins in pack:
-        cells = values[bins.column][span]
-        if bins.edges is None:
-            # Wrapping around in the narrow type is harmless, since the true result fits it.
-            digit = (cells - bins.first).astype(codes.dtype)
+def _features(columns: Sequence[Column], edges: list[Floats], lowest: list[int]) -> Array:
+    """A feature for each column that the training rows could be split on."""
+    features = np.zeros(len(columns), FEATURE)
+    features["column"] = range(len(columns))
+    varies = []
+    for feature, column, own_edges, code in zip(features, columns, edges, lowest, strict=True):
+        if column.kind == "category":
+            feature["is_category"] = True
+            feature["first"] = code
+            feature["size"] = len(column.levels) + 1 - code
+            varies.append(len(column.levels) > 1 or column.n_missing > 0)
         else:
-            find_bins(frozen(cells), padded(bins.edges), bins.first, found)
-            digit = found.astype(codes.dtype)
-        codes += digit * codes.dtype.type(stride)
-        stride *= bins.size
+            feature["first"] = code <= MISSING
+            feature["size"] = feature["first"] + len(own_edges) + 1
+            varies.append(len(own_edges) > 0 or column.n_missing > 0)
+    levels = features["size"] + features["first"] - 1
+    features["trust"] = np.clip((_MANY_LEVELS - levels) / (_MANY_LEVELS - _FEW_LEVELS), 0, 1)
+    return features[varies]
+
+
+def _bundle(features: Array, max_codes: int) -> tuple[Array, Array]:
+    """Bundle features whose sizes multiply to at most `max_codes`, largest first, wide ones last.
+
+    Returns the features, in the order of their bundles, and the bundles.
+    """
+    features = features[np.lexsort((-features["size"], features["size"] > BYTE))]
+    sizes: list[int] = []
+    with_room: list[int] = []
+    for feature in features:
+        size = int(feature["size"])
+        bundle = next((i for i in with_room if sizes[i] * size <= max_codes), len(sizes))
+        if bundle == len(sizes):
+            sizes.append(1)
+            with_room.append(bundle)
+        feature["bundle"] = bundle
+        feature["stride"] = sizes[bundle]
+        sizes[bundle] *= size
+        if sizes[bundle] * 2 > max_codes:
+            with_room.remove(bundle)
+
+    features = features[np.argsort(features["bundle"], kind="stable")]
+    offset = 0
+    for feature in features:
+        starts_bundle = feature["stride"] == 1
+        feature["offset"] = whole_lines(offset) if starts_bundle else offset
+        offset = feature["offset"] + feature["size"]
+
+    bundles = np.zeros(len(sizes), BUNDLE)
+    bundles["start"] = np.searchsorted(features["bundle"], range(len(sizes)), "left")
+    bundles["stop"] = np.searchsorted(features["bundle"], range(len(sizes)), "right")
+    bundles["size"] = sizes
+    bundles["offset"][1:] = whole_lines(bundles["size"]).cumsum()[:-1]
+    narrow = sum(size <= BYTE for size in sizes)
+    bundles["position"] = [*range(narrow), *range(len(sizes) - narrow)]
+    return features, bundles

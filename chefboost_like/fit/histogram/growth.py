@@ -1,210 +1,201 @@
-"""One tree, best leaf first, as a sequence of jobs."""
+"""Grows one tree, best leaf first, as a sequence of jobs that threads can share."""
 
 import numpy as np
 
 from chefboost_like.arrays import Array
 from chefboost_like.compiled.intrinsics import atomic_store
 from chefboost_like.compiled.jit import inline_subroutine, kernel, subroutine
-from chefboost_like.fit.histogram import jobs
-from chefboost_like.fit.histogram.branching import branch, spread_to_codes
-from chefboost_like.fit.histogram.cells import measure, quantise, scale_for
-from chefboost_like.fit.histogram.histogram import tally_task
-from chefboost_like.fit.histogram.layout import (
-    BYTE,
-    HESSIAN_MASK,
-    LINE,
-    Codes,
-    Rows,
-    Sapling,
-    Search,
-)
-from chefboost_like.fit.histogram.partition import add_task, partition_task
-from chefboost_like.fit.histogram.search import beats, search_groups
-from chefboost_like.fit.histogram.splitting import describe
+from chefboost_like.fit.histogram import helper_threads as jobs
+from chefboost_like.fit.histogram.histogram import histogram_task, quantise, scale_for, sum_blocks
+from chefboost_like.fit.histogram.layout import BLOCK, BYTE, HESSIAN_MASK, RowArrays, TreeArrays
+from chefboost_like.fit.histogram.partition import leaves_task, partition_task, spread_to_codes
+from chefboost_like.fit.histogram.search import beats, search_task, write_split
+from chefboost_like.fit.histogram.splitting import node_stats
 from chefboost_like.model.tree import LEAF
 
 
 @kernel
-def work(
+def run_jobs(
     thread: int,
     mode: int,
     job: int,
     node: int,
     other: int,
-    board: Array,
-    codes: Codes,
-    rows: Rows,
-    search: Search,
-    tree: Sapling,
+    signals: Array,
+    rows: RowArrays,
+    tree: TreeArrays,
 ) -> tuple[int, int, int]:
     """Thread 0 does a job and goes on as far as the mode says. It returns the next job.
 
     Other threads help until no job comes.
     """
-    tasks, number = len(board) // LINE - 1, 0
+    tasks = len(rows.task_counts)
+    context = tree.context[0]
+    number = 0
     if not thread:
-        atomic_store(board, jobs.UNDER_WAY, 1)
+        atomic_store(signals, jobs.UNDER_WAY, 1)
     while job != jobs.DONE:
-        number = jobs.await_job(board, number) if thread else jobs.post(board, job, node, other)
+        number = jobs.await_job(signals, number) if thread else jobs.post(signals, job, node, other)
         if not number:
             break
         for turn in range(tasks):
             task = (thread + turn) % tasks
-            if not jobs.claim(board, task, number):
+            if not jobs.claim(signals, task, number):
                 continue
-            job, node, other = board[jobs.JOB], board[jobs.NODE], board[jobs.OTHER]
-            first, last = len(rows.blocks) * task // tasks, len(rows.blocks) * (task + 1) // tasks
-            output, depth = search.rules[0]["output"], search.states[node]["depth"]
-            gradient, hessian = rows.gradients[output], rows.hessians[output]
-            if mode == jobs.NO_ROWS and job != jobs.SEARCH:
+            job, node, other = jobs.posted(signals)
+            depth = tree.states[node]["depth"]
+            first = len(rows.block_sums) * task // tasks
+            last = len(rows.block_sums) * (task + 1) // tasks
+            gradients = rows.gradients[context["output"], first * BLOCK : last * BLOCK]
+            hessians = rows.hessians[context["output"], first * BLOCK : last * BLOCK]
+            if job == jobs.SEARCH:
+                search_task(rows.codes.bundles, rows.histograms, tree, node, other, task)
+            elif mode == jobs.NO_ROWS:
                 pass
-            elif job == jobs.MEASURE:
-                measure(gradient, hessian, rows.blocks[first:last], rows.sums[first:last])
+            elif job == jobs.SUM:
+                sum_blocks(gradients, hessians, rows.block_sums[first:last])
             elif job == jobs.QUANTISE:
-                quantise(gradient, hessian, search.rules[0], rows.blocks[first:last], rows.cells)
-            elif job == jobs.TALLY:
-                tally_task(codes, rows, depth, node, task)
-            elif job == jobs.SEARCH:
-                search_groups(codes.groups, rows.tallies, search, node, other, task)
+                packed = rows.packed[first * BLOCK : last * BLOCK]
+                quantise(gradients, hessians, context, context["first_row"] + first * BLOCK, packed)
+            elif job == jobs.HISTOGRAM:
+                histogram_task(rows, depth, node, task)
             elif job == jobs.PARTITION:
-                group = codes.groups[search.features[search.splits[0, node]["feature"]]["bundle"]]
-                partition_task(codes, rows, group, depth, node, other, task)
+                bundle = tree.features[tree.splits[0, node]["feature"]]["bundle"]
+                partition_task(rows, rows.codes.bundles[bundle], depth, node, other, task)
             else:
-                nodes = tree.nodes[: search.rules[0]["node_count"]]
-                add_task(rows, search.states, nodes, rows.scores[output], job == jobs.LABEL, task)
-            jobs.finish(board, task, number)
+                leaves_task(rows, tree, job == jobs.FIND_LEAVES, task)
+            jobs.finish(signals, task, number)
         if not thread:
-            jobs.await_tasks(board, number)
-            if mode == jobs.ONE_JOB and job != jobs.MEASURE:
+            jobs.await_tasks(signals, number)
+            if mode == jobs.ONE_JOB and job != jobs.SUM:  # but a new tree needs its root
                 break
-            job, node, other = _next_job(job, node, other, codes.groups, rows, search, tree)
+            job, node, other = _next_job(job, node, other, rows, tree)
             if mode != jobs.WHOLE_TREE and job != jobs.SEARCH:
                 break
     if not thread:
-        atomic_store(board, jobs.UNDER_WAY, 0)
+        atomic_store(signals, jobs.UNDER_WAY, 0)
     return job, node, other
 
 
 @inline_subroutine
 def _next_job(
-    job: int, node: int, other: int, groups: Array, rows: Rows, search: Search, tree: Sapling
+    job: int, node: int, other: int, rows: RowArrays, tree: TreeArrays
 ) -> tuple[int, int, int]:
     """What follows a finished job, and the nodes that it concerns.
 
-    MEASURE -> QUANTISE -> TALLY -> SEARCH -> PARTITION -> TALLY -> SEARCH -> PARTITION ...
+    SUM -> QUANTISE -> HISTOGRAM -> SEARCH -> PARTITION -> HISTOGRAM -> SEARCH -> PARTITION ...
     """
-    rules, states, nodes = search.rules[0], search.states, tree.nodes
-    size = rules["node_count"]
-    if job >= jobs.ADD:
-        return jobs.DONE, 0, 0
-    if job == jobs.MEASURE:
-        rules["gradient_scale"] = scale_for(rows.sums[:, 0])
-        rules["hessian_scale"] = scale_for(rows.sums[:, 1])
-        rules["node_count"] = 1
-        _deal_groups(groups, search.active, rows.picked, rows.picked_counts, len(rows.tallies))
-        _open(node, rows.spans, states, search.splits, nodes)
+    context = tree.context[0]
+    states = tree.states
+    count = context["node_count"]
+    if job == jobs.SUM:
+        context["gradient_scale"] = scale_for(rows.block_sums[:, 0])
+        context["hessian_scale"] = scale_for(rows.block_sums[:, 1])
+        context["node_count"] = 1
+        _assign_bundles(rows, tree.active)
+        _make_leaf(tree, rows.spans, node, 0, 0)
         return jobs.QUANTISE, 0, 0
     if job == jobs.QUANTISE:
-        return jobs.TALLY, 0, 0
-    if job == jobs.TALLY:
-        _take_totals(rows.tallies, states, node, other)
-        if not node:
-            total = max(states[0]["cell"] & HESSIAN_MASK, 1)
-            rules["mean_hessian"] = total / states[0]["rows"]
-            rules["variance"] = 0.0
-            rules["variance"] = describe(states[0], rules).variance
-            l2 = rules["l2_rows"] * rules["row_hessian"] * rules["hessian_scale"]
-            unit = rules["hessian_scale"] / rules["gradient_scale"]
-            nodes[0]["value"] = (states[0]["cell"] >> 32) / (total + l2) * unit
+        return jobs.HISTOGRAM, 0, 0
+    if job == jobs.HISTOGRAM:
+        states[node]["packed"] = states[node]["squares"] = 0
+        for shard in range(len(rows.histograms)):
+            states[node]["packed"] += rows.histograms[shard, -2]
+            states[node]["squares"] += rows.histograms[shard, -1]
+        if node:
+            states[other]["packed"] -= states[node]["packed"]
+            states[other]["squares"] -= states[node]["squares"]
+        else:
+            _fit_root(tree)
         return jobs.SEARCH, node, other
     if job == jobs.SEARCH:
-        _keep_best(search.splits, node)
-        _keep_best(search.splits, other)
-    else:
+        for task in range(1, len(tree.splits)):
+            for leaf in (node, other):
+                split = tree.splits[task, leaf]
+                if beats(split["score"], split["column"], tree.splits[0, leaf]):
+                    tree.splits[0, leaf] = split
+    elif job == jobs.PARTITION:
         depth = states[node]["depth"] + 1
         for child in range(other, other + 2):
-            _open(child, rows.spans, states, search.splits, nodes)
-            states[child]["depth"] = depth
-            nodes[child]["start"] = nodes[child]["stop"] = nodes[node]["stop"]
-        # Only the smaller child is counted. The larger takes over its parent's histogram.
-        small = other + (states[other + 1]["rows"] < states[other]["rows"])
-        large = 2 * other + 1 - small
-        may_split = depth < rules["max_depth"] and states[large]["rows"] >= 2 * rules["min_rows"]
-        if may_split and size < len(nodes):
-            states[small]["slot"] = size // 2
-            states[large]["slot"] = states[node]["slot"]
-            states[large]["cell"] = states[node]["cell"]
+            _make_leaf(tree, rows.spans, child, depth, tree.nodes[node]["stop"])
+        # Only the smaller child's rows are read. The larger takes over its parent's histogram.
+        small = other + 1 if states[other + 1]["rows"] < states[other]["rows"] else other
+        large = other + 1 if small == other else other
+        has_room = depth < context["max_depth"] and count < len(tree.nodes)
+        if has_room and states[large]["rows"] >= 2 * context["min_rows"]:
+            states[small]["histogram"] = count // 2
+            states[large]["histogram"] = states[node]["histogram"]
+            states[large]["packed"] = states[node]["packed"]
             states[large]["squares"] = states[node]["squares"]
-            return jobs.TALLY, small, large
-
-    best, score = 0, 0.0
-    for leaf in range(size):
-        if nodes[leaf]["test"] == LEAF and search.splits[0, leaf]["score"] > score:
-            best, score = leaf, search.splits[0, leaf]["score"]
-    if not score or size == len(nodes):
+            return jobs.HISTOGRAM, small, large
+    else:
         return jobs.DONE, 0, 0
-    branch(search, tree, best, size, rows.goes_yes)
-    feature = search.features[search.splits[0, best]["feature"]]
-    marks = rows.goes_yes[: groups[feature["bundle"]]["size"]]
-    spread_to_codes(feature["stride"], feature["size"], marks)
-    rules["node_count"] = size + 2
-    return jobs.PARTITION, best, size
+
+    best = 0
+    score = 0.0
+    for leaf in range(count):
+        if tree.nodes[leaf]["test"] == LEAF and tree.splits[0, leaf]["score"] > score:
+            best = leaf
+            score = tree.splits[0, leaf]["score"]
+    if not score or count == len(tree.nodes):
+        return jobs.DONE, 0, 0
+    write_split(tree, best, count, rows.goes_yes)
+    feature = tree.features[tree.splits[0, best]["feature"]]
+    codes = rows.codes.bundles[feature["bundle"]]["size"]
+    spread_to_codes(feature["stride"], feature["size"], rows.goes_yes[:codes])
+    context["node_count"] = count + 2
+    return jobs.PARTITION, best, count
 
 
 @subroutine
-def _open(at: int, spans: Array, states: Array, splits: Array, nodes: Array) -> None:
-    """Make a leaf of the rows that the spans give it."""
+def _make_leaf(tree: TreeArrays, spans: Array, index: int, depth: int, members: int) -> None:
+    """Make a leaf of the rows that the spans give it. So many of the tree's members are in use."""
     count = 0
     for shard in range(len(spans) // 2):
-        count += spans[shard, at, 1] - spans[shard, at, 0]
-    node, state = nodes[at], states[at]
+        count += spans[shard, index, 1] - spans[shard, index, 0]
+    node = tree.nodes[index]
     node["test"] = node["column"] = node["yes"] = node["no"] = 0
-    node["start"] = node["stop"] = 0
+    node["start"] = node["stop"] = members
     node["threshold"] = node["gain"] = 0.0
-    node["rows"] = state["rows"] = count
-    state["depth"] = state["slot"] = 0
-    for task in range(len(splits)):
-        splits[task, at]["score"] = 0.0
-        splits[task, at]["column"] = 0
+    node["rows"] = tree.states[index]["rows"] = count
+    tree.states[index]["depth"] = depth
+    tree.states[index]["histogram"] = 0
+    for task in range(len(tree.splits)):
+        tree.splits[task, index]["score"] = tree.splits[task, index]["column"] = 0
+
+
+@inline_subroutine
+def _fit_root(tree: TreeArrays) -> None:
+    """Give the root its value, and measure the noise that all gains are compared with."""
+    context = tree.context[0]
+    root = tree.states[0]
+    hessian = max(root["packed"] & HESSIAN_MASK, 1)
+    context["mean_hessian"] = hessian / root["rows"]
+    context["variance"] = 0.0  # or the last tree's would be a floor
+    context["variance"] = node_stats(root, context).variance
+    l2 = context["l2_rows"] * context["row_hessian"] * context["hessian_scale"]
+    unit = context["hessian_scale"] / context["gradient_scale"]
+    tree.nodes[0]["value"] = (root["packed"] >> 32) / (hessian + l2) * unit
 
 
 @subroutine
-def _take_totals(tallies: Array, states: Array, counted: int, sibling: int) -> None:
-    cell = squares = 0
-    for shard in range(len(tallies)):
-        cell += tallies[shard, -2]
-        squares += tallies[shard, -1]
-    states[counted]["cell"], states[counted]["squares"] = cell, squares
-    if sibling:
-        states[sibling]["cell"] -= cell
-        states[sibling]["squares"] -= squares
-
-
-@subroutine
-def _keep_best(splits: Array, at: int) -> None:
-    for task in range(1, len(splits)):
-        if beats(splits[task, at]["score"], splits[task, at]["column"], splits[0, at]):
-            splits[0, at] = splits[task, at]
-
-
-@subroutine
-def _deal_groups(groups: Array, active: Array, picked: Array, counts: Array, shards: int) -> None:
-    """Deal the groups with an active feature to the tasks, in turn."""
-    tasks, dealt = len(picked), 0
-    for task in range(tasks):
+def _assign_bundles(rows: RowArrays, active: Array) -> None:
+    """Give the bundles with an active feature to the tasks, in turn."""
+    counts = rows.task_counts
+    assigned = 0
+    for task in range(len(counts)):
         counts[task, 0] = counts[task, 1] = 0
-    for index in range(len(groups)):
-        group = groups[index]
-        group["task"] = -1
-        for feature in range(group["start"], group["stop"]):
+    for bundle in rows.codes.bundles:
+        bundle["task"] = -1
+        for feature in range(bundle["start"], bundle["stop"]):
             if active[feature]:
-                group["task"] = dealt % tasks
-        if group["task"] < 0:
+                bundle["task"] = assigned % len(counts)
+        if bundle["task"] < 0:
             continue
-        dealt += 1
-        wide = np.int64(group["size"] > BYTE)
-        for task in range(tasks):
-            if shards > 1 or task == group["task"]:
-                picked[task, wide, 0, counts[task, wide]] = group["slot"]
-                picked[task, wide, 1, counts[task, wide]] = group["offset"]
+        assigned += 1
+        wide = np.int64(bundle["size"] > BYTE)
+        for task in range(len(counts)):
+            if len(rows.histograms) > 1 or task == bundle["task"]:
+                rows.task_bundles[task, wide, 0, counts[task, wide]] = bundle["position"]
+                rows.task_bundles[task, wide, 1, counts[task, wide]] = bundle["offset"]
                 counts[task, wide] += 1

@@ -1,115 +1,139 @@
-"""Sums of cells by bin."""
+"""Quantises the gradients and hessians, and sums them by bin. See layout.py for their packing."""
+
+import math
 
 import numpy as np
 
-from chefboost_like.arrays import Array
+from chefboost_like.arrays import Array, Floats, Record
 from chefboost_like.compiled.intrinsics import prefetch
-from chefboost_like.compiled.jit import inline_subroutine, subroutine
-from chefboost_like.fit.histogram.layout import Codes, Rows
-from chefboost_like.fit.histogram.partition import order_of
+from chefboost_like.compiled.jit import fastmath_subroutine, inline_subroutine, subroutine
+from chefboost_like.fit.histogram.layout import BLOCK, MAX_SUM, RowArrays
+from chefboost_like.fit.histogram.partition import order_at
 
-_AHEAD = np.uint64(32)  # rows between asking for a row's memory and using it
-_ONE, _TWO, _THREE, _FOUR = (np.uint64(n) for n in (1, 2, 3, 4))
+_MIN_TOTAL = 1e-280  # keeps a scale finite
+_GOLDEN = 0x9E3779B9  # 2**32 over the golden ratio: its multiples spread evenly
+_AHEAD = 32  # rows between asking for a row's memory and using it
+
+
+@fastmath_subroutine
+def sum_blocks(gradients: Floats, hessians: Floats, sums: Array) -> None:
+    """Sum the gradients' sizes and the hessians of each block. No hessians means all are 1."""
+    for block in range(len(sums)):
+        some_gradients = gradients[block * BLOCK : (block + 1) * BLOCK]
+        some_hessians = hessians[block * BLOCK : (block + 1) * BLOCK]
+        size = 0.0
+        for i in range(len(some_gradients)):
+            size += abs(some_gradients[i])
+        total = 0.0 if len(some_hessians) else float(len(some_gradients))
+        for i in range(len(some_hessians)):
+            total += some_hessians[i]
+        sums[block, 0] = size
+        sums[block, 1] = total
 
 
 @subroutine
-def tally_task(codes: Codes, rows: Rows, depth: int, node: int, task: int) -> None:
-    """With a shard for each thread a task takes its own rows; with one, its own groups."""
-    shard = task % len(rows.tallies)
-    span = rows.order[order_of(depth), rows.spans[shard, node, 0] : rows.spans[shard, node, 1]]
-    counts, picked = rows.tallies[shard], rows.picked[task]
-    narrow, wide = rows.picked_counts[task, 0], rows.picked_counts[task, 1]
+def scale_for(sums: Floats) -> float:
+    """A power of two that keeps the total within MAX_SUM.
+
+    Round data can sum to a power of two exactly, and then the order of the additions would
+    decide the scale. The odd factor moves such totals off that edge.
+    """
+    total = _MIN_TOTAL
+    for block_sum in sums:
+        total += block_sum
+    return math.ldexp(float(MAX_SUM), -math.frexp(total * math.pi / 3)[1])
+
+
+@subroutine
+def quantise(gradients: Floats, hessians: Floats, context: Record, first: int, out: Array) -> None:
+    """Round each row up or down by its number in the table, so that rounding errors cancel."""
+    gradient_scale = context["gradient_scale"]
+    hessian_scale = context["hessian_scale"]
+    for i in range(len(out)):
+        bits = np.uint32(np.uint32(first + i) * np.uint32(_GOLDEN))
+        dither = np.int32(bits >> np.uint32(12)) * 2.0**-20
+        high = np.int32(np.floor(gradients[i] * gradient_scale + dither))
+        low = np.int32((hessians[i] if len(hessians) else 1.0) * hessian_scale + dither)
+        out[i] = (np.int64(high) << 32) + low
+
+
+@subroutine
+def histogram_task(rows: RowArrays, depth: int, node: int, task: int) -> None:
+    """With a shard for each thread a task takes its own rows; with one, its own bundles."""
+    shard = task % len(rows.histograms)
+    span = rows.order[order_at(depth), rows.spans[shard, node, 0] : rows.spans[shard, node, 1]]
+    histogram = rows.histograms[shard]
+    narrow = rows.task_bundles[task, 0, :, : rows.task_counts[task, 0]]
+    wide = rows.task_bundles[task, 1, :, : rows.task_counts[task, 1]]
     total = squares = 0
-    if narrow or not wide:
-        total, squares = tally(
-            codes.narrow, picked[0, 0, :narrow], picked[0, 1], span, rows.cells, counts
-        )
-    if wide:
-        total, squares = tally(
-            codes.wide, picked[1, 0, :wide], picked[1, 1], span, rows.cells, counts
-        )
+    if narrow.size or not wide.size:
+        total, squares = build_histogram(rows.codes.narrow, narrow, span, rows.packed, histogram)
+    if wide.size:
+        total, squares = build_histogram(rows.codes.wide, wide, span, rows.packed, histogram)
     if task == shard:
-        counts[-2], counts[-1] = total, squares
+        histogram[-2] = total
+        histogram[-1] = squares
 
 
 @subroutine
-def tally(
-    codes: Array, slots: Array, offsets: Array, rows: Array, cells: Array, counts: Array
+def build_histogram(
+    codes: Array, bundles: Array, rows: Array, packed: Array, histogram: Array
 ) -> tuple[int, int]:
-    """Add each row's cell to its code's count in each listed group.
+    """Add each row to its code's sum in each of the `bundles`, which are positions and offsets.
 
-    Returns the sum of the cells and of the squared gradients. Rows go four at a time, so that
-    a group's slot and offset are read once for the four.
+    Returns the rows' packed sum and the sum of their squared gradients. Rows go four at a time,
+    so that a bundle's position and offset are read once for the four. Indices are unsigned,
+    since Numba checks a signed one for being negative.
     """
     total = squares = 0
-    size, width = np.uint64(len(rows)), np.uint64(codes.shape[1])
-    i = np.uint64(0)
-    while i + _FOUR <= size:
-        if i + _AHEAD + _FOUR <= size:
-            for k in range(4):
-                coming = np.uint64(rows[i + _AHEAD + np.uint64(k)])
-                prefetch(codes, coming * width)
-                prefetch(cells, coming)
-        a, b, c, d = rows[i], rows[i + _ONE], rows[i + _TWO], rows[i + _THREE]
-        cell_a, cell_b, cell_c, cell_d = cells[a], cells[b], cells[c], cells[d]
-        for k in range(len(slots)):
-            slot, offset = slots[k], offsets[k]
-            at_a, at_b, at_c, at_d = codes[a, slot], codes[b, slot], codes[c, slot], codes[d, slot]
-            counts[offset + at_a] += cell_a
-            counts[offset + at_b] += cell_b
-            counts[offset + at_c] += cell_c
-            counts[offset + at_d] += cell_d
-        total += cell_a + cell_b + cell_c + cell_d
-        squares += _square(cell_a) + _square(cell_b) + _square(cell_c) + _square(cell_d)
-        i += _FOUR
-    while i < size:
-        cell = cells[rows[i]]
-        for k in range(len(slots)):
-            counts[offsets[k] + codes[rows[i], slots[k]]] += cell
-        total += cell
-        squares += _square(cell)
-        i += _ONE
+    in_fours = len(rows) - len(rows) % 4
+    for start in range(0, in_fours, 4):
+        if start + _AHEAD < in_fours:
+            for lane in range(4):
+                coming = np.uint64(rows[np.uint64(start + _AHEAD + lane)])
+                prefetch(codes, coming * np.uint64(codes.shape[1]))
+                prefetch(packed, coming)
+        some = rows[np.uint64(start) :]
+        four = (some[0], some[1], some[2], some[3])
+        values = (packed[four[0]], packed[four[1]], packed[four[2]], packed[four[3]])
+        for k in range(bundles.shape[1]):
+            position = bundles[0, k]
+            offset = bundles[1, k]
+            for lane in range(4):
+                histogram[offset + codes[four[lane], position]] += values[lane]
+        for value in values:
+            total += value
+            squares += (value >> 32) * (value >> 32)
+    for row in rows[in_fours:]:
+        for k in range(bundles.shape[1]):
+            histogram[bundles[1, k] + codes[row, bundles[0, k]]] += packed[row]
+        total += packed[row]
+        squares += (packed[row] >> 32) * (packed[row] >> 32)
     return total, squares
 
 
 @inline_subroutine
-def _square(cell: int) -> int:
-    return (cell >> 32) * (cell >> 32)
-
-
-@inline_subroutine
-def move(source: Array, target: Array) -> None:
-    """Add one shard's counts to another's, and clear them for the next node."""
-    for i in range(len(source)):
-        target[i] += source[i]
-        source[i] = 0
-
-
-@inline_subroutine
-def fold(counts: Array, stride: int, bins: Array) -> None:
-    """One feature's counts from its group's."""
-    for i in range(len(bins)):
-        bins[i] = 0
+def unbundle(by_code: Array, stride: int, by_bin: Array) -> None:
+    """Work out one feature's histogram from its bundle's."""
+    for i in range(len(by_bin)):
+        by_bin[i] = 0
     code = np.uint64(0)
-    while code < len(counts):
-        for i in range(len(bins)):
+    while code < len(by_code):
+        for i in range(len(by_bin)):
             total = 0
             run_end = code + np.uint64(stride)
             while code < run_end:
-                total += counts[code]
-                code += _ONE
-            bins[i] += total
+                total += by_code[code]
+                code += np.uint64(1)
+            by_bin[i] += total
 
 
 @inline_subroutine
-def settle(counts: Array, running: bool, child: Array, parent: Array) -> None:
-    """Move counts into a child's histogram, as running sums if asked, and clear them.
-
-    The parent's histogram becomes that of the child's sibling, by subtraction.
-    """
+def store_and_subtract(sums: Array, cumulative: bool, child: Array, parent: Array) -> None:
+    """Move the sums into a child's histogram. Its parent's becomes its sibling's by subtraction."""
     total = 0
     for i in range(len(child)):
-        total = counts[i] + (total if running else 0)
-        counts[i] = 0
+        total = sums[i] + (total if cumulative else 0)
+        sums[i] = 0
         parent[i] -= total
         child[i] = total

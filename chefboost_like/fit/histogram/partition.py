@@ -1,30 +1,32 @@
-"""Rows to the two sides of a split, and leaf values back to rows."""
+"""Sends rows to the two sides of a split, and leaf values back to the rows."""
 
 import numpy as np
 
-from chefboost_like.arrays import Array, Floats
+from chefboost_like.arrays import Array
 from chefboost_like.compiled.jit import subroutine
-from chefboost_like.fit.histogram.layout import BYTE, Codes, Rows
+from chefboost_like.fit.histogram.layout import BYTE, RowArrays, TreeArrays
 from chefboost_like.model.tree import LEAF
 
-_STRETCH = 1 << 15  # rows
+_ROWS_IN_CACHE = 1 << 15  # so many scores fit a processor's second-level cache
 
 
 @subroutine
 def partition_task(
-    codes: Codes, rows: Rows, group: Array, depth: int, node: int, yes: int, task: int
+    rows: RowArrays, bundle: Array, depth: int, node: int, yes: int, task: int
 ) -> None:
-    spans = rows.spans
-    for segment in range(task, len(spans), len(rows.picked)):
-        start, stop = spans[segment, node, 0], spans[segment, node, 1]
-        source = rows.order[order_of(depth), start:stop]
-        target = rows.order[order_of(depth + 1), start:stop]
-        if group["size"] <= BYTE:
-            count = partition(codes.narrow_by_bundle[group["slot"]], rows.goes_yes, source, target)
+    """Divide this task's segments of a node between its children, `yes` and the one after it."""
+    position = bundle["position"]
+    for segment in range(task, len(rows.spans), len(rows.task_counts)):
+        spans = rows.spans[segment]
+        source = rows.order[order_at(depth), spans[node, 0] : spans[node, 1]]
+        target = rows.order[order_at(depth + 1), spans[node, 0] : spans[node, 1]]
+        if bundle["size"] <= BYTE:
+            count = partition(rows.codes.narrow_by_bundle[position], rows.goes_yes, source, target)
         else:
-            count = partition(codes.wide_by_bundle[group["slot"]], rows.goes_yes, source, target)
-        spans[segment, yes, 0], spans[segment, yes, 1] = start, start + count
-        spans[segment, yes + 1, 0], spans[segment, yes + 1, 1] = start + count, stop
+            count = partition(rows.codes.wide_by_bundle[position], rows.goes_yes, source, target)
+        spans[yes, 0] = spans[node, 0]
+        spans[yes, 1] = spans[yes + 1, 0] = spans[node, 0] + count
+        spans[yes + 1, 1] = spans[node, 1]
 
 
 @subroutine
@@ -37,45 +39,56 @@ def partition(codes: Array, goes_yes: Array, source: Array, target: Array) -> in
     Each row is written to both ends and one end moves on, so there is no branch to mispredict.
     Each side stays sorted, up or down, which keeps its later reads close together.
     """
-    front, back = np.uint64(0), np.uint64(len(source) - 1)
+    front = np.uint64(0)
+    back = np.uint64(len(source) - 1)
     for i in range(len(source)):
         row = source[i]
         yes = np.uint64(goes_yes[codes[row]])
-        target[front] = row
-        target[back] = row
+        target[front] = target[back] = row
         front += yes
         back += yes - np.uint64(1)
-    return np.int64(front)  # type: ignore[return-value]
+    return int(np.int64(front))
 
 
 @subroutine
-def add_task(
-    rows: Rows, states: Array, nodes: Array, scores: Floats, label: bool, task: int
-) -> None:
-    """Add each leaf's value to its rows' scores, or `label` their spent cells with the leaf.
+def spread_to_codes(stride: int, size: int, goes_yes: Array) -> None:
+    """Turn flags by a feature's bin into flags by its bundle's code, in place."""
+    if size < len(goes_yes):
+        for i in range(size - 1, -1, -1):
+            for code in range(i * stride, (i + 1) * stride):
+                goes_yes[code] = goes_yes[i]
+        for code in range(stride * size, len(goes_yes)):
+            goes_yes[code] = goes_yes[code - stride * size]
+
+
+@subroutine
+def leaves_task(rows: RowArrays, tree: TreeArrays, find_only: bool, task: int) -> None:
+    """Add each leaf's value to its rows' scores, or only write each row's leaf into `packed`.
 
     The leaves take turns, a slice of their rows at a time. Like slices lie close together in the
     table, so a stretch of scores is finished while it is in cache.
     """
-    for segment in range(task, len(rows.spans), len(rows.picked)):
+    scores = rows.scores[tree.context[0]["output"]]
+    for segment in range(task, len(rows.spans), len(rows.task_counts)):
         spans = rows.spans[segment]
-        slices = (spans[0, 1] - spans[0, 0]) // _STRETCH + 1
+        slices = (spans[0, 1] - spans[0, 0]) // _ROWS_IN_CACHE + 1
         for turn in range(slices):
-            for at in range(len(nodes)):
-                span = rows.order[order_of(states[at]["depth"]), spans[at, 0] : spans[at, 1]]
-                if nodes[at]["test"] != LEAF or not len(span):
+            for node in range(tree.context[0]["node_count"]):
+                order = rows.order[order_at(tree.states[node]["depth"])]
+                span = order[spans[node, 0] : spans[node, 1]]
+                if tree.nodes[node]["test"] != LEAF or not len(span):
                     continue
                 part = turn if span[0] < span[-1] else slices - 1 - turn
                 span = span[len(span) * part // slices : len(span) * (part + 1) // slices]
-                value = nodes[at]["value"]
+                value = tree.nodes[node]["value"]
                 for i in range(len(span)):
-                    if label:
-                        rows.cells[span[i]] = at
+                    if find_only:
+                        rows.packed[span[i]] = node
                     else:
                         scores[span[i]] += value
 
 
 @subroutine
-def order_of(depth: int) -> int:
+def order_at(depth: int) -> int:
     """Which of the three row orders holds the nodes at a depth."""
     return depth & 1 if depth else 2
