@@ -121,7 +121,7 @@ class TracePrinter(ProgressPrinter):
         for split in sorted(node.candidates.values()):
             column = schema.columns[split.column]
             name = column.name if split.test == ONE_OF else _condition(column, split, 0)
-            say(f"{indent}  {algorithm.score_name} by {name}: {_verdict(node, split)}")
+            say(f"{indent}  {algorithm.gain_name} by {name}: {_verdict(node, split)}")
         for key, branch in node.branches.items():
             self._show_node(_condition(schema.columns[node.split.column], node.split, key), branch)
 
@@ -166,15 +166,15 @@ def _answer(labels: tuple[Label, ...], value: float) -> str:
 
 
 def _verdict(node: TreeNode, split: Split) -> str:
-    """The split's score, with a mark if it won, or the reason if it lost to a lower score."""
-    score = figure(split.score)
+    """The split's gain, with a mark if it won, or the reason if it lost to a lower gain."""
+    gain = figure(split.gain)
     if split is node.split:
-        return f"{score}  <- split"
-    if split.score <= node.split.score + node.tolerance:
-        return score
+        return f"{gain}  <- split"
+    if split.gain <= node.split.gain + node.tolerance:
+        return gain
     if split.n_branches > node.max_branches:
-        return f"{score}  (its {split.n_branches:,} branches would pass --max-leaves)"
-    return f"{score}  (its gain is below the average)"
+        return f"{gain}  (its {split.n_branches:,} branches would pass --max-leaves)"
+    return f"{gain}  (its gain is below the average)"
 
 
 def _condition(column: Column, split: Split, key: int) -> str:

@@ -20,11 +20,11 @@ ROUNDING_STEPS = 8  # numbers so many floats apart may differ by rounding alone
 
 class Split(NamedTuple):
     column: int
-    score: float  # the higher, the better
+    gain: float  # the reduction, or a classic algorithm's measure; the higher, the better
     test: int  # ONE_OF gives a branch for each level; the others give two branches
     threshold: float = 0.0
     n_branches: int = 2
-    plain_score: float = 0.0  # the gain behind C4.5's gain ratio; only the batched builder sets it
+    plain_gain: float = 0.0  # the gain behind C4.5's gain ratio; only the batched builder sets it
 
     def partition(self, data: Dataset, rows: Ints) -> dict[int, Ints]:
         """The rows of each branch: by the level's code, or 0 for those that pass the test and 1."""
@@ -50,7 +50,7 @@ class TreeNode:
     weight: float
     impurity: float  # the deviation, entropy or Gini impurity; 0 if there is one target value
     loss: float  # the squared error or the impurity, summed over the rows
-    tolerance: float  # scores closer than this differ by rounding alone
+    tolerance: float  # gains closer than this differ by rounding alone
     shares: Sequence[float] = ()  # of each class, if a leaf is to keep them
     candidates: dict[int, Split] = field(default_factory=dict)  # each column's best split
     max_branches: int = sys.maxsize  # that the limit on leaves allowed
@@ -86,7 +86,8 @@ def to_tree(root: TreeNode, data: Dataset, output: int = 0) -> tuple[Tree, Ints]
             shares.append(node.shares)
             return
         split = node.split
-        gain = max(node.loss - sum(float(branch.loss) for branch in node.branches.values()), 0.0)
+        remaining = sum(float(branch.loss) for branch in node.branches.values())
+        gain = max(node.loss - remaining, 0.0)
         if split.test != ONE_OF:
             builder.split(split.test, split.column, threshold=split.threshold, rows=rows, gain=gain)
             for branch in node.branches.values():

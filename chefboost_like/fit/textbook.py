@@ -24,6 +24,8 @@ from chefboost_like.fit.thresholds import between
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF
 from chefboost_like.table.dataset import Dataset
 
+_WEIGHT = 0  # the first of the three sums; without weights, the number of rows
+
 
 @dataclass(frozen=True)
 class RecursiveBuilder:
@@ -31,19 +33,20 @@ class RecursiveBuilder:
     columns: Sequence[int]  # those that the tree may split on
     params: TreeParams
     weight: Floats  # of each row: 1, unless the table has weights
-    gradient: Floats  # each row's residual, actual minus prediction, times its weight
+    gradient: Floats  # the negative gradient: each row's actual minus prediction, times its weight
     hessian: Floats  # under squared error, the same as the weight
     resolution: float  # residuals closer than this differ by rounding alone
 
     def grow(self, rows: Ints, depth: int = 0) -> TreeNode:
         node = self.leaf(rows, depth)
+        # As scikit-learn's min_samples_split, except that the root is always tried.
         is_too_small = depth > 0 and node.weight < self.params.min_rows
         if is_too_small or depth >= self.params.max_depth or node.impurity == 0:
             return node
 
         # 1. For each column, the reduction.
         for column in self.columns:
-            splits = list(self.splits(column, rows))
+            splits = list(self.splits(column, rows))  # each has its `reduction` as its gain
             if splits:
                 node.candidates[column] = first_best(splits, node.tolerance)
 
@@ -84,7 +87,7 @@ class RecursiveBuilder:
         values, value_of_row = np.unique(self.data.features[column][rows], return_inverse=True)
         if len(values) == 1:  # as a category has, once it has been split on
             return
-        sums = np.zeros((len(values), 3))  # the three sums of each value's rows
+        sums = np.zeros((len(values), 3))  # for each value, its rows' sums of 1, y and y squared
         np.add.at(sums, value_of_row, self.row_sums(rows))
 
         kind = self.data.schema.columns[column].kind
@@ -113,7 +116,10 @@ def deviation(sums: Floats) -> float:
 def reduction(*branches: Floats) -> float:
     """The node's deviation, less those of its branches, each weighted by its share of the rows."""
     node = sum(branches, start=np.zeros(3))
-    remaining = sum(branch[0] / node[0] * deviation(branch) for branch in branches)
+    remaining = 0.0
+    for branch in branches:
+        share = branch[_WEIGHT] / node[_WEIGHT]
+        remaining += share * deviation(branch)
     return deviation(node) - remaining
 
 
@@ -126,5 +132,5 @@ def cuts(sums: Floats) -> Iterator[tuple[Floats, Floats]]:
 
 def first_best(splits: list[Split], tolerance: float) -> Split:
     """The split with the largest reduction. A tie goes to the earlier column or threshold."""
-    best = max(split.score for split in splits)
-    return next(split for split in splits if split.score >= best - tolerance)
+    best = max(split.gain for split in splits)
+    return next(split for split in splits if split.gain >= best - tolerance)

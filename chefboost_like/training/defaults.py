@@ -47,20 +47,20 @@ _DETAILED = TreeParams(
 _CAUTIOUS = frozendict(max_leaves=8, l2_rows=10, shrink_rows=100, random_strength=3)
 
 
-def make_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Plan:
+def make_plan(schema: Schema, n_rows: int, target: Floats, options: Options) -> Plan:
     """`target` holds the lowest and the highest target, at least."""
-    if options.cv and options.cv > rows:
-        raise OptionError(f"--cv {options.cv} needs that many rows, but there are {rows}.")
+    if options.cv and options.cv > n_rows:
+        raise OptionError(f"--cv {options.cv} needs that many rows, but there are {n_rows}.")
     if all(column.note == IGNORED for column in schema.columns):
         raise OptionError("--ignore leaves no column to learn from.")
     if options.classic:
         plan = _classic_plan(schema, target, options)
     elif options.max_rules:
         plan = _budget_plan(schema, target, options)
-    elif options.method == "textbook" or (options.method == "auto" and rows < TEXTBOOK_BELOW):
+    elif options.method == "textbook" or (options.method == "auto" and n_rows < TEXTBOOK_BELOW):
         plan = _textbook_plan(schema, target, options)
     else:
-        plan = _tuned_plan(schema, rows, target, options)
+        plan = _tuned_plan(schema, n_rows, target, options)
 
     directions = _directions(schema, options)
     orders = {
@@ -89,12 +89,12 @@ def _textbook_plan(schema: Schema, target: Floats, options: Options) -> Plan:
     )
 
 
-def _tuned_plan(schema: Schema, rows: int, target: Floats, options: Options) -> Plan:
+def _tuned_plan(schema: Schema, n_rows: int, target: Floats, options: Options) -> Plan:
     rate = options.learning_rate or _USUAL_RATE
     if options.epochs and not options.learning_rate:
         rate = min(1.0, float(f"{_RATE_SCALE / options.epochs**_RATE_DECAY:.2g}"))
     fewest, most = _LEAVES_RANGE
-    leaves = _USUAL_LEAVES * (rows / _USUAL_ROWS) ** 0.25
+    leaves = _USUAL_LEAVES * (n_rows / _USUAL_ROWS) ** 0.25
     # A short run cannot overfit much, and cannot spare its steps, so it is regularised less.
     strength = min(rate * (options.epochs or MAX_EPOCHS) / _FULL_DISTANCE, 1.0)
     detailed = replace(

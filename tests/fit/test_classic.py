@@ -220,7 +220,7 @@ def test_each_node_of_a_batch_gets_the_best_of_all_its_splits():
                 branch_of_row[rows] = key
             made = branch_of_row[node.rows]
             best = max(reduction(y, way) for way in ways)
-            assert (split.score, reduction(y, made)) == pytest.approx((best, best), abs=1e-6)
+            assert (split.gain, reduction(y, made)) == pytest.approx((best, best), abs=1e-6)
     assert len(nodes) > 100
 
 

@@ -8,6 +8,7 @@ from support import GOLF, boost, mixed_table
 from chefboost_like import train
 from chefboost_like.fit import textbook, textbook_grower
 from chefboost_like.fit.classic.builder import BatchedBuilder
+from chefboost_like.fit.textbook_grower import MAX_RECURSIVE_ROWS
 
 TARGETS = {
     "plain": lambda y: y,
@@ -81,14 +82,19 @@ def test_both_builders_give_the_same_trace(classes, only):
 
 def test_the_recursion_grows_the_trees_of_a_small_table(monkeypatch):
     monkeypatch.delattr(BatchedBuilder, "grow")
-    train(GOLF)
-    train(mixed_table(100), method="textbook", epochs=1)
+    assert len(train(GOLF).ensemble.trees) == 5
+    assert (
+        len(train(mixed_table(MAX_RECURSIVE_ROWS), method="textbook", epochs=1).ensemble.trees) == 1
+    )
 
 
 def test_a_large_table_or_a_limit_on_leaves_is_left_to_the_batched_builder(monkeypatch):
     monkeypatch.delattr(textbook.RecursiveBuilder, "grow")
-    train(GOLF, max_leaves=4)
-    train(mixed_table(101), method="textbook", epochs=1)
+    assert len(train(GOLF, max_leaves=4).ensemble.trees) == 5
+    assert (
+        len(train(mixed_table(MAX_RECURSIVE_ROWS + 1), method="textbook", epochs=1).ensemble.trees)
+        == 1
+    )
 
 
 def test_the_worked_example_is_right():

@@ -1,8 +1,8 @@
-"""How each algorithm measures a node's impurity and scores a split.
+"""How each algorithm measures a node's impurity and a split's gain.
 
 A measure sees only sums: of 1, y and y squared for regression, or else of each class's weight.
 A split's sums have the shape (sums, branches, ...), where any further axes list candidate splits,
-and each candidate gets one score. A branch may be empty.
+and each candidate gets one gain. A branch may be empty.
 """
 
 from collections.abc import Callable
@@ -64,9 +64,9 @@ class Algorithm(NamedTuple):
     title: str
     impurity: Measure
     impurity_name: str
-    plain_score: Measure  # chooses among one column's thresholds
-    score_name: str
-    adjusted_score: Measure | None = None  # chooses among the columns, if the plain one does not
+    plain_gain: Measure  # chooses among one column's thresholds
+    gain_name: str
+    adjusted_gain: Measure | None = None  # chooses among the columns, if the plain one does not
 
 
 REGRESSION = Algorithm("regression", deviation, "deviation", deviation_reduction, "reduction")

@@ -39,7 +39,7 @@ class BatchedBuilder:
             allowed = [split for split in node.candidates.values() if fits(split)]
             if allowed:
                 node.split = _best(allowed, node.tolerance)
-                priority = -node.split.score * node.weight if is_limited else 0.0
+                priority = -node.split.gain * node.weight if is_limited else 0.0
                 heapq.heappush(queue, (priority, next(arrival), node))
 
         def fits(split: Split) -> bool:
@@ -107,10 +107,10 @@ class BatchedBuilder:
 
 
 def _best(splits: list[Split], tolerance: float) -> Split:
-    """The earliest column with the best score, among those with an average plain score or more.
+    """The earliest column with the best gain, among those with an average plain gain or more.
 
-    The average is C4.5's guard against lopsided splits. Elsewhere the two scores are the same.
+    The average is C4.5's guard against lopsided splits. Elsewhere the two gains are the same.
     """
-    plain = [split.plain_score for split in splits]
+    plain = [split.plain_gain for split in splits]
     least = min(sum(plain) / len(plain), max(plain)) - tolerance
-    return first_best(sorted([split for split in splits if split.plain_score >= least]), tolerance)
+    return first_best(sorted([split for split in splits if split.plain_gain >= least]), tolerance)

@@ -13,8 +13,8 @@ from chefboost_like.fit.thresholds import between
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF
 from chefboost_like.table.dataset import Dataset
 
-_FEW_VALUES = 16  # nodes with up to so many values are scored together
-_MAX_SUMS = 1 << 17  # that are scored together, so that they stay in the processor's cache
+_FEW_VALUES = 16  # nodes with up to so many values are measured together
+_MAX_SUMS = 1 << 17  # that are measured together, so that they stay in the processor's cache
 _FLAGS_PER_KEY = 8  # sorting a key takes about as long as scanning so many flags
 _FLAGS_PER_SORT = 4096  # and starting a sort, so many
 
@@ -52,11 +52,11 @@ class Splitter:
             yield from zip(some.tolist(), splits, strict=True)
 
     def _by_level(self, column: int, counts: Ints, sums: Floats) -> Iterator[Split]:
-        adjusted_score = self._algorithm.adjusted_score
-        plain = self._algorithm.plain_score(sums).tolist()
-        scores = adjusted_score(sums).tolist() if adjusted_score else plain
+        adjusted_gain = self._algorithm.adjusted_gain
+        plain = self._algorithm.plain_gain(sums).tolist()
+        gains = adjusted_gain(sums).tolist() if adjusted_gain else plain
         tests = repeat(ONE_OF)
-        return map(Split, repeat(column), scores, tests, repeat(0.0), counts.tolist(), plain)
+        return map(Split, repeat(column), gains, tests, repeat(0.0), counts.tolist(), plain)
 
     def _by_threshold(
         self, column: int, counts: Ints, sums: Floats, values: Floats, tolerance: Floats
@@ -72,18 +72,18 @@ class Splitter:
             missing_low[:, 0] += sums[:, counts - 1, nodes][:, None]
             sides = np.concatenate([sides, missing_low], axis=2)
             exists = np.concatenate([exists, has_missing & (cuts < counts - 2)])
-        tried = np.where(exists, self._algorithm.plain_score(sides), -np.inf)
+        tried = np.where(exists, self._algorithm.plain_gain(sides), -np.inf)
         best = np.argmax(tried >= tried.max(axis=0) - tolerance, axis=0)
 
-        adjusted_score = self._algorithm.adjusted_score
+        adjusted_gain = self._algorithm.adjusted_gain
         plain = tried[best, nodes].tolist()
-        scores = adjusted_score(sides[:, :, best, nodes]).tolist() if adjusted_score else plain
+        gains = adjusted_gain(sides[:, :, best, nodes]).tolist() if adjusted_gain else plain
         is_missing_low, cut = np.divmod(best, len(cuts))
         high = values[cut + 1, nodes]
         tests = np.where(np.isnan(high), IS_MISSING, np.where(is_missing_low, ABOVE, AT_MOST))
         is_date = self.data.schema.columns[column].kind == "date"
         edges = np.where(tests == IS_MISSING, 0.0, between(values[cut, nodes], high, dates=is_date))
-        return map(Split, repeat(column), scores, tests.tolist(), edges.tolist(), repeat(2), plain)
+        return map(Split, repeat(column), gains, tests.tolist(), edges.tolist(), repeat(2), plain)
 
     def _ranked(self, column: int) -> tuple[Array, Array]:
         """The column's values, and the position of each row's among them."""
