@@ -38,6 +38,7 @@ _COPIED_CODE = {
     },
 }
 _COPIED_PROSE = {"cells.py": "11e8a2d9", "changes.py": "9e05aba2", "shapley.py": "ec6a3680"}
+COPIED_FILES = tuple(_COPIED_CODE)
 
 # For each way to combine trees, the functions of __init__.py that predict, and its `reasons`.
 _COMBINING = {

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, mixed_table, package, rule_functions, rule_paths
+from support import ROOT, boost, mixed_table, package, rule_functions, rule_paths
 
 from chefboost_like import BoostError, load, train
 from chefboost_like.rules.edits.folder import edited_json
@@ -145,6 +145,14 @@ def test_the_users_work_is_not_overwritten(whole, name, old, new):
     edit(whole / name, old, new)
     with pytest.raises(BoostError, match=f"{name}.*--force"):
         load(whole).save(whole)
+
+
+def test_no_file_of_a_saved_folder_is_taken_for_an_output(whole):
+    for path in sorted(whole.glob("*.*")):
+        before = path.read_bytes()
+        result = boost("export", whole, "--to", "python", "-o", path, fails=True)
+        assert "is part of the model" in result.stderr
+        assert path.read_bytes() == before
 
 
 def test_training_continues_from_a_saved_folder_and_into_it(whole):
