@@ -21,7 +21,7 @@ from chefboost_like.table.infer.summary import (
     summarise_category,
     summarise_quantity,
 )
-from chefboost_like.table.infer.years import first_year
+from chefboost_like.table.infer.years import first_year, moved_years
 from chefboost_like.table.schema import EMPTY, IDENTIFIER, Column
 from chefboost_like.table.table import Table
 from chefboost_like.wording import counted, quoted
@@ -57,12 +57,18 @@ def learn_column(
     convention = min(summary.conventions) if len(summary.conventions) == 1 else ""
     column = Column(name, draft.kind, n_missing=summary.n_missing, lenient=summary.n_stray > 0)
     if draft.kind == "date":
+        first = first_year(summary.years)
+        if moved := moved_years(summary.years, first):
+            notes.append(
+                f"Read the two-digit years in column {quoted(name)} as {moved}. If that is wrong, "
+                f"write them with four digits."
+            )
         return replace(
             column,
             date_order=convention or draft.date_order,
             marks="".join(summary.marks),
             timed=summary.has_fraction,
-            first_year=first_year(summary.years),
+            first_year=first,
         )
     decimal = convention or draft.decimal
     marks = decimal if summary.has_fraction else ""

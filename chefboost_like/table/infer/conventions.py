@@ -18,9 +18,12 @@ from chefboost_like.table.table import Table
 type Quantity = Literal["number", "date"]
 
 _NEIGHBOUR_ROWS = 200  # nearly always enough to hold a cell that has only one reading
+_LEADING_ZERO = re.compile(r"\s*0[0-9]").match
+_MONTH = re.compile(r"\d\d?\.(19|20)\d\d|(19|20)\d\d\.\d\d").fullmatch
 # These patterns mean the same to Python and to Arrow.
-_SHORT_WHOLE = r"^[^0-9.,]*[0-9]{1,3}[^0-9.,]*$"
-_LONG_WHOLE = r"^[^0-9.,]*[0-9]{4,}[^0-9.,]*$"
+_WHOLE = r"^[^0-9.,]*[0-9]{%d,}[^0-9.,]*$"  # of at least so many digits
+_BELOW_100 = r"^[^0-9]*[0-9]{1,2}\."
+_ROUNDED = r"\.[0-9][0-9]0"
 _UNROUNDED = r"\.[0-9][0-9][1-9]"
 _PROBLEMS = frozendict(
     number="is ambiguous: its mark may be the decimal mark or may separate thousands. "
@@ -115,33 +118,40 @@ def _infer(
     possible = _possible(readings.by_value)
     if not possible:
         return ""
-    sign = shown(readings.by_value, texts) or neighbours_show(table, readings.kind)
-    column = (model or Column("", readings.kind)).to_json()
-    usual = {_usual(column, text, table.separator, model is None) for text in texts}
-    if readings.kind == "number" and usual == {"."} and any("." in text for text in texts):
+    own_sign = shown(readings.by_value, texts)
+    sign = own_sign or neighbours_show(table, readings.kind)
+    if readings.kind == "number" and any("." in text for text in texts):
         written = [cell for cell in readings.distinct.values if isinstance(cell, str)]
         if may_group_thousands(
-            lambda pattern: any(map(re.compile(pattern).search, written)), model
+            table, lambda pattern: any(map(re.compile(pattern).search, written)), model
         ):
-            return sign
+            return sign if sign == "," else own_sign
+    column = (model or Column("", readings.kind)).to_json()
+    usual = {_usual(column, text, table.separator, model is None) for text in texts}
     if model and usual != {""}:
         agreed = (usual | {sign}) - {""} if sign else usual
         return max(agreed) if len(agreed) == 1 and agreed <= possible else ""
     return sign or (max(usual) if len(usual) == 1 and usual <= possible else "")
 
 
-def may_group_thousands(matches: Callable[[str], bool], model: Column | None) -> bool:
-    """Whether a column gives reason to doubt that its 1.200 has a decimal point.
+def may_group_thousands(table: Table, matches: Callable[[str], bool], model: Column | None) -> bool:
+    """Whether there is reason to doubt that a column's 1.200 has a decimal point.
 
-    `matches` says whether any cell matches a pattern.
+    `matches` says whether any of its cells matches a pattern.
     """
-    if model and ("." in model.marks or model.largest < 1000):
+    if model and "." in model.marks:
         return False
-    if matches(_LONG_WHOLE):  # 1200 shows that thousands are not set apart
+    # Beside 800, 1.234 is out of scale. And whatever writes 1.200 for 1.2 writes 80.000 for 80.
+    if matches(_WHOLE % 2) and (matches(_ROUNDED) or (matches(_WHOLE % 3) and matches(_BELOW_100))):
+        return True
+    if neighbours_show(table, "number") == ".":
         return False
-    # A model here knows only whole numbers. Three fixed decimals would give 800.000 for 800, and
-    # would not all end in 0.
-    return bool(model) or matches(_SHORT_WHOLE) or not matches(_UNROUNDED)
+    if model:  # it knows only whole numbers
+        return model.largest >= 1000
+    if table.separator in ("", ","):
+        return False
+    # Money seldom has three decimals, and three decimals seldom all end in 0.
+    return matches(_WHOLE % 1) or matches(cells.CURRENCY) or not matches(_UNROUNDED)
 
 
 def _usual(column: dict[str, Any], text: str, separator: str, training: bool) -> str:
@@ -182,6 +192,8 @@ def _column_shows(column: Any, kind: Quantity) -> str:
         return ""
     readings = []
     texts = list({cell for cell in column.tolist() if isinstance(cell, str)})
+    if kind == "number" and (any(map(_LEADING_ZERO, texts)) or all(map(_MONTH, texts))):
+        return ""  # 09.30 and 12.2024 are no amounts
     for text in texts:
         readings.append(cells.quantity_readings({"kind": kind}, text))
         if not readings[-1]:

@@ -73,8 +73,7 @@ def _parse_plain(table: Table, text: Any, model: Column | None) -> Parsed | None
         if decimal != ".":
             return None
         matches = partial(vectorized.matches, text)
-        settled = neighbours_show(table, "number") == "." or matches(_SHOWS_POINT)
-        if settled or not may_group_thousands(matches, model):
+        if matches(_SHOWS_POINT) or not may_group_thousands(table, matches, model):
             return parsed
     return None if vectorized.matches(text, _AMBIGUOUS) else parsed
 

@@ -21,6 +21,9 @@ _ALPHA = 0.001  # the chance that a column of mere slips has a spelling kept apa
 _PAIRS = re.compile(r"(?:([a-z])/?\1[ /]?)+", re.IGNORECASE)  # AA, Aa, AaBb, A/a
 _INITIALS = frozenset("ynmftux")  # yes, no, male, female, true, unknown: words, not codes
 _SLIP_RARITY = 4  # a slip of the hand is over this many times rarer than the usual spelling
+# A spelling is common if it has this many rows, and this share of the other spelling's rows.
+_COMMON_ROWS = 5
+_COMMON_SHARE = 0.05
 # A few rows can pass no test of counts. They still differ if each set has this many amounts, and
 # the sets lie this many times their own range apart, which normal noise does once in 50,000.
 _FEWEST_AMOUNTS = 3
@@ -80,7 +83,7 @@ def merge(
         groups = _grouped(ranked, tidied)
     level_of = {text: group[0] for group in groups for text in group}
     if sampler and len(groups) < len(spellings):
-        level_of |= _parted_by_target(groups, sampler(), name)
+        level_of |= _parted(groups, rows, sampler(), name)
     exact_case = exact_case or differ_in_case(level_of.values())
     return {text: level_of[spelling] for text, spelling in composed.items()}, exact_case
 
@@ -108,12 +111,17 @@ def _grouped(texts: Iterable[str], key: Callable[[str], str]) -> list[list[str]]
     return list(groups.values())
 
 
-def _parted_by_target(groups: list[list[str]], sample: TargetSample, name: str) -> dict[str, str]:
-    """Each spelling joins a commoner one whose targets are like its own, or else is a level."""
+def _parted(
+    groups: list[list[str]], rows: Mapping[str, int], sample: TargetSample, name: str
+) -> dict[str, str]:
+    """Each spelling joins a commoner one that seems to mean the same, or else is a level."""
     targets = sample.by_spelling(name)
     alpha = _ALPHA / sum(len(group) - 1 for group in groups)
 
     def are_alike(first: str, second: str) -> bool:
+        is_common = rows[second] >= max(_COMMON_ROWS, _COMMON_SHARE * rows[first])
+        if is_common and _case_may_count(tidied(first), tidied(second)):
+            return False
         if first not in targets or second not in targets:
             return True
         pair = (targets[first], targets[second])
@@ -128,6 +136,14 @@ def _parted_by_target(groups: list[list[str]], sample: TargetSample, name: str) 
             if level_of[text] == text:
                 levels.append(text)
     return level_of
+
+
+def _case_may_count(first: str, second: str) -> bool:
+    """Whether two spellings are symbols, as Mb and MB are, rather than the forms of one word."""
+    if first == second or first.lower() == "no":
+        return False
+    forms = {first.lower(), first.upper(), first.title(), first.capitalize()}
+    return sum(map(str.isalpha, first)) == 2 or not {first, second} <= forms
 
 
 def _case_is_meaning(groups: Sequence[Sequence[str]], rows: Mapping[str, int]) -> bool:

@@ -35,7 +35,7 @@ class ColumnSummary:
     conventions: set[str] = field(default_factory=set)  # decimal marks, or date orders
     marks: set[str] = field(default_factory=set)  # which of "." and "," the text holds
     units: set[str] = field(default_factory=set)
-    years: set[int] = field(default_factory=set)
+    years: Counter[int] = field(default_factory=Counter)
     n_stray: int = 0
     first_stray: str = ""  # its place and its text
     # Of a category:
@@ -59,7 +59,7 @@ class ColumnSummary:
         self.conventions |= other.conventions
         self.marks |= other.marks
         self.units |= other.units
-        self.years |= other.years
+        self.years.update(other.years)
         self.n_stray += other.n_stray
         self.first_stray = self.first_stray or other.first_stray
         self.texts |= other.texts

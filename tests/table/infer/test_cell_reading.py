@@ -233,15 +233,19 @@ def test_a_two_digit_year_falls_among_full_training_years():
 
 
 @pytest.mark.parametrize(
-    ("cells", "values"),
+    ("separators", "cells", "values"),
     [
-        (["800", "950", "1.200", "12.500"], [800, 950, 1200, 12500]),
-        (["1.200", "12.500"], [1200, 12500]),
-        ([f"{n:,}".replace(",", ".") for n in range(500, 9000, 7)], list(range(500, 9000, 7))),
+        ("\t,", ["800", "950", "1.200", "12.500"], [800, 950, 1200, 12500]),
+        ("\t,", ["8000", "9500", "11.200", "12.500"], [8000, 9500, 11200, 12500]),
+        ("\t,", ["800", "1.234"], [800, 1234]),
+        ("\t|", ["1.200", "12.500"], [1200, 12500]),
+        ("\t|", ["€1.234", "€12.567"], [1234, 12567]),
+        ("\t,", [f"{n:,}".replace(",", ".") for n in range(500, 9000, 7)], range(500, 9000, 7)),
     ],
 )
-@pytest.mark.parametrize("separator", ["\t", ","])
-def test_a_point_that_may_set_thousands_apart_is_not_guessed(cells, values, separator):
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_point_that_may_set_thousands_apart_is_not_guessed(cells, values, separators, which):
+    separator = separators[which]
     text = " / ".join(f"{cell}{separator}{at + 2}" for at, cell in enumerate(cells))
     table = csv_file(f"x{separator}y / {text}")
     assert "--decimal" in boost(table, "--out", "rules", fails=True).stderr
