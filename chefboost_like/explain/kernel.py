@@ -11,7 +11,7 @@ from chefboost_like.compiled.cache import NO_REFERENCE_COUNTS
 from chefboost_like.compiled.jit import kernel
 from chefboost_like.runtime import shapley
 
-# Unlike `step`, this leaves each function as it is for callers in plain Python.
+# Unlike `subroutine`, this leaves each function as it is for callers in plain Python.
 for _callee in (shapley.passes, shapley.descend, shapley.ascend):
     register_jitable(error_model="numpy", forceinline=True, **NO_REFERENCE_COUNTS)(_callee)
 

@@ -66,6 +66,11 @@ def test_rows_are_held_out_together_as_on_one_machine(client, group):
     assert model.schema.columns[-1].kind == "unused"
 
 
+def test_grouped_rows_may_have_validation_rows(client):
+    frame, held_out = (customer_table(seed=seed).astype({"y": float}) for seed in (0, 1))
+    assert_same(frame, epochs=2, group="customer", task="regression", validation=held_out)
+
+
 def test_outliers_and_ordered_levels_are_as_on_one_machine(client):
     frame = ordered_table()
     frame.loc[700, "y"] = 1e7

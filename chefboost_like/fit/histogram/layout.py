@@ -11,11 +11,13 @@ squared gradients, which is at most the square of that, stays below 2**62.
 """
 
 import math
+from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
 
 from chefboost_like.arrays import Array
+from chefboost_like.fit.base import TreeParams
 
 MAX_SUM = 1 << 30
 HESSIAN_MASK = (1 << 32) - 1
@@ -25,8 +27,8 @@ NOISE_DRAWS = 1 << 13  # random numbers that all searches share: few enough to s
 LINE = 16  # int64s in the pair of cache lines that a processor fetches together
 
 
-def _record(**fields: type) -> np.dtype[np.void]:
-    return np.dtype(list(fields.items()))
+def _record(**types: type) -> np.dtype[np.void]:
+    return np.dtype(list(types.items()))
 
 
 # A feature is a column in use. Its bin is `code // stride % size` of its bundle's code.
@@ -74,11 +76,7 @@ STATE = _record(
     squares=np.int64,  # the sum of their squared gradients
 )
 
-# The fields of TreeParams that the kernels read.
-HYPERPARAMETERS = (
-    *("max_depth", "min_rows", "rows_per_case", "l2_rows", "shrink_rows", "shrink_gain"),
-    *("random_strength", "relative_random_strength", "level_penalty"),
-)
+HYPERPARAMETERS = [field.name for field in fields(TreeParams) if field.type in (int, float)]
 
 # The hyperparameters, and figures of the tree being grown.
 CONTEXT = _record(
