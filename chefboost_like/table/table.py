@@ -37,6 +37,7 @@ class Table:
     notes: tuple[str, ...] = ()  # what was skipped in reading
     totals: tuple[int, ...] = ()  # the numbers of rows that add up others, but are kept to score
     parts: tuple[str, ...] = ()  # each joined table's `row_prefix`; a row's number says which
+    separators: tuple[str, ...] = ()  # of each joined table
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.title)
@@ -69,6 +70,17 @@ class Table:
     def memo(self) -> dict[str, Any]:
         """Room for findings about the whole table that several columns need."""
         return {}
+
+    @cached_property
+    def by_separator(self) -> list[Table]:
+        """The rows of each separator, if the table joins files that differ in it."""
+        if len(set(self.separators)) < 2 or self.numbers is None:
+            return []
+        of_row = np.array(self.separators)[self.numbers >> PART_SHIFT]
+        return [
+            replace(self.where(of_row == separator), separator=separator, separators=())
+            for separator in dict.fromkeys(self.separators)
+        ]
 
     def place(self, row: int) -> str:
         """Where the row with this index is, such as "golf.csv, line 7" or "row 5"."""

@@ -109,7 +109,23 @@ def settle(table: Table, name: str, readings: ColumnReadings, model: Column | No
     ]
     if any(doubtful):
         raise table.fault(name, readings.distinct.first_row(doubtful), _PROBLEMS[readings.kind])
+    if not given:
+        _check_each_separator(table, name, readings, model, chosen)
     return chosen
+
+
+def _check_each_separator(
+    table: Table, name: str, readings: ColumnReadings, model: Column | None, chosen: str
+) -> None:
+    """Files with different separators have different writers, so none speaks for another."""
+    for files in table.by_separator:
+        distinct = Distinct.of(files.cells_of(name))
+        by_value = dict(zip(readings.distinct.values, readings.by_value, strict=True))
+        own = ColumnReadings(
+            readings.kind, distinct, [by_value.get(v, {}) for v in distinct.values]
+        )
+        if any(own.ambiguous) and settle(files, name, own, model) != chosen:
+            raise files.fault(name, distinct.first_row(own.ambiguous), _PROBLEMS[own.kind])
 
 
 def _infer(

@@ -47,7 +47,9 @@ def parse_vectorized(
         return Parsed("number", numbers)
     if column.dtype.kind == "M":
         return Parsed("date", vectorized.stored_dates(column))
-    text = vectorized.varied_text(column)
+    text = (
+        None if table.by_separator and not table.format.decimal else vectorized.varied_text(column)
+    )
     parsed = None if text is None else _parse_plain(table, text, model)
     if parsed and refuse_codes and parsed.kind == "number" and is_whole(parsed.values):
         holds_codes = vectorized.matches(text, CODE) and not vectorized.matches(text, "[.,]")

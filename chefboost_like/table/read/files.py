@@ -153,6 +153,7 @@ def joined(tables: Sequence[Table], origin: str) -> Table:
         rows=sum(map(len, tables)),
         origin=origin,
         parts=tuple(table.row_prefix for table in tables),
+        separators=tuple(table.separator for table in tables),
         totals=tuple((index << PART_SHIFT) + n for index, t in enumerate(tables) for n in t.totals),
         numbers=np.concatenate(numbers),
         notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),

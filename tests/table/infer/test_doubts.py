@@ -90,3 +90,28 @@ def test_common_symbols_stay_apart_whatever_their_targets(tables, pair, rare_row
 def test_three_decimals_among_tabs_are_decimals(tables):
     values = [n / 8 for n in range(9, 6000, 2)]
     assert tables.column(values, separator="\t")[1] == values
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+@pytest.mark.parametrize(
+    ("commas", "semicolons", "values"),
+    [
+        (["1.5", "1200"], ["1.200", "800", "12.500"], None),
+        ([f"{n}.5" for n in range(2000)], ["1.234"], None),
+        (["1.5"], ["1,234"], None),
+        (["1.250"], ["2,5"], None),
+        (["1.5"], ["2,5"], [1.5, 2.5]),
+        (["1.250"], ["2.5", "3.125"], [1.25, 2.5, 3.125]),
+    ],
+)
+def test_a_file_does_not_settle_one_with_another_separator(
+    tables, tmp_path, names, commas, semicolons, values
+):
+    for name, mark, cells in zip(names, ",;", (commas, semicolons), strict=True):
+        text = f"x{mark}y\n" + "".join(f"{cell}{mark}2\n" for cell in cells)
+        (tmp_path / f"{name}.csv").write_text(text)
+    if values:
+        assert sorted(tables.read(tmp_path)["x"]) == values
+    else:
+        with pytest.raises(TableError, match=r"\.csv, line 2.*--decimal"):
+            tables.read(tmp_path)
