@@ -50,9 +50,10 @@ def find_cuts(
     """
     total = histogram[-1]
     for row in rows:
-        _add(total, by_row[row])
+        sums = (by_row[row, 0], by_row[row, 1], by_row[row, 2], by_row[row, 3])  # in registers
+        _add(total, sums)
         for index in range(codes.shape[1]):
-            _add(histogram[codes[row, index]], by_row[row])
+            _add(histogram[codes[row, index]], sums)
     left = histogram[-2]
     for index, feature in enumerate(features):
         bins = histogram[feature["offset"] : feature["offset"] + feature["size"]]
@@ -77,7 +78,7 @@ def find_cuts(
 
 
 @inline_subroutine
-def _add(sums: Floats, more: Floats) -> None:
+def _add(sums: Floats, more: Floats | tuple[float, ...]) -> None:
     for kind in range(4):
         sums[kind] += more[kind]
 

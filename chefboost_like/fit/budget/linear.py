@@ -128,12 +128,17 @@ class LinearModel:
         return sums[[self.roots[0].number, *(split.moved.number for split in self.splits)]]
 
     def _whole_gram(self) -> Floats:
-        leaves = [leaf for root in self.roots for leaf in root.leaves()]
-        by_node = {leaf: self._sums(leaf.rows, self.hessians) for leaf in leaves}
-        for split in reversed(self.splits):
-            by_node[split.parent] = by_node[split.yes] + by_node[split.no]
+        by_node: dict[GrowingNode, Floats] = {}  # only the leaves that some coefficient moves
+
+        def sums(node: GrowingNode) -> Floats:
+            if node.split:
+                return sums(node.split.yes) + sums(node.split.no)
+            if node not in by_node:
+                by_node[node] = self._sums(node.rows, self.hessians)
+            return by_node[node]
+
         everywhere = self._sums(self.rows, self.hessians)
-        return np.array([everywhere, *(by_node[split.moved] for split in self.splits)])
+        return np.array([everywhere, *(sums(split.moved) for split in self.splits)])
 
     def _final_l2(self) -> Floats:
         """The L2 that takes from each coefficient the part that is likely to be chance."""

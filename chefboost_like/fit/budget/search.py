@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chefboost_like.fit.base import TreeParams
-from chefboost_like.fit.budget.cuts import CUT_PARAMS
+from chefboost_like.fit.budget.cuts import CUT, CUT_PARAMS
 from chefboost_like.fit.budget.linear import LinearModel, NewTerm
 from chefboost_like.fit.budget.objective import Objective
 from chefboost_like.fit.budget.splitter import GrowingNode, Split, Splitter
@@ -138,7 +138,7 @@ class BatchSearch:
                 if self._can_split(model, leaf):
                     scanned.append((model, leaf))
                     found.append(self._splitter.best_cuts(leaf.rows, by_row, params))
-        cuts = np.array(found)
+        cuts = np.array(found, CUT)
         if not cuts.size:
             return []
         min_gain *= math.log(cuts.size + 1)

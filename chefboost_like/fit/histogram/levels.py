@@ -58,7 +58,8 @@ def variance_of_effects(
         by_chance += chance
         chance_variance += 2.0 * distinct_pairs * chance * chance
         weights += distinct_pairs * hessian * hessian * scale
-    return observed / weights, by_chance / weights, math.sqrt(chance_variance) / weights
+    per_weight = 1.0 / weights
+    return observed * per_weight, by_chance * per_weight, math.sqrt(chance_variance) * per_weight
 
 
 @fastmath_subroutine
@@ -71,21 +72,25 @@ def sort_levels(
     effects: Floats,
     sums: Array,
 ) -> tuple[int, int, int]:
-    """Fill `sums` with running sums by bucket, and `levels` with their bins, hessians and buckets.
+    """Fill `sums` with running sums by bucket, and `levels` with their bins, sums and buckets.
 
     Returns the count of levels present, the count of buckets (0 if the levels differ only by
     chance), and the bucket of a level with no effect.
     """
-    present, hessians, buckets = levels
+    present = levels[0]  # rows taken by index are known to be contiguous, unlike unpacked ones
+    hessians = levels[1]
+    buckets = levels[2]
     filled = np.uint64(0)
     for index in range(len(bins)):
         present[filled] = index
-        hessians[filled] = bins[index] & HESSIAN_MASK
-        effects[filled] = bins[index] >> 32  # the gradient, until it is shrunk
+        hessians[filled] = bins[index]  # with the gradient still in its high half
         filled += np.uint64(bins[index] & HESSIAN_MASK != 0)
     count = int(np.int64(filled))
     if count < 2:
         return 0, 0, 0
+    for level in range(count):
+        effects[level] = np.int32(hessians[level] >> 32)  # the gradient, until it is shrunk
+        hessians[level] &= HESSIAN_MASK
     variance = _true_variance(effects[:count], hessians[:count], feature, node)
     if not variance > 0.0:
         return 0, 0, 0
@@ -107,11 +112,14 @@ def sort_levels(
     size = min(_MAX_BUCKETS, 4 * count - 6)  # two for two levels, and four for each further one
     per_effect = (size - 0.001) / (high - low)  # keeps the highest inside the last bucket
     restored = l2 * min(_UNSHRUNK_LEVELS / count, 1.0)
-    sums[:size] = 0
+    for bucket in range(size):
+        sums[bucket] = 0
     for level in range(count):
         buckets[level] = np.int32((effects[level] - low) * per_effect)
-        gradient = np.int64(effects[level] * (hessians[level] + restored))
-        sums[np.uint64(buckets[level])] += (gradient << 32) + hessians[level]
+        # The shrunk gradient goes back into the high half.
+        hessians[level] += np.int64(effects[level] * (hessians[level] + restored)) << 32
+    for level in range(count):
+        sums[np.uint64(buckets[level])] += hessians[level]
     total = 0
     for bucket in range(size):
         total += sums[bucket]
