@@ -19,7 +19,7 @@ from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Table
 from chefboost_like.training.folds import class_ranks
 from chefboost_like.training.preparation import Excerpt, Preparation
-from chefboost_like.training.weights import class_masses, reweighted
+from chefboost_like.training.weights import reweighted, weight_per_class
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,10 @@ def piece_stats(
     stats = []
     for data, row_range in _encoded(tables, schema, options, piece):
         sample = data.take(row_range.sample(SAMPLE))
-        counts = class_masses(replace(data, weight=None)).astype(np.int64)
+        counts = weight_per_class(replace(data, weight=None)).astype(np.int64)
         lowest = np.array(list(map(lowest_code, data.features)))
         excerpt = Excerpt.of(data, row_range)
-        stats.append(RowStats(sample, counts, class_masses(data), lowest, excerpt))
+        stats.append(RowStats(sample, counts, weight_per_class(data), lowest, excerpt))
     return RowStats.joined(stats)
 
 

@@ -34,11 +34,11 @@ class Excerpt:
     locations: list[str]  # of the extremes in their file
 
     @classmethod
-    def of(cls, data: Dataset, places: RowRange) -> Excerpt:
-        size = sample_size(places.total, sum(len(values) > 0 for values in data.features))
+    def of(cls, data: Dataset, row_range: RowRange) -> Excerpt:
+        size = sample_size(row_range.total, sum(len(values) > 0 for values in data.features))
         rows = np.arange(0) if data.schema.labels else extreme_rows(data.target)
         locations = [data.locate(row) for row in rows.tolist()]
-        return cls(data.take(places.random_sample(size)), data.take(rows), locations)
+        return cls(data.take(row_range.random_sample(size)), data.take(rows), locations)
 
     @classmethod
     def joined(cls, parts: Sequence[Excerpt]) -> Excerpt:

@@ -28,19 +28,19 @@ def weighted(data: Dataset, options: Options, plan: Plan) -> Dataset:
         return data
     if weight is not None and not 1 / _LARGEST_WEIGHT < weight.max() < _LARGEST_WEIGHT:
         data = replace(data, weight=weight / weight.max())
-    return reweighted(data, class_factors(data.schema, class_masses(data), len(data), options))
+    return reweighted(data, class_factors(data.schema, weight_per_class(data), len(data), options))
 
 
-def class_masses(data: Dataset) -> Floats:
+def weight_per_class(data: Dataset) -> Floats:
     """The total weight of each class. Regression has one."""
     return np.bincount(_classes(data), data.weight, len(data.schema.labels) or 1).astype(float)
 
 
-def class_factors(schema: Schema, masses: Floats, rows: int, options: Options) -> Floats:
+def class_factors(schema: Schema, totals: Floats, rows: int, options: Options) -> Floats:
     """What the weights of each class's rows are multiplied by."""
-    factors = np.ones(len(masses))
+    factors = np.ones(len(totals))
     if isinstance(options.class_weight, str):
-        np.divide(1.0, masses, out=factors, where=masses > 0)
+        np.divide(1.0, totals, out=factors, where=totals > 0)
     elif options.class_weight:
         for label, weight in options.class_weight.items():
             code = schema.target.code_of(label)
@@ -49,7 +49,7 @@ def class_factors(schema: Schema, masses: Floats, rows: int, options: Options) -
                 raise OptionError(f"class_weight names {label!r}, but the classes are {known}.")
             factors[code - 1] = weight
     # The last digits depend on the order of a sum, which a cluster would change.
-    return np.array([float(f"{x:.9g}") for x in factors * rows / (factors * masses).sum()])
+    return np.array([float(f"{x:.9g}") for x in factors * rows / (factors * totals).sum()])
 
 
 def reweighted(data: Dataset, factors: Floats) -> Dataset:
