@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,12 @@ PART_SHIFT = 40  # a row's number has its own table's index above this many bits
 _THREADED_ROWS = 50_000  # below this, starting threads takes longer than they save
 
 
+class Unreadable(str):
+    """The stand-in for a cell whose value a file lacks. It is an error only where it is needed."""
+
+    message: str
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Columns that have no kinds yet."""
@@ -38,6 +44,7 @@ class Table:
     totals: tuple[int, ...] = ()  # the numbers of rows that add up others, but are kept to score
     parts: tuple[str, ...] = ()  # each joined table's `row_prefix`; a row's number says which
     separators: tuple[str, ...] = ()  # of each joined table
+    units: Mapping[str, str] = frozendict()  # that a workbook shows with a column's numbers
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.title)
@@ -65,6 +72,15 @@ class Table:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def _unreadable(self) -> dict[int, Unreadable]:
+        """The first unreadable cell of each column that has one, by the column's position."""
+        return {
+            index: next(cell for cell in cells if type(cell) is Unreadable)
+            for index, cells in enumerate(self.cells)
+            if self.origin and cells.dtype == object and Unreadable in map(type, cells)
+        }
 
     @cached_property
     def memo(self) -> dict[str, Any]:
@@ -122,11 +138,15 @@ class Table:
         )
 
     def cells_of(self, name: str) -> Cells:
-        return self.cells[self._positions[self.find(name)]]
+        """A column's cells, for their values to be read."""
+        index = self._positions[self.find(name)]
+        if index in self._unreadable:
+            raise TableError(self._unreadable[index].message)
+        return self.cells[index]
 
     def column(self, name: str) -> pd.Series:
         """A column's cells as written."""
-        cells = self.cells_of(name)
+        cells = self.cells[self._positions[self.find(name)]]
         return pd.Series(cells, name=self.find(name), dtype=cells.dtype, copy=False)
 
     def with_column(self, name: str, values: Any) -> Table:

@@ -97,9 +97,16 @@ def parse_text(table: Table, name: str, readings: ColumnReadings) -> Parsed:
     return Parsed(readings.kind, values, convention, readings)
 
 
+def written_units(table: Table, name: str, readings: ColumnReadings) -> list[str]:
+    """The unit of each distinct value: in its text, or in the number format of a workbook."""
+    of_format = table.units.get(table.find(name), "")
+    pairs = zip(readings.distinct.values, readings.units, strict=True)
+    return [unit if isinstance(value, str) else of_format for value, unit in pairs]
+
+
 def _check_one_unit(table: Table, name: str, readings: ColumnReadings, values: Floats) -> None:
     """A training column has one unit. Cells that name none are taken to be in it."""
-    units = readings.units
+    units = written_units(table, name, readings)
     written = [unit for unit in dict.fromkeys(units) if unit]
     for other in written[1:]:
         if not cells.same_unit(other, written[0]):
@@ -148,7 +155,7 @@ def _check_units(
     highest = largest_finite(numbers)
     faults = [
         cells.unit_fault(settings, unit, number, highest)
-        for unit, number in zip(readings.units, numbers.tolist(), strict=True)
+        for unit, number in zip(written_units(table, name, readings), numbers.tolist(), strict=True)
     ]
     if any(faults):
         row = readings.distinct.first_row([bool(fault) for fault in faults])

@@ -16,7 +16,7 @@ import pandas as pd
 from chefboost_like.runtime.cells import DECIMALS, canonical
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.infer.conventions import ColumnReadings, shown
-from chefboost_like.table.infer.quantities import Parsed, is_whole, largest_finite
+from chefboost_like.table.infer.quantities import Parsed, is_whole, largest_finite, written_units
 from chefboost_like.table.infer.years import written_years
 from chefboost_like.table.options import MAX_CELL_LENGTH
 from chefboost_like.table.schema import DAY
@@ -92,7 +92,7 @@ def _summarise_text(
     if readings.kind == "number":
         written = "".join(texts)
         summary.marks = {mark for mark in DECIMALS if mark in written}
-        summary.units = set(readings.units) - {""}
+        summary.units = set(written_units(table, name, readings)) - {""}
     elif any(map(_DOTTED_DATE.match, texts)):
         summary.marks = {"."}
     if any(readings.strays):

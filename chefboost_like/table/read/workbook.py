@@ -1,7 +1,9 @@
 """A sheet of a workbook, as a Table."""
 
 import io
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,19 +16,28 @@ from python_calamine import (
 )
 
 from chefboost_like.errors import TableError
-from chefboost_like.runtime.cells import canonical, match_names
+from chefboost_like.runtime.cells import canonical, match_names, number_readings, unit_of
 from chefboost_like.table.options import Format
-from chefboost_like.table.read import header, workbook_xml
+from chefboost_like.table.read import formulas, header, workbook_xml
 from chefboost_like.table.read.body import FileState, tidy
+from chefboost_like.table.read.formulas import is_number
 from chefboost_like.table.read.header import HeadRow, default_names
+from chefboost_like.table.read.workbook_xml import UNCALCULATED, Prepared, cell_name
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import Cells, Table
 from chefboost_like.wording import listed, quoted
 
+# The pieces of a number format. The groups hold text that it shows as it is, and digits.
+_FORMAT_PIECE = re.compile(
+    r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|(General|[0#?][0#?,.]*)|\[[^]]*]|[_*].|;.*'
+)
+
 
 def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | None) -> Table:
     keys = header.model_keys(schema)
-    data, oversized, ods_merges = workbook_xml.prepared(data, origin)
+    prepared = workbook_xml.prepared(data, origin)
+    oversized = prepared.oversized
+    ods_merges = prepared.merges
 
     def load(name: str) -> Any:
         if name in oversized:
@@ -34,7 +45,7 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
         return book.get_sheet_by_name(name, load_merged_cells=ods_merges is None)
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(prepared.data))
         name, notes = _choose_sheet(book, load, origin, format.sheet, keys)
         sheet = load(name)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -49,17 +60,19 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
     index = header.find_header(rows, keys, format.header)
     names, skip, skipped = header.read_header(rows, index, schema, format.header, f"{origin}, row")
     body = np.array(values[skip:], object).reshape(-1, len(values[0]))
-    if format.header != 0:
-        _check_calculated(np.array([names], object), (), None, rows[index].line, origin)
-    _check_calculated(body, names, schema, skip + 1, origin)
+    for column, text in enumerate(names, 1):
+        if formulas.is_uncalculated(text):
+            raise TableError(formulas.unreadable(rows[index].line, column, origin).message)
     merges = ods_merges[book.sheet_names.index(name)] if ods_merges else sheet.merged_cell_ranges
     # A cell that is merged down a column stands for each of its rows.
     for (top, left), (bottom, right) in merges:
         if skip <= top < len(values) and left == right < body.shape[1]:
             body[top - skip : bottom - skip + 1, left] = body[top - skip, left]
+    has_uncalculated = UNCALCULATED.encode() in prepared.data  # changed parts are not compressed
+    summed = formulas.with_sums(body, skip + 1) if has_uncalculated else body
     table = Table(
         default_names(body.shape[1]),
-        tuple(np.fromiter(map(_shown, cells), object, len(cells)) for cells in body.T),
+        tuple(np.fromiter(map(_shown, cells), object, len(cells)) for cells in summed.T),
         len(body),
         origin,
         numbers=np.arange(skip + 1, len(values) + 1),
@@ -67,25 +80,47 @@ def read_workbook(data: bytes, origin: str, format: Format, schema: Schema | Non
         notes=notes + skipped,
     )
     # An empty row is a row of the sheet, beside which the scores of the others must line up.
-    return tidy(table, names, schema, lambda _: True, FileState())
+    table = tidy(table, names, schema, lambda _: True, FileState())
+    if has_uncalculated:
+        formulas.mark_unreadable(table, body, names, skip + 1)
+    return replace(table, units=_units(prepared, name, names, body, skip + 1))
 
 
-def _check_calculated(
-    cells: Cells, names: Sequence[str], schema: Schema | None, first_row: int, origin: str
-) -> None:
-    """Refuse a formula with no stored value, unless a model is known not to need its column."""
-    columns = list(range(cells.shape[1]))
-    if schema is not None:
-        needed = [c.name for c in (*schema.columns, schema.target) if c.kind != "unused"]
-        columns = sorted(map(names.index, match_names(needed, names).values()))
-    found = np.argwhere(cells[:, columns] == workbook_xml.UNCALCULATED)
-    if len(found):
-        row, column = found[0].tolist()
-        cell = workbook_xml.cell_name(first_row + row, columns[column] + 1)
-        raise TableError(
-            f"{origin}: cell {cell} holds a formula whose value is not stored. Open the workbook "
-            f"in a spreadsheet program, and save it again."
+def _units(
+    book: Prepared, sheet: str, names: Sequence[str], body: Cells, first_row: int
+) -> dict[str, str]:
+    """For each column, the unit that the format of its first number shows."""
+    if not any(map(_unit_shown, set(book.formats.values()))):
+        return {}
+    pairs = zip(names, body.T, strict=False)
+    columns = {name: cells for name, cells in pairs if name and any(map(is_number, cells))}
+
+    def units_at(rows: dict[str, int]) -> dict[str, str]:
+        places = sorted(
+            (first_row + row, names.index(name) + 1, name) for name, row in rows.items()
         )
+        codes = workbook_xml.formats_of(book, sheet, [cell_name(*place[:2]) for place in places])
+        return {place[2]: _unit_shown(code) for place, code in zip(places, codes, strict=True)}
+
+    def first(cells: Cells) -> int:
+        return next(row for row, cell in enumerate(cells) if is_number(cell))
+
+    def largest(cells: Cells) -> int:
+        return int(np.argmax([abs(cell) if is_number(cell) else -1 for cell in cells]))
+
+    units = units_at({name: first(cells) for name, cells in columns.items()})
+    # A bare 45 among percents must not pass for 4500%. It would be the largest of them.
+    return units | units_at({name: largest(columns[name]) for name in units if units[name] == "%"})
+
+
+def _unit_shown(code: str) -> str:
+    """The unit of a number format, if a number that is shown in it reads back as the same."""
+    if re.search(r"[0#],+(?![0#?,])", code):  # it shows thousands or millions, as in $5K
+        return ""
+    text = _FORMAT_PIECE.sub(lambda part: "1" if part[4] else "".join(part.groups("")), code)
+    unit = unit_of(text)
+    is_percent = "%" in _FORMAT_PIECE.sub("", code)  # a % in quotes does not multiply by 100
+    return unit if number_readings(text, unit) and is_percent == (unit == "%") else ""
 
 
 def _choose_sheet(

@@ -1,15 +1,16 @@
 """What must be done to the XML in an .xlsx or .ods file before calamine reads it.
 
 calamine gives a formula that was never calculated as an empty cell, so such cells are given the
-text `UNCALCULATED`. It also holds every cell from the first value to the last, so far-away cells
-that hold only spaces are emptied, and a sheet that is still too large is refused.
+text `UNCALCULATED`, followed by the formula. It also holds every cell from the first value to the
+last, so far-away cells that hold only spaces are emptied, and a sheet that is still too large is
+refused. It gives no number formats, so those are looked up here.
 """
 
 import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, reduce
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -23,6 +24,7 @@ UNCALCULATED = "#UNCALCULATED!"
 
 _SPARSE = 50  # cells of a sheet's rectangle for each stored one; real tables have under 10
 _LETTERS = 26
+_PERCENT_FORMATS = frozendict({"9": "0%", "10": "0.00%"})  # built in, so files do not list them
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, ElementTree.ParseError),
     *(EOFError, KeyError, OSError, RuntimeError, ValueError),
@@ -36,6 +38,8 @@ class Prepared(NamedTuple):
     data: bytes  # the workbook for calamine
     oversized: dict[str, Extent]  # the sheets that are too large for it to load
     merges: list[list[Merge]] | None = None  # of each .ods sheet, which calamine cannot list
+    sheets: Mapping[str, bytes] = frozendict()  # the XML of each .xlsx sheet
+    formats: Mapping[bytes, str] = frozendict()  # the number format of each .xlsx style
 
 
 def prepared(data: bytes, origin: str) -> Prepared:
@@ -47,8 +51,7 @@ def prepared(data: bytes, origin: str) -> Prepared:
             if "content.xml" in archive.namelist():
                 changed, merges = _prepared_ods(archive, origin)
                 return Prepared(_with_parts(data, archive, changed), {}, merges)
-            changed, oversized = _prepared_xlsx(archive)
-            return Prepared(_with_parts(data, archive, changed), oversized)
+            return _prepared_xlsx(data, archive)
     except TableError:
         raise
     except _DAMAGE as error:
@@ -97,11 +100,12 @@ def _is_too_large(extent: Extent, stored: int) -> bool:
     return _is_sparse(extent, stored) and extent[0] * extent[1] > MAX_SPARSE_SHEET_CELLS
 
 
-def _prepared_xlsx(archive: zipfile.ZipFile) -> tuple[dict[str, bytes], dict[str, Extent]]:
+def _prepared_xlsx(data: bytes, archive: zipfile.ZipFile) -> Prepared:
+    if "xl/workbook.xml" not in archive.namelist():
+        return Prepared(data, {})
     changed: dict[str, bytes] = {}
     oversized: dict[str, Extent] = {}
-    if "xl/workbook.xml" not in archive.namelist():
-        return changed, oversized
+    sheets: dict[str, bytes] = {}
     book = archive.read("xl/workbook.xml")
     awaits_calculation = re.search(rb'fullCalcOnLoad="(1|true)"', book) is not None
     blank_strings = cache(lambda: _blank_strings(archive))
@@ -116,7 +120,33 @@ def _prepared_xlsx(archive: zipfile.ZipFile) -> tuple[dict[str, bytes], dict[str
                 oversized[name] = extent
         if sheet.xml != original:
             changed[part] = sheet.xml
-    return changed, oversized
+        sheets[name] = sheet.xml
+    data = _with_parts(data, archive, changed)
+    return Prepared(data, oversized, sheets=sheets, formats=_number_formats(archive))
+
+
+def _number_formats(archive: zipfile.ZipFile) -> dict[bytes, str]:
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    listed = styles.iterfind("{*}numFmts/*")
+    codes = _PERCENT_FORMATS | {x.get("numFmtId", ""): x.get("formatCode", "") for x in listed}
+    return {
+        b"%d" % index: codes.get(style.get("numFmtId", ""), "")
+        for index, style in enumerate(styles.iterfind("{*}cellXfs/*"))
+    }
+
+
+def formats_of(book: Prepared, sheet: str, cells: list[str]) -> Iterator[str]:
+    """The number format of each of these cells, which are named in the sheet's own order."""
+    xml = book.sheets.get(sheet, b"")
+    position = 0
+    for cell in cells:
+        found = xml.find(b' r="%b"' % cell.encode(), position)
+        position = max(position, found)
+        tag = xml[xml.rfind(b"<", 0, found) : xml.find(b">", found)] if found >= 0 else b""
+        style = re.search(rb' s="(\d+)"', tag)
+        yield book.formats.get(style[1] if style else b"0", "")
 
 
 def _sheet_parts(archive: zipfile.ZipFile, book: bytes) -> Iterator[tuple[str, str]]:
@@ -175,12 +205,12 @@ class _SheetXml:
         self.xml = self._cells(rb"%b(%b)\s*" % (formula, unsolved)).sub(self._marked, self.xml)
 
     def _marked(self, cell: re.Match[bytes]) -> bytes:
-        attributes, _, value = cell.groups()
+        attributes, content, value = cell.groups()
         if value and b't="str"' in attributes:  # calculated, and the result is empty text
             return cell[0]
         attributes = re.sub(rb' t="\w*"', b"", attributes)
         marked = self._tags(b'<@c%b t="inlineStr"><@is><@t>%b</@t></@is></@c>')
-        return marked % (attributes, UNCALCULATED.encode())
+        return marked % (attributes, UNCALCULATED.encode() + _text_in(content.removesuffix(value)))
 
     def rough_extent(self) -> Extent:
         """At least the extent, found without a look at each cell of a narrow sheet."""
@@ -246,8 +276,9 @@ def _ods_cell(attributes: bytes, text: str = "") -> bytes:
 
 
 def _marked_ods_cell(cell: re.Match[bytes]) -> bytes:
-    if b"table:formula=" in cell[1] and not re.search(rb"office:(\w+-)?value=", cell[1]):
-        return _ods_cell(cell[1], UNCALCULATED)
+    formula = re.search(rb'table:formula=(?:"(?:of:)?=([^"]*))?', cell[1])
+    if formula and not re.search(rb"office:(\w+-)?value=", cell[1]):
+        return _ods_cell(cell[1], UNCALCULATED + (formula[1] or b"").decode())
     return cell[0]
 
 
