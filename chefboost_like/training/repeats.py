@@ -314,6 +314,6 @@ def _pairs(hashes: Array) -> Pairs:
         is_pair &= ~np.repeat(common, sizes)[1:]
     index = np.flatnonzero(is_pair)
     index = index[:: len(index) // _MOST_PAIRS + 1]
-    return (ordered[index] & low_bits).astype(np.intp), (ordered[index + 1] & low_bits).astype(
-        np.intp
-    )
+    one = ordered[index] & low_bits
+    other = ordered[index + 1] & low_bits
+    return one.astype(np.intp), other.astype(np.intp)
