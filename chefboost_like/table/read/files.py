@@ -15,14 +15,14 @@ lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
 from chefboost_like.errors import TableError
-from chefboost_like.runtime.cells import match_names
+from chefboost_like.runtime.cells import match_names, same_unit
 from chefboost_like.table.options import Format
 from chefboost_like.table.read.body import FileState
 from chefboost_like.table.read.content import PARQUET, WORKBOOKS, arrow_reader, as_utf8
 from chefboost_like.table.read.delimited import read_delimited
 from chefboost_like.table.schema import Schema
 from chefboost_like.table.table import PART_SHIFT, Cells, Table, as_cells, check_width
-from chefboost_like.wording import listed
+from chefboost_like.wording import listed, quoted
 lazy from chefboost_like.table.read.workbook import read_workbook
 
 _DASK_INDEX = "__null_dask_index__"
@@ -135,7 +135,9 @@ def in_order(table: Table, names: Sequence[str], first: str) -> Table:
         odd = [name for name in names if name not in found]
         odd += [name for name in table.names if name not in found.values()]
         raise TableError(f"{table.title} and {first} differ in their columns: {listed(odd)}")
-    return replace(table, names=tuple(names), cells=tuple(table.cells_of(found[n]) for n in names))
+    cells = tuple(table.cells[table.names.index(found[name])] for name in names)
+    units = {name: table.units.get(found[name], "") for name in names}
+    return replace(table, names=tuple(names), cells=cells, units=units)
 
 
 def joined(tables: Sequence[Table], origin: str) -> Table:
@@ -154,10 +156,22 @@ def joined(tables: Sequence[Table], origin: str) -> Table:
         origin=origin,
         parts=tuple(table.row_prefix for table in tables),
         separators=tuple(table.separator for table in tables),
+        units={name: _shared_unit(tables, name, origin) for name in first.names},
         totals=tuple((index << PART_SHIFT) + n for index, t in enumerate(tables) for n in t.totals),
         numbers=np.concatenate(numbers),
         notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
     )
+
+
+def _shared_unit(tables: Sequence[Table], name: str, origin: str) -> str:
+    """The unit that the workbooks show. A bare 45 in one of them must not pass for 4500%."""
+    units = [table.units.get(name, "") for table in tables if not table.separator]
+    shown = sorted(set(units) - {""})
+    if not all(same_unit(unit, shown[0]) for unit in shown):
+        raise TableError(
+            f"{origin} has column {quoted(name)} in {listed(shown)}. Use one unit or currency."
+        )
+    return "" if shown == ["%"] and "" in units else min(shown, default="")
 
 
 def _end_to_end(parts: Sequence[Cells]) -> Cells:

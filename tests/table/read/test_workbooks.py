@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -235,6 +236,26 @@ def test_a_bare_number_among_percent_cells_is_not_taken_for_a_percent(tables):
     schema = tables.learn("x,y\n5%,1\n45%,2\n40%,3\n").schema
     with pytest.raises(TableError, match=r"row 3: .* would be 4500%"):
         tables.score(edited(data, r'(r="A3") s="\d+"', r"\1"), schema)
+
+
+def folder_of(*workbooks):
+    Path("months").mkdir()
+    for number, data in enumerate(workbooks):
+        Path(f"months/{number}.xlsx").write_bytes(data)
+    return as_table("months")
+
+
+def test_the_workbooks_of_a_folder_must_show_one_currency():
+    with pytest.raises(TableError, match=r"months has column 'x' in .*\$.*¥"):
+        folder_of(sheet_of(AMOUNTS), sheet_of(AMOUNTS, '"$"0'), sheet_of(AMOUNTS, '"¥"0'))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "unit"), [("General", '"$"0', "$"), ("0%", "0%", "%"), ("0%", "0", "")]
+)
+def test_a_folder_has_the_unit_of_its_workbooks(first, second, unit):
+    other_case = [["X", "y"], *AMOUNTS[1:]]
+    assert folder_of(sheet_of(AMOUNTS, first), sheet_of(other_case, second)).units["x"] == unit
 
 
 def test_a_formula_in_an_ignored_column_is_no_fault(tables):
