@@ -10,6 +10,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -33,6 +34,13 @@ _ENCODINGS = (
     *("cp1252", "cp1254", "cp1251", "koi8-r", "cp1253", "cp1255", "cp1256"),
     *("cp932", "euc-jp", "gb18030", "cp950", "euc-kr"),
 )
+# Text is sampled in pieces of 64 kB. Each ends at a byte that is no part of a longer character.
+_PIECE = re.compile(rb".{1,65536}[0-9@-\xff]*", re.DOTALL)
+_SAMPLED_PIECES = 4  # chardet scores only 16 kB of words
+_LETTERS = re.compile(rb"(?:[\x80-\xff][0-9]?|[@-~])+")  # in GB18030, a digit can end a letter
+# A little English settles close calls for the Western code page. With none, a lone £ is taken for
+# Cyrillic. With a dozen words, as a file's own may be, 男 is taken for Western.
+_WESTERN_PRIOR = b"table of values"
 _CHUNK_BYTES = 1 << 20  # read between two checks of the limits
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _WORD_BREAK = re.compile(r'[\x00-\x20",;|]')
@@ -158,13 +166,24 @@ def line_at(data: bytes, offset: int) -> int:
 def encoding_of(data: bytes, given: str | None) -> str:
     found = given
     if not found:
-        guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
+        guess = chardet.detect(_sample(data), include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
         found = guess["encoding"]
     try:
         "".encode(found or "utf-8")
     except LookupError:
         raise OptionError(f"--encoding: {quoted(found)} is not a text encoding") from None
     return found or "utf-8"  # text with terminal escape codes in it is given none
+
+
+def _sample(data: bytes) -> bytes:
+    """The distinct words that are not ASCII, since the rest of a table would drown them."""
+    if b"\0" in data:  # UTF-16, UTF-32 and binary files cannot be cut into words
+        return data
+    pieces = (found[0] for found in _PIECE.finditer(data))
+    telling = islice((piece for piece in pieces if not piece.isascii()), _SAMPLED_PIECES)
+    words = dict.fromkeys(_LETTERS.findall(b"\n".join(telling)))
+    foreign = [word for word in words if not word.isascii()]
+    return b"\n".join([_WESTERN_PRIOR, *foreign, b""])
 
 
 def as_utf8(data: bytes, origin: str, given: str | None) -> tuple[bytes, tuple[str, ...]]:
