@@ -44,12 +44,12 @@ def tidy(
     table = _named(unnamed, names)
     headers = _repeated_headers(table, schema)
     filled = ~blank & ~headers
-    totals = find_totals(
+    inner, last = find_totals(
         table, filled, state.earlier, is_last=state.is_last, for_training=schema is None
     )
     footer = np.zeros(table.rows, bool)
-    if not any(_has_level(table, row, schema) for row in totals.footer):
-        footer[totals.footer] = True
+    if not any(_has_level(table, row, schema) for row in last):
+        footer[last] = True
     remarks = np.zeros(table.rows, bool)
     if state.is_last:
         remarks = _last_remarks(table, filled & ~footer, schema)
@@ -64,9 +64,9 @@ def tidy(
     ]
     notes = [table.skipping(rows, noun, more) for rows, noun, more in skips if rows.any()]
     assert table.numbers is not None
-    inner = tuple(table.numbers[totals.inner].tolist())
+    totals = tuple(table.numbers[inner].tolist())
     table = table.where(~(blank | headers | footer | remarks))
-    table = replace(table, totals=inner, notes=(*table.notes, *notes))
+    table = replace(table, totals=totals, notes=(*table.notes, *notes))
     # Leaving out a row between others would put the later scores beside the wrong rows.
     return table.without_totals() if schema is None else table
 

@@ -1,4 +1,4 @@
-"""A column's numbers, and whether one more number is their sum or another summary of them."""
+"""A column's numbers, and whether one more number is their sum or their mean."""
 
 import math
 import re
@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.runtime.cells import DECIMALS, canonical, number_readings
@@ -80,7 +79,7 @@ class Terms:
     numbers: Floats
     count: int
 
-    def is_sum(self, value: float, *, rounded_terms: bool = True) -> bool:
+    def is_sum(self, value: float, *, rounded_terms: bool) -> bool:
         """Whether it is the sum, allowing for a display that rounds it, and perhaps its terms."""
         total = self.numbers.sum()
         if not self.count or not is_near(value, total):
@@ -94,14 +93,8 @@ class Terms:
             return False
         return value == self.count or _shows(value, self.numbers.sum() / self.count)
 
-    def is_other_summary(self, value: float) -> bool:
-        if not self.count:
-            return False
-        figures = pd.Series(self.numbers).agg(["min", "median", "max", "std"])
-        return any(_shows(value, figure) for figure in figures)
-
-    def is_far_above(self, value: float) -> bool:
-        return self.count > 0 and abs(value) > 2 * np.abs(self.numbers).max()
+    def is_above(self, value: float, times: float = 1) -> bool:
+        return self.count > 0 and abs(value) > times * np.abs(self.numbers).max()
 
     def chance_of_sum(self, value: float) -> float:
         """Roughly how often an ordinary row would come as near to the sum as this value does."""
@@ -109,13 +102,12 @@ class Terms:
         if terms < 2 or self._doubles():
             return 1
         everything = np.append(self.numbers, value)
-        window = max(_step(everything), 2 * abs(value - self.numbers.sum()))
-        window = max(window, _FLOAT_ERROR * abs(value))
+        miss = abs(value - self.numbers.sum())
+        window = max(_step(everything), 2 * miss, _FLOAT_ERROR * abs(value))
         chance = window / (np.ptp(everything) + window)
-        largest = np.abs(self.numbers).max()
-        if abs(value) > largest:
+        if self.is_above(value):
             # One row in terms + 1 is the largest, and few of those are so many times the next.
-            chance *= (largest / value) ** 2 / (terms + 1)
+            chance *= (np.abs(self.numbers).max() / value) ** 2 / (terms + 1)
         return float(chance)
 
     def _doubles(self) -> bool:

@@ -30,6 +30,12 @@ LAYOUTS = {
     "means after": BODY + "Suma,,210,2100\nMedia,,10.5,105\nMáximo,,20,200\n",
     "means before": BODY + "Media,,10.5,105\nSuma,,210,2100\n",
     "currency": BODY + 'Suma,,210,"$2,100.00"\n',
+    "prior year": BODY + "Total,,210,2100\nPrior year,,190,1830\n",
+    "change": BODY + "Suma,,210,2100\nChange,,5%,3%\nTarget,,12,150\n",
+    "labelled grand total": "".join(
+        "".join(ROWS[at : at + 2]) + f",,{2 * at + 3},{20 * at + 30}\n" for at in range(0, 20, 2)
+    )
+    + "Total,,210,2100\n",
     "stale": BODY + "Total,,250,2500\n",
     "subtotals": f"{NORTH}N,Summa,55,550\n{SOUTH}S,Summa,155,1550\n",
     "grand total": f"{NORTH}N,,55,550\n{SOUTH}S,,155,1550\nAlle,,210,2100\nSource: us\n",
@@ -81,6 +87,9 @@ def test_totals_with_a_unit_or_beside_ratios(tables):
         "x,z,y / a,1,13 / b,2,24 / c,3,37",
         "x,y / a,17 / b,250 / a,31 / b,402 / a,700",
         "x,y / Total,5 / Shell,3 / Esso,4 / Total,12",
+        "x,z,y / N,a,10 / S,b,20 / N,c,31 / W,z,61",
+        "x,z,y / N,a,10 / N,a,20 / N,a,31 / N,a,7 / W,,68",
+        "x,z,y / A,x,100 / B,x,-100 / A,y,50 / B,y,-50 / A,z,75 / B,z,-75 / A,w,20 / C,,20",
         "x,y / Shell,5 / Esso,4 / Total,3",
         "x,y / " + " / ".join(f"day {n},{2**n}" for n in range(16)),
         "x,y / " + " / ".join(f"{n},{total}" for n, total in enumerate(accumulate(range(30)))),
@@ -88,6 +97,31 @@ def test_totals_with_a_unit_or_beside_ratios(tables):
 )
 def test_a_sum_by_chance_is_data(tables, text):
     assert len(as_table(tables.save(text.replace(" / ", "\n")))) == text.count(" / ")
+
+
+@pytest.mark.parametrize(
+    ("after", "kept"),
+    [
+        ("Prior year,1830 / Change,5% / Mean,105", []),
+        ("Norway,35 / Iceland,12", [35, 12]),
+    ],
+)
+def test_only_rows_like_the_data_are_kept_after_a_total(after, kept):
+    rows = " / ".join(f"land {n},{10 * n}" for n in range(1, 21))
+    table = as_table(csv_file(f"land,sales / {rows} / Total,2100 / {after}"))
+    assert sales(table) == [*range(10, 210, 10), *kept]
+
+
+def test_a_row_that_happens_to_add_up_the_last_few_is_data():
+    rows = [f"trade {n},{n % 3},{n % 4},{n % 3 + n % 4}" for n in range(60)]
+    rows[47] = "printer,12,18,30"
+    assert len(as_table(csv_file(" / ".join(["trade,sober,drinks,all", *rows])))) == 60
+
+
+def test_a_last_group_without_a_subtotal_is_data():
+    rows = "".join(f"S,{item},3,30\n" for item in "xyz")
+    table = as_table(csv_file(f"{HEADER}{NORTH}Total,,55,550\n{rows}"))
+    assert sales(table) == [*range(10, 110, 10), 30, 30, 30]
 
 
 def test_random_tables_keep_their_rows(tables):
