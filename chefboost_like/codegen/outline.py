@@ -29,6 +29,15 @@ class Predicate(NamedTuple):
         return iso_date(self.threshold)
 
 
+class Rise(NamedTuple):
+    """What a "return" adds to its value: `rise * (cell - knot) / unit`, in just that order."""
+
+    column: Column
+    knot: float
+    rise: float
+    unit: float
+
+
 class Step(NamedTuple):
     """An "if" opens a block whose every path returns, so what follows it is its "else"."""
 
@@ -39,6 +48,7 @@ class Step(NamedTuple):
     value: Label  # an amount, unless the tree returns labels
     rows: int
     otherwise: str  # in words, which rows come here because the tests above failed
+    slope: Rise | None = None
 
     @property
     def remark(self) -> str:
@@ -59,7 +69,9 @@ def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ())
         otherwise = _otherwise(before, missing_gone) if before else ""
         if kind == LEAF:
             answer = labels[int(value)] if labels else value
-            steps.append(Step("return", nesting, node, None, answer, rows, otherwise))
+            slope = tree.slopes.get(node)
+            rise = slope and Rise(columns[slope.column], slope.knot, slope.rise, slope.unit)
+            steps.append(Step("return", nesting, node, None, answer, rows, otherwise, rise))
             continue
         column = columns[index]
         codes = members[start:stop]

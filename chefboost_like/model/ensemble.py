@@ -35,6 +35,7 @@ class History:
     quantile: float = 0.5  # for the quantile loss
     monotone: Mapping[str, str] = frozendict()
     algorithm: str = ""  # for the methods "tree", "forest" and "adaboost"
+    constant: float | None = None  # the error of the best constant, on the held-out rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Ensemble:
 
     @property
     def n_rules(self) -> int:
-        """The count of leaves in all trees."""
+        """The count of the trees' leaves and the tables' lines."""
         return sum(len(tree.leaves) for tree in self.trees)
 
     @property
@@ -81,7 +82,12 @@ class Ensemble:
         """The summed trees for typed columns: (outputs, rows). All scoring starts here."""
         worth = _WORTH_MASKS if "numba" in sys.modules else _WORTH_NUMBA
         is_shallow = len(self.walker.nodes) <= _NODES_FOR_MASKS * len(self.trees)
-        if rows * len(self.trees) >= worth and is_shallow and not self.weights:
+        if (
+            rows * len(self.trees) >= worth
+            and is_shallow
+            and not self.weights
+            and not any(t.slopes for t in self.trees)
+        ):
             return self._masks.scores(features, rows, threads)
         return self.walker.scores(features, rows, self.outputs, self._votes)
 

@@ -3,11 +3,14 @@
 A tree is binary. A row that passes a node's test goes to `yes`; every other row goes to `no`.
 No comparison is true of a missing value and no set holds an unseen level, so both go to `no`.
 A split with one branch per level is a chain of one-level tests along `no`.
+
+A table is such a chain on one column, or a chain of chains on two. A leaf may have a slope, so
+that a number's table is a few straight pieces.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +39,23 @@ NODE = np.dtype(
 )
 
 
+class Slope(NamedTuple):
+    """Its leaf returns `value + rise * (cell - knot) / unit`, worked out in just that order.
+
+    The tests on the way to the leaf hold the cell between two finite bounds.
+    """
+
+    column: int
+    knot: float
+    rise: float
+    unit: float  # 1 for a number, and the seconds of a day for a date
+    mean: float  # of the cells of the leaf's training rows
+
+    def at(self, cell: Any) -> Any:
+        """What is added to the leaf's value. This takes single values or arrays."""
+        return self.rise * (cell - self.knot) / self.unit
+
+
 def passes(test: Any, threshold: Any, cell: Any) -> Any:
     """Whether a number or date passes a test. This takes single values or arrays."""
     at_most = (test == AT_MOST) & (cell <= threshold)
@@ -49,6 +69,8 @@ class Tree:
     members: Ints
     output: int = 0  # which of the model's scores the tree adds to
     shares: Floats | None = None  # (nodes, classes), if a leaf divides its vote among the classes
+    slopes: Mapping[int, Slope] = frozendict()  # by leaf
+    is_table: bool = False  # whether it was fitted, and is shown, as a table
 
     @property
     def leaves(self) -> Ints:
@@ -83,22 +105,24 @@ class Tree:
         only: dict[int, float | None] = {}  # the one value below each node, if it has just one
         for node, (test, _, yes, no, _, value, _) in reversed(list(enumerate(nodes))):
             if test == LEAF:
-                only[node] = value
+                only[node] = None if node in self.slopes else value
             else:
                 only[node] = only[yes] if only[yes] == only[no] else None
         builder = TreeBuilder()
         stack = [0]
         while stack:
             node = stack.pop()
-            test, column, yes, no, threshold, _, rows = nodes[node]
+            test, column, yes, no, threshold, own_value, rows = nodes[node]
             value = only[node]
-            if value is None:
+            if node in self.slopes:
+                builder.leaf(own_value, rows, self.slopes[node])
+            elif value is None:
                 members = self.members_of(node).tolist()
                 builder.split(test, column, threshold=threshold, members=members, rows=rows)
                 stack += [no, yes]
             else:
                 builder.leaf(value, rows)
-        return builder.build(self.output)
+        return builder.build(self.output, is_table=self.is_table)
 
     def walk(self) -> Iterator[tuple[int, int]]:
         """Each node in reading order, with the number of `yes` branches that enclose it."""
@@ -118,6 +142,7 @@ class TreeBuilder:
     def __init__(self) -> None:
         self._nodes: list[list[float]] = []
         self._members: list[int] = []
+        self._slopes: dict[int, Slope] = {}
         self._waiting: list[int] = []  # splits whose `no` side has not begun
 
     def split(
@@ -138,14 +163,17 @@ class TreeBuilder:
         self._waiting.append(node)
         return node
 
-    def leaf(self, value: float, rows: int = 0) -> int:
+    def leaf(self, value: float, rows: int = 0, slope: Slope | None = None) -> int:
+        if slope:
+            self._slopes[len(self._nodes)] = slope
         return self._add([LEAF, 0, 0, 0, 0, 0, 0.0, value, rows, 0.0])
 
-    def build(self, output: int = 0) -> Tree:
+    def build(self, output: int = 0, *, is_table: bool = False) -> Tree:
         if self._waiting or not self._nodes or self._nodes[-1][0] != LEAF:
             raise ValueError("a tree lacks a leaf")
         nodes = np.array([tuple(node) for node in self._nodes], NODE)
-        return Tree(nodes, np.array(self._members, np.int32), output)
+        members = np.array(self._members, np.int32)
+        return Tree(nodes, members, output, slopes=frozendict(self._slopes), is_table=is_table)
 
     def _add(self, fields: list[float]) -> int:
         node = len(self._nodes)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.model.tree import LEAF, NODE, ONE_OF, Tree, passes
+from chefboost_like.model.tree import LEAF, NODE, ONE_OF, Slope, Tree, passes
 
 _BATCH_LEAVES = 1 << 17  # rows times trees in a batch, so that a step's arrays stay in cache
 _BATCH_VALUES = 1 << 21  # those times the classes that a leaf votes on, to bound the memory
@@ -28,6 +28,7 @@ class Walker:
         for name in ("start", "stop"):
             self.nodes[name] += np.repeat(member_starts, sizes)
         self.columns = np.unique(self.nodes["column"][self.nodes["test"] != LEAF])
+        self._trees = trees
 
     def leaves(self, features: Sequence[Array], rows: Ints) -> Ints:
         """The position in `nodes` of the leaf that each tree gives each row: (trees, rows)."""
@@ -57,11 +58,40 @@ class Walker:
             stop = min(start + size, rows)
             leaves = self.leaves(features, np.arange(start, stop))
             for output in np.unique(self.outputs):
-                terms = values[leaves[self.outputs == output]]
+                own = leaves[self.outputs == output]
+                terms = values[own]
+                if votes is None:
+                    self._add_slopes(terms[..., 0], own, features, start)
                 # `sum` adds in order too, unless each tree gives just one number.
                 total = terms.sum(axis=0) if terms[0].size > 1 else terms.cumsum(axis=0)[-1]
                 scores[output : output + width, start:stop] = total.T
         return scores
+
+    def values(self, features: Sequence[Array], rows: int) -> Floats:
+        """What each tree returns for each row: (trees, rows)."""
+        leaves = self.leaves(features, np.arange(rows))
+        values = self.nodes["value"][leaves]
+        self._add_slopes(values, leaves, features, 0)
+        return values
+
+    def _add_slopes(
+        self, values: Floats, leaves: Ints, features: Sequence[Array], first_row: int
+    ) -> None:
+        """`values` and `leaves` are (trees, rows), for consecutive rows."""
+        columns, slopes = self._slopes
+        for column in np.unique(columns[columns >= 0]):
+            trees, rows = np.nonzero(columns[leaves] == column)
+            slope = Slope(*slopes[leaves[trees, rows]].T)
+            values[trees, rows] += slope.at(features[column][first_row + rows])
+
+    @cached_property
+    def _slopes(self) -> tuple[Ints, Floats]:
+        """For each node, the column of its slope or else -1, and the fields of that `Slope`."""
+        slopes = np.full((len(self.nodes), len(Slope._fields)), -1.0)
+        for root, tree in zip(self.roots, self._trees, strict=True):
+            for leaf, slope in tree.slopes.items():
+                slopes[root + leaf] = slope
+        return slopes[:, 0].astype(np.intp), slopes
 
     def _children(self, current: Ints, cells: Floats) -> Array:
         """The node to which each cell goes from its current one."""

@@ -11,7 +11,16 @@ from typing import Any, get_args
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import Link
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree, TreeBuilder
+from chefboost_like.model.tree import (
+    ABOVE,
+    AT_MOST,
+    IS_MISSING,
+    LEAF,
+    ONE_OF,
+    Slope,
+    Tree,
+    TreeBuilder,
+)
 from chefboost_like.rules import format_1
 from chefboost_like.rules.edits.source import FixedCode, Refusal
 from chefboost_like.rules.render import PACKAGE_FILES, READER, rule_names
@@ -60,6 +69,11 @@ def dump(manifest: Manifest) -> bytes:
     }
     if model.weights:
         data["weights"] = list(model.weights)
+    tables = [number for number, tree in enumerate(model.trees) if tree.is_table]
+    if tables:
+        data["tables"] = tables
+    if any(tree.slopes for tree in model.trees):
+        data["slopes"] = [slopes_to_json(tree) for tree in model.trees]
     first = model.trees[0]
     if first.shares is not None:
         data["shares"] = first.shares[first.leaves].tolist()
@@ -127,6 +141,12 @@ def tree_to_json(tree: Tree) -> list[list[Any]]:
     return entries
 
 
+def slopes_to_json(tree: Tree) -> list[list[Any]]:
+    """For each leaf with a slope: its place in reading order, and the fields of its `Slope`."""
+    nodes = (node for node, _ in tree.walk())
+    return [[place, *tree.slopes[node]] for place, node in enumerate(nodes) if node in tree.slopes]
+
+
 def _code_from_json(data: Mapping[str, str]) -> FixedCode:
     return FixedCode(tuple(str(data["imports"]).split()), tuple(str(data["statements"]).split()))
 
@@ -139,7 +159,13 @@ def _model_from_json(data: Mapping[str, Any]) -> Ensemble:
     fits = link in get_args(Link.__value__) and fitting.get(link, not classes)
     _require(fits, "its link does not fit its target")
     outputs = classes if link == "softmax" else 1
-    trees = [_tree_from_json(tree, schema, n % outputs) for n, tree in enumerate(data["trees"])]
+    tables = set(data.get("tables", ()))
+    trees = []
+    for number, entries in enumerate(data["trees"]):
+        builder = _builder_from_json(
+            entries, data["slopes"][number] if "slopes" in data else [], schema
+        )
+        trees.append(builder.build(number % outputs, is_table=number in tables))
     _require(trees and len(trees) % outputs == 0, "trees are missing")
     past = data["history"]
     curves = {name: tuple(map(float, past[name])) for name in ("training", "held_out")}
@@ -164,12 +190,19 @@ def _check_votes(model: Ensemble) -> None:
         _require((votes.argmax(axis=1) == labels).all(), "a leaf has no label")
 
 
-def _tree_from_json(entries: list[list[Any]], schema: Schema, output: int) -> Tree:
+def _builder_from_json(
+    entries: list[list[Any]], sloped: list[list[Any]], schema: Schema
+) -> TreeBuilder:
+    slopes = {place: Slope(*fields) for place, *fields in sloped}
+    for slope in slopes.values():
+        is_quantity = slope.column >= 0 and schema.columns[slope.column].kind in ("number", "date")
+        _require(is_quantity, "a slope does not fit its column")
+        _require(all(map(math.isfinite, slope)) and slope.unit > 0, "a slope is impossible")
     builder = TreeBuilder()
-    for rows, number, *split in entries:
+    for place, (rows, number, *split) in enumerate(entries):
         _require(math.isfinite(number) and rows >= 0, "a node holds an impossible number")
         if not split:
-            builder.leaf(number, rows)
+            builder.leaf(number, rows, slopes.get(place))
             continue
         index, sign, operand = split
         column = schema.columns[index]
@@ -182,4 +215,4 @@ def _tree_from_json(entries: list[list[Any]], schema: Schema, output: int) -> Tr
         else:
             _require(math.isfinite(operand), "a threshold is not finite")
             builder.split(test, index, threshold=operand, rows=rows, gain=number)
-    return builder.build(output)
+    return builder
