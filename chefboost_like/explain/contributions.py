@@ -8,7 +8,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.rules.manifest import tree_to_json
+from chefboost_like.rules.manifest import slopes_to_json, tree_to_json
 from chefboost_like.runtime import shapley
 from chefboost_like.threads import parallel_map, usable_threads
 lazy from chefboost_like.explain.kernel import add_contributions, as_arrays
@@ -22,7 +22,9 @@ _BATCH = 256  # rows whose cells and totals stay in cache while every tree passe
 
 class TreeShap:
     def __init__(self, model: Ensemble) -> None:
-        self._trees = shapley.FlatTrees([tree_to_json(tree) for tree in model.trees], model.outputs)
+        trees = [tree_to_json(tree) for tree in model.trees]
+        slopes = [slopes_to_json(tree) for tree in model.trees]
+        self._trees = shapley.FlatTrees(trees, model.outputs, slopes)
         self._tested = model.walker.columns
         self._work = 0
         self.base = np.array(self._trees.base)  # each output's score when no column is known

@@ -12,7 +12,7 @@ from chefboost_like.compiled.jit import kernel
 from chefboost_like.runtime import shapley
 
 # Unlike `subroutine`, this leaves each function as it is for callers in plain Python.
-for _callee in (shapley.passes, shapley.descend, shapley.ascend):
+for _callee in (shapley.passes, shapley.descend, shapley.ascend, shapley.weigh_slope):
     register_jitable(error_model="numpy", forceinline=True, **NO_REFERENCE_COUNTS)(_callee)
 
 add_contributions = kernel(shapley.add_contributions)

@@ -12,6 +12,9 @@ If each column is known with chance t, a leaf's weight is a product with one fac
 where `kept` is the product of the shares at those tests. A Shapley value is the integral, over t
 from 0 to 1, of the gain from knowing the column. That is a polynomial in t, so Gauss-Legendre
 quadrature gives it exactly, and one pass down and up a tree serves all of its columns.
+
+A leaf with a slope returns its value at the mean cell of its training rows while the slope's column
+is unknown. The rest of its value counts only when that column is known, so its factor is just t.
 """
 
 import ast
@@ -22,8 +25,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+Entries = Sequence[Sequence[Any]]  # one tree's nodes, or its slopes, as model.json has them
+
 _LEAF, _AT_MOST, _ABOVE, _IS_MISSING, _ONE_OF = range(5)
 _TESTS = {"<=": _AT_MOST, ">": _ABOVE, "gap": _IS_MISSING, "in": _ONE_OF}
+_NO_SLOPE = (0, 0.0, 0.0, 1.0, 0.0)
 _NEWTON_STEPS = 8  # each doubles the digits of a quadrature point, so this is ample
 _TOKEN = re.compile(
     r"""\#.*                                     # a comment is passed over
@@ -39,13 +45,14 @@ class FlatNode(NamedTuple):
     """Positions count from the tree's root. A test's `yes` side is the next node."""
 
     test: int
-    column: int
+    column: int  # that a test reads, or that a leaf's slope does
     no: int
     earlier: int  # where the path's last test of this column led, or else the root
     start: int  # a set's level codes are members[start:stop], ascending
     stop: int
-    threshold: float
-    value: float  # a leaf's value less the tree's mean, which keeps the digits of small effects
+    threshold: float  # for a leaf with a slope, the mean cell of its training rows
+    value: float  # a leaf's mean less the tree's, which keeps the digits of small effects
+    rise: float  # of a leaf's value, for each 1 of its cell
     share: float  # of the parent's rows
     kept: float  # the product of the shares at the path's tests of the parent's column
 
@@ -61,9 +68,9 @@ class Span(NamedTuple):
 
 
 class FlatTrees:
-    """Trees in model.json's form, laid out in flat lists."""
+    """Trees and any slopes in model.json's form, laid out in flat lists."""
 
-    def __init__(self, trees: Sequence[Sequence[Sequence[Any]]], outputs: int) -> None:
+    def __init__(self, trees: Sequence[Entries], outputs: int, slopes: Sequence[Entries]) -> None:
         self.base = [0.0] * outputs
         self.spans: list[Span] = []
         self.nodes: list[FlatNode] = []
@@ -71,15 +78,16 @@ class FlatTrees:
         self.points: list[float] = []
         self.weights: list[float] = []
         for number, entries in enumerate(trees):
-            self._add(entries, number % outputs)
+            self._add(entries, number % outputs, slopes[number] if slopes else ())
         self.scratch_size = max((span.stop - span.start) * span.points for span in self.spans)
 
     def parts(self) -> tuple[list[Any], ...]:
         """The first arguments of `add_contributions`."""
         return self.spans, self.nodes, self.members, self.points, self.weights
 
-    def _add(self, entries: Sequence[Sequence[Any]], output: int) -> None:
+    def _add(self, entries: Entries, output: int, sloped: Entries) -> None:
         no_sides = _no_sides(entries)
+        slopes = {index: slope for index, *slope in sloped}
         nodes: list[tuple[Any, ...]] = []  # the fields of each FlatNode
         mean = 0.0
         degree = 0  # of the tree's polynomials
@@ -88,7 +96,10 @@ class FlatTrees:
         for index, (_, value, *split) in enumerate(entries):
             share, kept, reach, last = paths.pop(index)
             if not split:
-                nodes.append((_LEAF, 0, 0, 0, 0, 0, 0.0, value, share, kept))
+                column, knot, rise, unit, mean_cell = slopes.get(index, _NO_SLOPE)
+                value += rise * (mean_cell - knot) / unit
+                leaf = (_LEAF, column, 0, last.get(column, 0), 0, 0)
+                nodes.append((*leaf, mean_cell, value, rise / unit, share, kept))
                 mean += reach * value
                 degree = max(degree, len(last) - 1)
                 continue
@@ -98,7 +109,7 @@ class FlatTrees:
             start = len(self.members)
             self.members += operand if sign == "in" else ()
             test = (_TESTS[sign], column, no, earlier, start, len(self.members))
-            nodes.append((*test, 0.0 if sign == "in" else operand, 0.0, share, kept))
+            nodes.append((*test, 0.0 if sign == "in" else operand, 0.0, 0.0, share, kept))
             before = nodes[earlier][-1]  # its `kept`
             passing = yes_share(entries[index + 1][0], entries[no][0])
             for side, part in ((index + 1, passing), (no, 1 - passing)):
@@ -117,7 +128,7 @@ def yes_share(yes: int, no: int) -> float:
     return yes / (yes + no) if yes + no else 0.5
 
 
-def _no_sides(entries: Sequence[Sequence[Any]]) -> dict[int, int]:
+def _no_sides(entries: Entries) -> dict[int, int]:
     sides = {}
     waiting = []
     for index, entry in enumerate(entries):
@@ -146,7 +157,7 @@ def _quadrature(count: int) -> tuple[list[float], list[float]]:
     return points, weights
 
 
-# The next four functions take lists, or arrays when compiled.
+# The next five functions take lists, or arrays when compiled.
 
 
 def add_contributions(
@@ -167,7 +178,7 @@ def add_contributions(
         ws = weights[span.first_point : span.first_point + span.points]
         for row in range(len(cells)):
             descend(tree, members, ts, cells[row], follows, mass)
-            ascend(tree, ts, ws, follows, mass, totals[row][span.output])
+            ascend(tree, ts, ws, cells[row], follows, mass, totals[row][span.output])
 
 
 def passes(node: Any, members: Any, cell: float) -> bool:
@@ -187,7 +198,7 @@ def passes(node: Any, members: Any, cell: float) -> bool:
 
 
 def descend(tree: Any, members: Any, ts: Any, cells: Any, follows: Any, mass: Any) -> None:
-    """Give each node its weight at each point, and each leaf its weight times its value."""
+    """Give each node its weight at each point."""
     n = len(ts)
     follows[0] = True
     for k in range(n):
@@ -195,8 +206,6 @@ def descend(tree: Any, members: Any, ts: Any, cells: Any, follows: Any, mass: An
     for index in range(len(tree)):
         node = tree[index]
         if node.test == _LEAF:
-            for k in range(index * n, index * n + n):
-                mass[k] *= node.value
             continue
         known = follows[node.earlier]
         yes = known and passes(node, members, cells[node.column])
@@ -216,12 +225,17 @@ def descend(tree: Any, members: Any, ts: Any, cells: Any, follows: Any, mass: An
             mass[other * n + k] = whole * (1 - share)
 
 
-def ascend(tree: Any, ts: Any, ws: Any, follows: Any, mass: Any, totals: Any) -> None:
-    """Sum the leaves upward. Each test corrects what the last test of its column credited."""
+def ascend(tree: Any, ts: Any, ws: Any, cells: Any, follows: Any, mass: Any, totals: Any) -> None:
+    """Sum weight times value upward. Each test corrects what its column's last test credited."""
     n = len(ts)
     for index in range(len(tree) - 1, -1, -1):
         node = tree[index]
         if node.test == _LEAF:
+            if node.rise and follows[node.earlier]:
+                totals[node.column] += weigh_slope(tree, index, ts, ws, cells, mass)
+            else:
+                for k in range(index * n, index * n + n):
+                    mass[k] *= node.value
             continue
         taken = index + 1 if follows[index + 1] else node.no
         other = node.no if follows[index + 1] else index + 1
@@ -239,6 +253,24 @@ def ascend(tree: Any, ts: Any, ws: Any, follows: Any, mass: Any, totals: Any) ->
                     - mass[index * n + k] * (1 - before) / (before * (1 - t) + t)
                 )
             totals[node.column] += gain
+
+
+def weigh_slope(tree: Any, index: int, ts: Any, ws: Any, cells: Any, mass: Any) -> float:
+    """Multiply a leaf's weight by its value, for a cell that lies within the slope's bounds.
+
+    Returns the part of the column's gain that its tests will not credit.
+    """
+    n = len(ts)
+    leaf = tree[index]
+    rest = leaf.rise * (cells[leaf.column] - leaf.threshold)
+    kept = tree[leaf.earlier].kept
+    gain = 0.0
+    for k in range(n):
+        t = ts[k]
+        factor = kept * (1 - t) + t
+        gain += ws[k] * mass[index * n + k] * rest * kept / (factor * factor)
+        mass[index * n + k] *= leaf.value + rest * t / factor
+    return gain
 
 
 def vote(value: Any, shares: Any, output: Any, classes: int) -> Any:
@@ -261,7 +293,7 @@ class Reasons:
             for column in self._columns
         ]
         trees = list(self._additive(saved)) if "weights" in saved else saved["trees"]
-        self._trees = FlatTrees(trees, outputs)
+        self._trees = FlatTrees(trees, outputs, saved.get("slopes", ()))
 
     def __call__(self, row: Mapping[str, Any], output: int = 0) -> list[tuple[str, float]]:
         """Each used column and its contribution to one score, strongest first."""

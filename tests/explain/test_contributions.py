@@ -1,7 +1,9 @@
 """SHAP values against their definition, in plain Python, compiled, and in the rule package."""
 
+import json
 import math
 import pickle
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -11,13 +13,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import GOLF, boost, csv_file, mixed_table, package, python
+from table_models import people, table_model
 
 import chefboost_like
 from chefboost_like import BoostClassifier, BoostRegressor, Model
 from chefboost_like.explain import contributions
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.model.ensemble import Ensemble, History
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, TreeBuilder
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Slope, TreeBuilder
+from chefboost_like.rules import manifest
+from chefboost_like.runtime.shapley import Reasons
 from chefboost_like.table.schema import Column, Schema
 
 COLUMNS = (
@@ -36,10 +41,14 @@ def random_tree(random):
     """Columns repeat along paths, tests contradict each other, and some nodes have no rows."""
     builder = TreeBuilder()
 
-    def grow(rows, depth):
+    def grow(rows, depth, compared=()):
         if depth == 7 or random.random() < 0.2:
-            builder.leaf(random.normal(), rows)
+            slope = None
+            if compared and random.random() < 0.6:
+                slope = Slope(int(random.choice(compared)), 1.0, random.normal(), 2.0, 1.25)
+            builder.leaf(random.normal(), rows, slope)
             return
+        test = ONE_OF
         if (column := int(random.integers(5))) < 2:
             members = random.choice(4, random.integers(1, 4), replace=False).tolist()
             builder.split(ONE_OF, column, members=members, rows=rows)
@@ -47,8 +56,8 @@ def random_tree(random):
             test = random.choice([AT_MOST, ABOVE, IS_MISSING])
             builder.split(test, column, threshold=float(random.integers(3)), rows=rows)
         yes = int(random.integers(rows + 1))
-        grow(yes, depth + 1)
-        grow(rows - yes, depth + 1)
+        grow(yes, depth + 1, (*compared, column) if test in (AT_MOST, ABOVE) else compared)
+        grow(rows - yes, depth + 1, compared)
 
     grow(60, 0)
     return builder.build()
@@ -64,7 +73,8 @@ def random_case(seed):
 def expectation(tree, known, at=0):
     test, column, yes, no, _, _, threshold, value, *_ = tree.nodes[at].tolist()
     if test == LEAF:
-        return value
+        slope = tree.slopes.get(at)
+        return value + slope.at(known.get(slope.column, slope.mean)) if slope else value
     if column in known:
         x = known[column]
         outcomes = {AT_MOST: x <= threshold, ABOVE: x > threshold, IS_MISSING: x != x}
@@ -105,6 +115,7 @@ def test_contributions_are_shapley_values(either_way, seed):
 @given(st.integers(0, 2**32))
 def test_effects_and_fired_rules_agree_with_the_trees(seed):
     model, features = random_case(seed)
+    model = ensemble(replace(tree, slopes={}) for tree in model.trees)
     explainer = Explainer(model)
     base = explainer.contributions.base[0]
     for index, cells in enumerate(features):
@@ -162,6 +173,22 @@ def test_model_and_package_agree_and_sum_to_the_score(method, classes):
     if classes == 3:
         assert rules.reasons(row) == rules.reasons(row, rules.predict(row))
     assert model.contributions(rows[:0]).shape == (0, found.shape[1])
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_tables_have_the_same_reasons_in_model_json(either_way, classes):
+    model = table_model(classes)
+    rows = people(12, seed=1)
+    saved = json.loads(manifest.dump(manifest.Manifest(model.ensemble, {}, {}, {})))
+    reasons = Reasons(saved)
+    found = model.contributions(rows)
+    found = found[model.labels[-1]] if classes else found
+    np.testing.assert_allclose(found.sum(axis=1), model.scores(rows)[:, -1], atol=1e-12)
+    seconds = (rows["hired"] - pd.Timestamp(0)).dt.total_seconds()
+    cells = rows.assign(hired=seconds, region=rows["region"].astype(object).replace(np.nan, None))
+    for index, row in cells.to_dict("index").items():
+        expected = dict(found.loc[index].drop("(base)"))
+        assert dict(reasons(row, model.ensemble.outputs - 1)) == pytest.approx(expected)
 
 
 def test_a_column_that_does_not_matter_gives_zero(method):
