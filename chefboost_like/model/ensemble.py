@@ -1,6 +1,5 @@
 """A trained model as plain data."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -10,15 +9,12 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.model.links import Link
+from chefboost_like.model.scorer import Scorer
 from chefboost_like.model.tree import Tree
 from chefboost_like.model.walker import Walker
 from chefboost_like.table.schema import Label, Schema
-lazy from chefboost_like.model.masks import Masks
 
-# Rows times trees from which compiled scoring repays its start: making masks, or loading Numba too.
-_WORTH_MASKS = 20_000
-_WORTH_NUMBA = 1_500_000
-_NODES_FOR_MASKS = 4000  # a mask's cost grows with a tree's leaves, and a walk's with its depth
+_FEW_ROWS = 100  # fewer are walked through all trees at once, sooner than a table at a time
 
 
 @dataclass(frozen=True)
@@ -80,16 +76,11 @@ class Ensemble:
 
     def scores(self, features: Sequence[Array], rows: int, threads: int | None = None) -> Floats:
         """The summed trees for typed columns: (outputs, rows). All scoring starts here."""
-        worth = _WORTH_MASKS if "numba" in sys.modules else _WORTH_NUMBA
-        is_shallow = len(self.walker.nodes) <= _NODES_FOR_MASKS * len(self.trees)
-        if (
-            rows * len(self.trees) >= worth
-            and is_shallow
-            and not self.weights
-            and not any(t.slopes for t in self.trees)
-        ):
-            return self._masks.scores(features, rows, threads)
-        return self.walker.scores(features, rows, self.outputs, self._votes)
+        if self.weights or rows < _FEW_ROWS:
+            return self.walker.scores(features, rows, self.outputs, self._votes)
+        scores = np.zeros((self.outputs, rows))
+        self._scorer.add_to(scores, features, threads)
+        return scores
 
     def additive(self) -> Ensemble:
         """The same scores from trees that simply add up. A vote becomes a tree for each label."""
@@ -113,8 +104,8 @@ class Ensemble:
         return np.concatenate([weight * tree.votes(classes) for weight, tree in pairs])
 
     @cached_property
-    def _masks(self) -> Masks:
-        return Masks(self.walker, self.schema.columns, self.outputs)
+    def _scorer(self) -> Scorer:
+        return Scorer(self.trees, self.schema.columns)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out what scoring has cached."""

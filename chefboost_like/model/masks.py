@@ -32,9 +32,8 @@ class _Block(NamedTuple):
 class Masks:
     """A level's bin is its code + 1. A number's is 0 if missing, or 1 + thresholds below it."""
 
-    def __init__(self, walker: Walker, columns: Sequence[Column], outputs: int) -> None:
+    def __init__(self, walker: Walker, columns: Sequence[Column]) -> None:
         self._walker = walker
-        self._outputs = outputs
         nodes = walker.nodes
         self._passing = np.zeros((len(nodes), 2), np.int64)  # the range of bins that go to `yes`
         self._edges: list[Floats | None] = []
@@ -45,8 +44,8 @@ class Masks:
         small = 4 * self._sizes.sum() * self._words.sum() < _KEPT_BYTES
         self._kept = list(self._blocks()) if small else None
 
-    def scores(self, features: Sequence[Array], rows: int, threads: int | None) -> Floats:
-        scores = np.zeros((self._outputs, rows))
+    def add_to(self, scores: Floats, features: Sequence[Array], threads: int | None) -> None:
+        rows = scores.shape[1]
         threads = usable_threads(threads) if rows * self._words.sum() > _WORTH_THREADS else 1
         size = _pieces(rows, threads * _pieces(rows, threads * _ROWS))
 
@@ -59,7 +58,6 @@ class Masks:
 
         for blocks in [self._kept] if self._kept else ([block] for block in self._blocks()):
             parallel_map(partial(add, blocks), range(0, rows, size), threads)
-        return scores
 
     def _bin(self, index: int, column: Column) -> int:
         """Note a column's edges and which bins pass each of its tests. Returns its bin count."""
@@ -88,7 +86,7 @@ class Masks:
         return bins
 
     def _blocks(self) -> Iterator[_Block]:
-        for output in range(self._outputs):
+        for output in np.unique(self._walker.outputs):
             trees = np.flatnonzero(self._walker.outputs == output)
             block_of = (self._words[trees].cumsum() - 1) // _BLOCK
             for block in np.unique(block_of):

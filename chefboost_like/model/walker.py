@@ -1,4 +1,4 @@
-"""Routes rows through trees in plain NumPy. `masks` is its compiled twin, for many rows."""
+"""Routes rows through trees in plain NumPy. `masks` and `lookup` are faster for many rows."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -46,14 +46,22 @@ class Walker:
     def scores(
         self, features: Sequence[Array], rows: int, outputs: int, votes: Floats | None = None
     ) -> Floats:
-        """The sums of the trees, added in order as the rule files are: (outputs, rows).
+        """The sums of the trees, added in order as the rule files are: (outputs, rows)."""
+        scores = np.zeros((outputs, rows))
+        self.add_to(scores, features, votes)
+        return scores
+
+    def add_to(
+        self, scores: Floats, features: Sequence[Array], votes: Floats | None = None
+    ) -> None:
+        """Add the trees in order.
 
         A leaf adds its value to its tree's output, or its row of `votes` to all outputs.
         """
         values = self.nodes["value"][:, None] if votes is None else votes
         width = values.shape[1]
         size = max(1, min(_BATCH_LEAVES, _BATCH_VALUES // width) // len(self.roots))
-        scores = np.zeros((outputs, rows))
+        rows = scores.shape[1]
         for start in range(0, rows, size):
             stop = min(start + size, rows)
             leaves = self.leaves(features, np.arange(start, stop))
@@ -62,10 +70,10 @@ class Walker:
                 terms = values[own]
                 if votes is None:
                     self._add_slopes(terms[..., 0], own, features, start)
+                sums = scores[output : output + width, start:stop].T
+                terms[0] += sums
                 # `sum` adds in order too, unless each tree gives just one number.
-                total = terms.sum(axis=0) if terms[0].size > 1 else terms.cumsum(axis=0)[-1]
-                scores[output : output + width, start:stop] = total.T
-        return scores
+                sums[:] = terms.sum(axis=0) if terms[0].size > 1 else terms.cumsum(axis=0)[-1]
 
     def values(self, features: Sequence[Array], rows: int) -> Floats:
         """What each tree returns for each row: (trees, rows)."""

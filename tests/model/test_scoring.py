@@ -58,8 +58,9 @@ def test_both_scorers_equal_a_plain_walk(monkeypatch, classes, options, kept_byt
     rows = 51
     features = new_rows(model, rows)
     expected = plain_scores(model, features, rows)
-    masks = Masks(model.walker, model.schema.columns, model.outputs)
-    assert masks.scores(features, rows, 2).tolist() == expected
+    scores = np.zeros((model.outputs, rows))
+    Masks(model.walker, model.schema.columns).add_to(scores, features, 2)
+    assert scores.tolist() == expected
     assert model.walker.scores(features, rows, model.outputs).tolist() == expected
     for few in (1, 2):
         assert model.scores(features, few).tolist() == [scores[:few] for scores in expected]
