@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from chefboost_like.arrays import Flags, Floats
-from chefboost_like.fit.losses import make_loss
+from chefboost_like.fit.losses import ErrorRate, Loss, make_loss
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import choose, respond
 from chefboost_like.table.dataset import Dataset
@@ -20,6 +20,18 @@ def measure(model: Ensemble, data: Dataset, scores: Floats) -> dict[str, Any]:
     return {"rows": len(data), **how(model, data.target, weight / weight.sum(), scores)}
 
 
+def loss_of(model: Ensemble) -> Loss:
+    if model.link == "shares":
+        return ErrorRate(model.outputs)
+    return make_loss(model.history.loss, len(model.schema.labels), model.history.quantile)
+
+
+def row_errors(model: Ensemble, target: Floats, scores: Floats) -> Floats:
+    """Each row's loss. A loss of plain amounts is given those, even if the rules multiply."""
+    loss = loss_of(model)
+    return loss.errors(target, scores if loss.link == model.link else respond(model.link, scores))
+
+
 def _of_amounts(model: Ensemble, target: Floats, share: Floats, scores: Floats) -> dict[str, Any]:
     residuals = target - respond(model.link, scores)[0]
     mse = float(share @ residuals**2)
@@ -31,8 +43,8 @@ def _of_amounts(model: Ensemble, target: Floats, share: Floats, scores: Floats) 
         "r2": 1 - mse / variance if np.ptp(target) and variance else None,
     }
     if model.history.loss in ("quantile", "poisson"):
-        loss = make_loss(model.history.loss, quantile=model.history.quantile)
-        found[loss.measure.lower().replace(" ", "_")] = float(share @ loss.errors(target, scores))
+        name = loss_of(model).measure.lower().replace(" ", "_")
+        found[name] = float(share @ row_errors(model, target, scores))
     return found
 
 

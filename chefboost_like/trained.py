@@ -26,6 +26,7 @@ from chefboost_like.wording import counted, log_notes
 lazy from chefboost_like.codegen.program import Program
 lazy from chefboost_like.explain.explainer import Explainer, Statement
 lazy from chefboost_like.explain.sample import Sample, read_sample
+lazy from chefboost_like.explain.table_text import table_frames
 lazy from chefboost_like.report.page import page, summary
 lazy from chefboost_like.rules.writing import save
 lazy from chefboost_like.table.write import write_text
@@ -63,7 +64,7 @@ class Model:
 
     @property
     def n_rules(self) -> int:
-        """The count of leaves in all trees."""
+        """The count of the trees' leaves and the tables' lines."""
         return self.ensemble.n_rules
 
     @cached_property
@@ -126,9 +127,22 @@ class Model:
         """Each column's `gain`; with data its `contribution`; with a target its `permutation`."""
         return self.explainer.importance(self._sample(data), self.threads)
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The model's tables in order, by the names of their columns. Trees are not among them.
+
+        A frame has each line's training `rows` and its `value`. With straight pieces it also has
+        `end_value` and `slope`, and if the rules multiply, `factor` and any `end_factor`.
+        """
+        return table_frames(self.ensemble, self.explainer.tables)
+
     def strongest_rules(self, count: int = 15) -> pd.DataFrame:
-        """The rules that move scores most: `when`, `effect`, `rows`, `trees` and any `label`."""
+        """The rules that move scores most: `when`, `effect`, `rows` and `trees`.
+
+        A model with a score per class adds `label`, and one with straight pieces adds `slope`.
+        """
         frame = pd.DataFrame(self.explainer.strongest(count), columns=Statement._fields)
+        if not any(tree.slopes for tree in self.ensemble.trees):
+            frame = frame.drop(columns="slope")
         return frame if self.ensemble.outputs > 1 else frame.drop(columns="label")
 
     def report(self, data: Any = None, path: str | os.PathLike[str] | None = None) -> str:

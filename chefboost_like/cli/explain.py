@@ -14,9 +14,21 @@ from chefboost_like.errors import OptionError
 from chefboost_like.table.options import Format
 from chefboost_like.wording import counted
 lazy from chefboost_like.arrays import Floats
-lazy from chefboost_like.explain.explainer import Explainer, Statement, loss_of
+lazy from chefboost_like.explain.explainer import Explainer, Statement
 lazy from chefboost_like.explain.sample import Sample, read_sample, take_rows
-lazy from chefboost_like.explain.words import NEW_LEVEL, cell_text, score_name, signed, to_scale
+lazy from chefboost_like.explain.table_text import how_to_read, shown, what_trees_add
+lazy from chefboost_like.explain.words import (
+    NEW_LEVEL,
+    cell_text,
+    clipped,
+    effect_text,
+    factor,
+    score_name,
+    signed,
+    to_scale,
+)
+lazy from chefboost_like.metrics import loss_of
+lazy from chefboost_like.model.ensemble import Ensemble
 lazy from chefboost_like.model.links import choose, respond
 lazy from chefboost_like.table.table import Table
 lazy from chefboost_like.table.write import write_table
@@ -39,7 +51,7 @@ _REASONS = 3  # for each row of a listing: as many as fit on a line
     default=15,
     show_default=True,
     metavar="N",
-    help="Show at most this many columns, rules and rows.",
+    help="Show at most this many columns, rules, rows, and lines of a table.",
 )
 @options_of(Format)
 def explain(
@@ -51,7 +63,7 @@ def explain(
     top: int,
     **format: Any,
 ) -> None:
-    """Show each column's importance and the strongest rules in RULES.
+    """Show each column's importance, the tables and the strongest rules in RULES.
 
     With DATA, also show why rows got their scores, as exact SHAP contributions per column.
     """
@@ -90,7 +102,7 @@ def explain(
 )
 @options_of(Format)
 def report(rules: Path, data: str | None, output: Path, **format: Any) -> None:
-    """Chart the model in RULES: its error, columns, rules and trees.
+    """Chart the model in RULES: its error, tables, trees, columns and rules.
 
     With DATA that includes the target, also chart the fit and the residuals of each epoch.
     """
@@ -119,19 +131,43 @@ def _show_model(explainer: Explainer, sample: Sample | None, top: int) -> None:
     show_table(["column", *(heads[name] for name in found)], rows)
     _show_rest(len(found) - top, "column")
     say()
+    if explainer.tables:
+        _show_tables(explainer, top)
     say(f"Strongest rules, with their effect on {score_name(explainer.model)}:")
-    _show_rules(explainer.strongest(top))
+    _show_rules(explainer.model, explainer.strongest(top), " on average")
     if explainer.model.history.method == "forest":
         say("  A forest's tree counts only the rows that its sample drew.")
 
 
-def _show_rules(rules: Sequence[Statement]) -> None:
+def _show_tables(explainer: Explainer, top: int) -> None:
+    model = explainer.model
+    say("Tables:")
+    for sentence in how_to_read(model, explainer.tables):
+        say(f"  {sentence}")
+    for table in explainer.tables:
+        part = shown(model, table, top)
+        say()
+        say(f"{part.name} ({part.files}):")
+        cells = ([clipped(cell) for cell in line] for line in part.cells)
+        show_table(part.head, cells, text_columns=max(len(table.columns), 1))
+        if part.note:
+            say(f"  {part.note}")
+    say()
+    say(what_trees_add(model))
+    say()
+
+
+def _show_rules(model: Ensemble, rules: Sequence[Statement], if_sloped: str) -> None:
+    """`if_sloped` says which of a slope's effects is given."""
     if not rules:
         say("  None: every row gets the same score.")
     for rule in rules:
         whose = "" if rule.label is None else f" for {rule.label}"
         trees = f", in {rule.trees:,} trees" if rule.trees > 1 else ""
-        say(f"  If {rule.when}: {signed(rule.effect)}{whose} ({counted(rule.rows, 'row')}{trees}).")
+        effect = effect_text(model, rule.effect) + whose + (if_sloped if rule.slope else "")
+        say(f"  If {rule.when}: {effect} ({counted(rule.rows, 'row')}{trees}).")
+        if rule.slope:
+            say(f"    It {rule.slope}.")
 
 
 def _show_rest(count: int, noun: str, amount: float | None = None) -> None:
@@ -153,7 +189,8 @@ def _show_first_rows(model: Model, sample: Sample, top: int) -> None:
         for index in np.argsort(-np.abs(parts), kind="stable")[:_REASONS]:
             if parts[index]:
                 cell = cell_text(explainer.columns[index], features[index][row])
-                reasons.append(f"{explainer.names[index]} = {cell} ({signed(parts[index])})")
+                effect = effect_text(model.ensemble, parts[index])
+                reasons.append(f"{explainer.names[index]} = {cell} ({effect})")
         lines.append((str(row + 1), _prediction(model, scores[:, [row]]), ", ".join(reasons)))
     say()
     say(f"Main reasons, for {'each row' if rows == sample.encoded.rows else 'the first rows'}:")
@@ -171,25 +208,33 @@ def _show_row(model: Model, table: Table, sample: Sample, row: int, top: int) ->
     parts = explainer.contributions(features, 1)[0, output]
     order = sorted(explainer.used, key=lambda index: -abs(parts[index]))
     scale = np.abs(parts).max(initial=0) or abs(scores[output, 0])
-    lines = [("base", "", to_scale(explainer.contributions.base[output], scale))]
+
+    def figures(amount: float, sign: str = "") -> list[str]:
+        texts = [to_scale(amount, scale, sign)]
+        if model.ensemble.link == "exp":
+            texts.append(factor(amount) if sign else factor(amount).removeprefix("×"))
+        return texts
+
+    lines = [("base", "", *figures(explainer.contributions.base[output]))]
     for index in order[:top]:
         name = explainer.names[index]
         cell = cell_text(explainer.columns[index], features[index][0])
         if cell == NEW_LEVEL and name in table.names:
             cell = f"{pd.Series(table.column(name)).iloc[row]} {cell}"
-        lines.append((name, cell, to_scale(parts[index], scale, "+")))
+        lines.append((name, cell, *figures(parts[index], "+")))
     rest = order[top:]
     if rest:
-        together = to_scale(parts[rest].sum(), scale, "+")
-        lines.append((counted(len(rest), "more column"), "", together))
+        lines.append((counted(len(rest), "more column"), "", *figures(parts[rest].sum(), "+")))
     say(f"Row {row + 1}: {model.schema.target.name} is predicted as {_prediction(model, scores)}.")
     say()
-    say(f"Contributions to {score_name(explainer.model, output)}:")
-    show_table((), [*lines, ("score", "", to_scale(scores[output, 0], scale))], text_columns=2)
+    factors = ", and the factors that multiply to the prediction"
+    unit = score_name(explainer.model, output)
+    say(f"Contributions to {unit}{factors if model.ensemble.link == 'exp' else ''}:")
+    show_table((), [*lines, ("score", "", *figures(scores[output, 0]))], text_columns=2)
     say()
     say("Rules that fired, whose effects also lead from the base to the score:")
     fired = explainer.fired(features, 0, output)
-    _show_rules(fired[:top])
+    _show_rules(explainer.model, fired[:top], " here")
     _show_rest(len(fired) - top, "rule", sum(rule.effect for rule in fired[top:]))
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chefboost_like.arrays import Floats
-from chefboost_like.model.tree import LEAF, Tree
+from chefboost_like.arrays import Floats, Ints
+from chefboost_like.model.tree import LEAF, Slope, Tree
 from chefboost_like.rules.conditions import Condition, Interval, Levels, as_trained, paths
 from chefboost_like.runtime.shapley import yes_share
 from chefboost_like.table.schema import Column
@@ -18,9 +18,27 @@ class Rule(NamedTuple):
     conditions: Mapping[int, Condition]  # by column
     shares: Mapping[int, float]  # of rows that each column's tests let through
     output: int
-    effect: float  # on the score, against the tree's mean
+    value: float  # that the leaf returns, before any slope
+    slope: Slope | None
+    effect: float  # on the score, against the tree's mean; with a slope, at the rows' mean cell
     rows: int
     trees: int = 1  # that hold this rule
+
+    def effect_at(self, cell: Any) -> Any:
+        """The effect for a cell of the slope's column. This takes single values or arrays."""
+        assert self.slope
+        return self.effect + self.slope.at(cell) - self.slope.at(self.slope.mean)
+
+    @property
+    def strength(self) -> float:
+        """The root of the sum of the rows' squared effects, if they lie evenly along a slope."""
+        deviation = 0.0
+        if self.slope:
+            bounds = self.conditions[self.slope.column]
+            assert isinstance(bounds, Interval)
+            change = self.slope.at(bounds.high) - self.slope.at(bounds.low)
+            deviation = change / math.sqrt(12) if bounds.low < bounds.high else 0.0
+        return math.hypot(self.effect, deviation) * math.sqrt(self.rows)
 
 
 def rules_of(tree: Tree) -> dict[int, Rule]:
@@ -34,8 +52,10 @@ def rules_of(tree: Tree) -> dict[int, Rule]:
         node, reach, shares = stack.pop()
         test, column, yes, no, value, rows = nodes[node]
         if test == LEAF:
-            rules[node] = Rule(conditions[node], shares, tree.output, value, rows)
-            mean += reach * value
+            slope = tree.slopes.get(node)
+            average = value + slope.at(slope.mean) if slope else value
+            rules[node] = Rule(conditions[node], shares, tree.output, value, slope, average, rows)
+            mean += reach * average
             continue
         share = yes_share(nodes[yes][-1], nodes[no][-1])
         for side, part in ((no, 1 - share), (yes, share)):
@@ -47,22 +67,28 @@ def merged(rules: Iterable[Rule], columns: Sequence[Column]) -> list[Rule]:
     """Rules that ask the same of any training row become one, and their effects add up.
 
     They may differ on a new level or a missing cell, so it asks what all of them do.
+    A rule with a slope stays as it is.
     """
     seen = [as_trained(column) for column in columns]
     found: dict[object, Rule] = {}
+    sloped = []
     for rule in rules:
+        if rule.slope:
+            sloped.append(rule)
+            continue
         asked = rule.conditions
         key = (rule.output, frozenset((index, seen[index] & asked[index]) for index in asked))
         same = found.get(key)
         if same:
             rule = same._replace(
                 conditions={index: each & asked[index] for index, each in same.conditions.items()},
+                value=same.value + rule.value,
                 effect=same.effect + rule.effect,
                 rows=max(same.rows, rule.rows),
                 trees=same.trees + 1,
             )
         found[key] = rule
-    return [rule for rule in found.values() if rule.conditions]
+    return [rule for rule in found.values() if rule.conditions] + sloped
 
 
 class Effect(NamedTuple):
@@ -70,26 +96,56 @@ class Effect(NamedTuple):
 
     `values` is (outputs, cases). A category's cases are an unseen level, a missing cell and each
     level. A number's or a date's are a missing cell, each interval up to an edge, and the rest.
+    An interval's value is that at its edge.
     """
 
     column: Column
     values: Floats
     edges: Floats
+    rises: Floats  # of each value, for each 1 of the cell
+
+    def at(self, cells: Floats) -> Floats:
+        """For finite numbers or dates: (outputs, cells)."""
+        intervals = self.edges.searchsorted(cells)
+        offsets = cells - np.append(self.edges, 0.0)[intervals]
+        return self.values[:, intervals + 1] + self.rises[:, intervals + 1] * offsets
+
+    def of(self, outputs: Sequence[int] | Ints) -> Effect:
+        return self._replace(values=self.values[outputs], rises=self.rises[outputs])
 
 
 def effect_of(rules: Iterable[Rule], index: int, column: Column, outputs: int) -> Effect:
     amounts: dict[Any, Floats] = defaultdict(lambda: np.zeros(outputs))
     unknown = np.zeros((outputs, 1))
+    sloped = []
     for rule in rules:
         if index in rule.conditions:
-            others = (share for other, share in rule.shares.items() if other != index)
-            amount = rule.effect * math.prod(others)
+            reach = math.prod(share for other, share in rule.shares.items() if other != index)
+            amount = rule.effect * reach
             amounts[rule.conditions[index]][rule.output] += amount
             unknown[rule.output] += amount * rule.shares[index]
+            if rule.slope and rule.slope.column == index:
+                sloped.append((rule, reach))
     if column.kind == "category":
-        return Effect(column, _by_level(amounts, column, outputs) - unknown, np.empty(0))
-    values, edges = _by_interval(amounts, outputs)
-    return Effect(column, values - unknown, edges)
+        values = _by_level(amounts, column, outputs)
+        edges = np.empty(0)
+    else:
+        values, edges = _by_interval(amounts, outputs)
+    effect = Effect(column, values - unknown, edges, np.zeros_like(values))
+    for rule, reach in sloped:
+        _add_slope(effect, rule, reach)
+    return effect
+
+
+def _add_slope(effect: Effect, rule: Rule, reach: float) -> None:
+    """Tilt the intervals that a rule covers, which already hold its mean effect."""
+    assert rule.slope
+    bounds = rule.conditions[rule.slope.column]
+    assert isinstance(bounds, Interval)
+    covered = np.flatnonzero((bounds.low < effect.edges) & (effect.edges <= bounds.high))
+    tilt = rule.effect_at(effect.edges[covered]) - rule.effect
+    effect.values[rule.output, covered + 1] += reach * tilt
+    effect.rises[rule.output, covered + 1] += reach * rule.slope.rise / rule.slope.unit
 
 
 def _by_level(amounts: dict[Levels, Floats], column: Column, outputs: int) -> Floats:

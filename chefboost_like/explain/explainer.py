@@ -1,7 +1,7 @@
-"""All that can be said about one model: importance, strongest rules, effects and contributions."""
+"""All that can be said about one model: importance, tables, rules, effects and contributions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from chefboost_like.arrays import Array, Floats
 from chefboost_like.explain.contributions import TreeShap
 from chefboost_like.explain.effects import Effect, Rule, effect_of, merged, rules_of
 from chefboost_like.explain.sample import Sample, sample_rows, take_rows
-from chefboost_like.explain.words import sentence
-from chefboost_like.fit.losses import ErrorRate, Loss, make_loss
+from chefboost_like.explain.tables import RatingTable, tables_of
+from chefboost_like.explain.words import sentence, trend
+from chefboost_like.metrics import loss_of, row_errors
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF
 from chefboost_like.table.dataset import Dataset
@@ -32,6 +33,7 @@ class Statement(NamedTuple):
     rows: int  # of training
     trees: int
     label: Label | None  # whose score it moves, if there are several scores
+    slope: str  # how the effect changes with a number or date, if it does
 
 
 class Explainer:
@@ -45,6 +47,10 @@ class Explainer:
     @cached_property
     def contributions(self) -> TreeShap:
         return TreeShap(self.additive)
+
+    @cached_property
+    def tables(self) -> list[RatingTable]:
+        return tables_of(self.model)
 
     def contribution_frame(
         self, features: Sequence[Array], rows: int, threads: int | None
@@ -79,10 +85,10 @@ class Explainer:
 
     def strongest(self, count: int) -> list[Statement]:
         """The rules that move the training rows' scores most, in the sum of squares."""
-        rules = (rule for rule in self._rules_merged if rule.rows and rule.effect)
+        rules = (rule for rule in self._rules_merged if rule.strength)
         if self.model.link == "shares":  # a vote against one label is a vote for another
             rules = (rule for rule in rules if rule.effect > 0)
-        return self._stated(nlargest(count, rules, lambda r: abs(r.effect) * r.rows**0.5), {})
+        return self._stated(nlargest(count, rules, lambda rule: rule.strength), {})
 
     def fired(self, features: Sequence[Array], row: int, output: int) -> list[Statement]:
         """One row's rules for one score, strongest first. With the base they sum to the score."""
@@ -90,8 +96,12 @@ class Explainer:
         leaves = walker.leaves(features, np.array([row]))[:, 0] - walker.roots
         pairs = zip(self.additive.trees, leaves.tolist(), strict=True)
         rules = (rules_of(tree)[leaf] for tree, leaf in pairs if tree.output == output)
-        ranked = sorted(merged(rules, self.columns), key=lambda rule: -abs(rule.effect))
-        return self._stated(ranked, {index: features[index][row] for index in self.used})
+        cells = {index: features[index][row] for index in self.used}
+        exact = (
+            rule._replace(effect=rule.effect_at(cells[rule.slope.column])) if rule.slope else rule
+            for rule in merged(rules, self.columns)
+        )
+        return self._stated(sorted(exact, key=lambda rule: -abs(rule.effect)), cells)
 
     @cached_property
     def _rules(self) -> list[Rule]:
@@ -103,8 +113,17 @@ class Explainer:
 
     def _stated(self, rules: Iterable[Rule], row: Mapping[int, float]) -> list[Statement]:
         labels = self.model.schema.labels if self.model.outputs > 1 else (None,)
-        words = partial(sentence, columns=self.columns, row=row)
-        return [Statement(words(r), r.effect, r.rows, r.trees, labels[r.output]) for r in rules]
+        return [
+            Statement(
+                when=sentence(rule, self.columns, row),
+                effect=rule.effect,
+                rows=rule.rows,
+                trees=rule.trees,
+                label=labels[rule.output],
+                slope=trend(rule, self.columns),
+            )
+            for rule in rules
+        ]
 
 
 def gain_shares(model: Ensemble) -> Floats:
@@ -115,12 +134,6 @@ def gain_shares(model: Ensemble) -> Floats:
     gains = np.zeros(len(model.schema.columns))
     np.add.at(gains, nodes["column"][splits], (weights * nodes["gain"].clip(0))[splits])
     return gains / (gains.sum() or 1.0)
-
-
-def loss_of(model: Ensemble) -> Loss:
-    if model.link == "shares":
-        return ErrorRate(model.outputs)
-    return make_loss(model.history.loss, len(model.schema.labels), model.history.quantile)
 
 
 def _permutation_importance(model: Ensemble, data: Dataset, threads: int | None) -> Floats:
@@ -134,7 +147,7 @@ def _permutation_importance(model: Ensemble, data: Dataset, threads: int | None)
         features = list(data.features)
         if shuffled is not None:
             features[shuffled] = features[shuffled][order]
-        errors = loss.errors(data.target, model.scores(features, len(data), threads))
+        errors = row_errors(model, data.target, model.scores(features, len(data), threads))
         return loss.report(float(np.average(errors, weights=data.weight)))
 
     usual = error(None)

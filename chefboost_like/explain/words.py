@@ -12,6 +12,8 @@ from chefboost_like.codegen.outline import FROM_NEXT, briefest, iso_date, short
 from chefboost_like.explain.effects import Rule
 from chefboost_like.fit.thresholds import NEAR_INFINITY
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.links import LARGEST_EXPONENT
+from chefboost_like.model.tree import Slope
 from chefboost_like.rules.conditions import Condition, Interval, Levels
 from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column
 
@@ -32,6 +34,26 @@ def sentence(rule: Rule, columns: Sequence[Column], row: Mapping[int, float]) ->
     ]
     # A comma shows where a choice of levels ends.
     return (", and " if _CHOICE.search(" ".join(parts)) else " and ").join(parts)
+
+
+def trend(rule: Rule, columns: Sequence[Column]) -> str:
+    """How a rule's effect changes along its slope, if it has one."""
+    if not rule.slope:
+        return ""
+    column = columns[rule.slope.column]
+    bounds = rule.conditions[rule.slope.column]
+    assert isinstance(bounds, Interval)
+    rise = rise_of(rule.slope, columns)
+    change = f"{'falls' if rise < 0 else 'rises'} by {plain(abs(rise))}"
+    step = "day" if column.kind == "date" else "1"
+    low, high = (_bound(column, "<=", end, False)[1] for end in (bounds.low, bounds.high))
+    return f"{change} for each {step} of {column.name}, from {low} to {high}"
+
+
+def rise_of(slope: Slope, columns: Sequence[Column]) -> float:
+    """For each 1 of a number, or each day of a date."""
+    step = DAY if columns[slope.column].kind == "date" else 1
+    return slope.rise * (step / slope.unit)
 
 
 def phrase(
@@ -61,11 +83,34 @@ def _of_levels(column: Column, condition: Levels, cell: float | None, most: int)
     return _listing(column, inside, "or", most) if len(inside) else "impossible"
 
 
+def level_list(column: Column, condition: Levels, most: int | None) -> str:
+    """The levels that pass, by name and never by what they are not.
+
+    With no `most`, all are named, and so are cells unlike any in training.
+    """
+    codes = np.flatnonzero(condition.flags(column)) + UNSEEN
+    levels = codes[codes > MISSING]
+    names = _names(column, levels, most or len(levels))
+    if MISSING in codes[:2] and (column.n_missing or not most):
+        names.append(MISSING_TEXT)
+    if UNSEEN in codes[:1] and not most:
+        names.append(NEW_LEVEL)
+    return _joined(names, "or")
+
+
 def _listing(column: Column, codes: Ints, joint: str, most: int) -> str:
+    return _joined(_names(column, codes, most), joint)
+
+
+def _names(column: Column, codes: Ints, most: int) -> list[str]:
     shown = codes if len(codes) <= most + 1 else codes[:most]
     names = [_level(column, code) for code in shown]
     if len(codes) > len(shown):
         names.append(f"{len(codes) - len(shown):,} other levels")
+    return names
+
+
+def _joined(names: Sequence[str], joint: str) -> str:
     return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else names[0]
 
 
@@ -106,7 +151,9 @@ def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tupl
 def cell_text(column: Column, cell: float) -> str:
     """A typed cell as a person would write it."""
     if column.kind == "category":
-        return NEW_LEVEL if cell == UNSEEN else column.texts[int(cell)] or MISSING_TEXT
+        if cell == UNSEEN:
+            return NEW_LEVEL
+        return MISSING_TEXT if cell == MISSING else column.levels[int(cell) - 1]
     if math.isnan(cell):
         return MISSING_TEXT
     return iso_date(cell) if column.kind == "date" else str(short(float(cell)))
@@ -126,6 +173,17 @@ def score_name(model: Ensemble, output: int | None = None, whose: str = "a class
     if model.link == "softmax":
         return f"{whose} score" if output is None else f"the score for {name} = {labels[output]}"
     return f"log({name})" if model.link == "exp" else name
+
+
+def effect_text(model: Ensemble, effect: float) -> str:
+    """An amount of the score, and its factor if the rules multiply."""
+    return f"{signed(effect)}, or {factor(effect)}" if model.link == "exp" else signed(effect)
+
+
+def factor(effect: float) -> str:
+    """What an amount of a logarithm multiplies the prediction by."""
+    times = math.exp(min(effect, LARGEST_EXPONENT))
+    return f"×{times:.3f}" if 0.1 <= times < 10 else f"×{plain(times)}"
 
 
 def signed(number: float) -> str:

@@ -21,7 +21,7 @@ from chefboost_like.explain.words import clipped
 BLUE = "#2563a8"
 ORANGE = "#d9730d"
 GREY = "#a3adb8"
-COLOURS = (BLUE, ORANGE, "#2b8a6e", "#9b4f96", "#6b5b3e")
+COLOURS = (BLUE, ORANGE, "#2b8a6e", "#9b4f96", "#6b5b3e", "#c23b4b", "#35a7c9", "#8f9a1f")
 _WIDTH = 4.6  # inches: legible both on a phone and as half of a desktop's row
 LINE_HEIGHT = 0.24  # inches for a line of text
 _STYLE: dict[Any, Any] = {
@@ -79,10 +79,12 @@ def label(text: object, most: int = 22) -> str:
     return shown if cell_len(shown) <= most else set_cell_size(shown, most - 1) + "…"
 
 
-def legend(axes: Axes, marks: Iterable[Any], names: Iterable[object]) -> None:
+def legend(axes: Axes, marks: Iterable[Any], names: Iterable[object], title: str = "") -> None:
     """Above the plot, where it hides nothing. The space keeps a name that starts with "_"."""
-    labels = [f" {label(name, 14)}" for name in names]
-    axes.figure.legend(list(marks), labels, loc="outside upper center", ncols=3, handletextpad=0.2)
+    labels = [f" {label(name, 24)}" for name in names]
+    across = 3 if max(map(cell_len, labels), default=0) <= 15 else 2
+    style: dict[str, Any] = {"ncols": across, "handletextpad": 0.2}
+    axes.figure.legend(list(marks), labels, title=label(title), loc="outside upper center", **style)
 
 
 def brief(number: float, _: object = None) -> str:

@@ -9,20 +9,19 @@ from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.explain.effects import Effect
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.sample import Sample, sample_rows, take_rows
+from chefboost_like.explain.table_text import CLASSES
 from chefboost_like.explain.words import cell_text, clipped, score_name, signed
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.report import canvas
+from chefboost_like.report import canvas, number_axis
 from chefboost_like.report.canvas import COLOURS, GREY, LINE_HEIGHT, Chart
+from chefboost_like.report.number_axis import AXIS_LIMIT, placed
 from chefboost_like.table.schema import UNSEEN, Column
 
 # A chart of this width shows no more than these.
 _LEVELS = 16
 _DOTS = 200
 _STEPS = 300  # in one curve
-_AXIS_LIMIT = 1e300  # larger numbers stand for infinity, and would overflow an axis
-_DATE_LIMITS = (-4.5e10, 2.3e11)  # an axis must stay within the years 1 to 9999, margins included
 _LEAST_REACH = 0.1  # of the largest effect, so that a column of noise does not fill its chart
-_SKEW = 15  # the largest value over the median, from which most values would crowd one end
 _PALE = "#a9c7ea"  # for a bar on which dots must show
 
 
@@ -34,7 +33,7 @@ def sole_output(model: Ensemble) -> int | None:
 def shown_effect(explainer: Explainer, index: int) -> Effect:
     effect = explainer.effect(index)
     sole = sole_output(explainer.model)
-    return effect if sole is None else effect._replace(values=effect.values[[sole]])
+    return effect if sole is None else effect.of([sole])
 
 
 def effect_charts(
@@ -61,7 +60,7 @@ def _effect_chart(
     model: Ensemble, effect: Effect, cells: Array, dots: Floats | None, least: float
 ) -> Chart:
     outputs = _strongest_outputs(effect)
-    shown = effect._replace(values=effect.values[outputs])
+    shown = effect.of(outputs)
     labels = [model.schema.labels[output] for output in outputs] if len(outputs) > 1 else []
     if effect.column.kind == "category":
         unit = f"effect on {score_name(model, sole_output(model))}"
@@ -83,8 +82,8 @@ def _effect_chart(
 
 
 def _strongest_outputs(effect: Effect) -> Ints:
-    """As many outputs as there are colours: those that the column moves most."""
-    return np.sort(np.argsort(-np.ptp(effect.values, axis=1), kind="stable")[: len(COLOURS)])
+    """The few outputs that the column moves most."""
+    return np.sort(np.argsort(-np.ptp(effect.values, axis=1), kind="stable")[:CLASSES])
 
 
 def _ranked_codes(column: Column, values: Floats) -> Ints:
@@ -124,60 +123,30 @@ def _bars(
 
 def _curve(effect: Effect, cells: Floats, dots: Floats | None) -> tuple[Axes, list[Any], str]:
     axes = canvas.new_axes(effect.column.name, "effect")
-    present = np.abs(cells) < _AXIS_LIMIT
-    edges, known, beyond = _without_infinity(effect.edges, effect.values[:, 1:])
+    present = np.abs(cells) < AXIS_LIMIT
+    edges = effect.edges[np.abs(effect.edges) < AXIS_LIMIT]
     marked = np.r_[edges, cells[present]]
-    note = _log_if_skewed(axes, marked) if effect.column.kind == "number" else ""
-    low, high = _ends(axes, marked, 0.04 if present.any() else 0.15)
-    x = np.r_[low, edges, high]
-    kept = np.unique(np.linspace(0, len(x) - 1, _STEPS).round().astype(int))
+    spaced, note = number_axis.set_up(axes, effect.column, marked, 0.04 if present.any() else 0.15)
+    edges = edges[:: len(edges) // _STEPS + 1]
+    x = np.unique(np.r_[spaced, edges, np.nextafter(edges, np.inf)])  # both sides of each step
     marks = [
-        axes.plot(_placed(effect, x[kept]), np.r_[row[0], row][kept], color=colour, ds="steps-pre")
-        for row, colour in zip(known, COLOURS, strict=False)
+        axes.plot(placed(effect.column, x), values, color=colour)
+        for values, colour in zip(effect.at(x), COLOURS, strict=False)
     ]
     if dots is not None:
-        _scatter(axes, _placed(effect, cells[present]), dots[present])
+        _scatter(axes, placed(effect.column, cells[present]), dots[present])
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.set_xmargin(0)
-    return axes, [line for (line,) in marks], note + beyond
+    return axes, [line for (line,) in marks], note + _note_on_infinity(effect)
 
 
-def _without_infinity(edges: Floats, values: Floats) -> tuple[Floats, Floats, str]:
-    """The intervals that an axis can hold, and a note of the effects of those beyond it."""
-    start = int(np.count_nonzero(edges <= -_AXIS_LIMIT))
-    stop = int(np.count_nonzero(edges < _AXIS_LIMIT))
+def _note_on_infinity(effect: Effect) -> str:
+    """The effects of any intervals that no axis can hold."""
     note = ""
-    if start:
-        note += f" If it is -inf: {', '.join(map(signed, values[:, 0]))}."
-    if stop < len(edges):
-        note += f" If it is inf: {', '.join(map(signed, values[:, -1]))}."
-    return edges[start:stop], values[:, start : stop + 1], note
-
-
-def _log_if_skewed(axes: Axes, marked: Floats) -> str:
-    """Use a log scale if a few large values would leave no room for the rest, and say so."""
-    sizes = np.unique(np.abs(marked[marked != 0]))
-    if len(sizes) < 10 or np.median(sizes) > sizes[-1] / _SKEW:
-        return ""
-    smallest = max(np.quantile(sizes, 0.05), sizes[-1] / 1e5)
-    axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(smallest)), linscale=1.5)
-    axes.xaxis.set_major_formatter(canvas.brief)
-    axes.locator_params("x", numticks=7)
-    return "The horizontal scale is logarithmic."
-
-
-def _ends(axes: Axes, marked: Floats, margin: float) -> Floats:
-    """Where a curve starts and stops: beyond all that is marked, by a part of the axis."""
-    scale = axes.xaxis.get_transform()
-    low, high = scale.transform(np.quantile(marked, [0, 1]) if len(marked) else np.zeros(2))
-    room = (high - low) * margin or max(1.0, abs(low) * 1e-3)
-    return scale.inverted().transform(np.array([low - room, high + room]))
-
-
-def _placed(effect: Effect, cells: Floats) -> Array:
-    if effect.column.kind != "date":
-        return cells
-    return cells.clip(*_DATE_LIMITS).astype(np.int64).astype("datetime64[s]")
+    if (effect.edges <= -AXIS_LIMIT).any():
+        note += f" If it is -inf: {', '.join(map(signed, effect.values[:, 1]))}."
+    if (effect.edges >= AXIS_LIMIT).any():
+        note += f" If it is inf: {', '.join(map(signed, effect.values[:, -1]))}."
+    return note
 
 
 def _scatter(axes: Axes, x: Array, y: Array) -> None:

@@ -8,9 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.explain.sample import sample_rows
-from chefboost_like.explain.words import cell_text, plain, to_scale
+from chefboost_like.explain.words import cell_text, factor, plain, to_scale
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
+from chefboost_like.model.tree import Tree
 from chefboost_like.report.canvas import BLUE, GREY, Chart, chart, legend, new_axes
 from chefboost_like.table.dataset import Dataset
 
@@ -33,19 +34,20 @@ class EpochView(NamedTuple):
 def epoch_views(model: Ensemble, data: Dataset) -> list[EpochView]:
     shown = data.take(sample_rows(len(data), _ROWS))
     epochs = _epochs(model.epochs)
-    leaves = model.walker.leaves(shown.features, np.arange(len(shown)))
-    added = model.walker.nodes["value"][leaves].reshape(model.epochs, model.outputs, -1)
+    added = model.walker.values(shown.features, len(shown)).reshape(model.epochs, model.outputs, -1)
     scores = added.cumsum(axis=0)[epochs - 1]
     predicted = np.array([_predicted(model, each, shown.target) for each in scores])
     residuals = (1.0 if model.schema.labels else shown.target) - predicted
     views = []
     for index, epoch in enumerate(epochs.tolist()):
+        first = (epoch - 1) * model.outputs
         columns = []
         if len(data) <= _LISTED_ROWS:
-            sums = _sums(model, shown.target, added[epoch - 1], predicted[index], residuals[index])
-            columns = _cells(model, shown) + sums
+            columns = _cells(model, shown)
+            columns += _added(model, model.trees[first], shown.target, added[epoch - 1])
+            columns += _results(model, shown.target, predicted[index], residuals[index])
         drawn = _residual_chart(model, residuals, epochs, index, len(shown) < len(data))
-        views.append(EpochView(epoch, (epoch - 1) * model.outputs, drawn, columns))
+        views.append(EpochView(epoch, first, drawn, columns))
     return views
 
 
@@ -72,18 +74,27 @@ def _cells(model: Ensemble, data: Dataset) -> _Columns:
     return [*columns, (model.schema.target.name, actual)]
 
 
-def _sums(
-    model: Ensemble, target: Floats, added: Floats, predicted: Floats, residuals: Floats
-) -> _Columns:
-    labels = model.schema.labels
-    scale = 1.0 if labels else np.ptp(target) / 10 or abs(target[0])
-    unit = scale if model.link == "identity" else 1.0
-    columns = [
-        ("tree adds", [to_scale(x, unit, "+") for x in added[0]]),
-        ("its probability" if labels else "predicted", [to_scale(x, scale) for x in predicted]),
+def _added(model: Ensemble, tree: Tree, target: Floats, added: Floats) -> _Columns:
+    if len(added) > 1:  # the epoch has a tree for each class
+        return []
+    kind = "table" if tree.is_table else "tree"
+    if model.link == "exp":
+        return [(f"{kind}'s factor", [factor(x) for x in added[0]])]
+    scale = _scale(model, target)
+    return [(f"{kind} adds", [to_scale(x, scale, "+") for x in added[0]])]
+
+
+def _results(model: Ensemble, target: Floats, predicted: Floats, residuals: Floats) -> _Columns:
+    name = "its probability" if model.schema.labels else "predicted"
+    scale = _scale(model, target)
+    return [
+        (name, [to_scale(x, scale) for x in predicted]),
         ("residual", [to_scale(x, scale, "+") for x in residuals]),
     ]
-    return columns if len(added) == 1 else columns[1:]  # an epoch may have a tree for each class
+
+
+def _scale(model: Ensemble, target: Floats) -> float:
+    return 1.0 if model.schema.labels else float(np.ptp(target) / 10 or abs(target[0]))
 
 
 def _residual_chart(

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from chefboost_like.arrays import Flags, Floats
-from chefboost_like.explain.explainer import loss_of
 from chefboost_like.explain.sample import sample_rows
+from chefboost_like.explain.table_text import epochs_of_tables
 from chefboost_like.explain.words import plain
-from chefboost_like.metrics import measure
+from chefboost_like.metrics import loss_of, measure
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
 from chefboost_like.report import canvas
@@ -44,8 +44,11 @@ def error_charts(model: Ensemble) -> list[Chart]:
         note = "No rows were held out, so this says nothing about new rows."
         return [chart(title, curves(training), f"{note} Train with --cv 5 to see.")]
     note = f"The held-out error was measured on {past.held_out_on}."
+    if past.constant is not None:
+        note += f" That of the best constant is {plain(past.constant)}."
     if len(past.held_out) == len(past.training):
-        return [chart(title, curves(training | held_out), note)]
+        axes = curves(training | held_out)
+        return [chart(title, axes, note + _mark_first_tree(model, axes, first))]
     # On one axis, a trial with larger steps would seem to do better on new rows than on its own.
     final = curves(training)
     final.axhline(past.held_out[-1], color=ORANGE, linestyle="--", linewidth=1)
@@ -54,6 +57,14 @@ def error_charts(model: Ensemble) -> list[Chart]:
         chart(title, final, "The dashed line is the held-out error that the trial run ended on."),
         chart("Held-out error in the trial run", curves(held_out), note + why),
     ]
+
+
+def _mark_first_tree(model: Ensemble, axes: Axes, first: int) -> str:
+    tables = epochs_of_tables(model)
+    if not first <= tables < model.epochs:
+        return ""
+    axes.axvline(tables + 0.5, color=GREY, linestyle=":")
+    return " The tables end at the dotted line, and the trees begin."
 
 
 def _curves(errors: Mapping[str, Sequence[float]], step: str, unit: str, first: int) -> Axes:

@@ -4,7 +4,7 @@ import base64
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from jinja2 import Environment
@@ -12,17 +12,19 @@ from jinja2 import Environment
 from chefboost_like.codegen.templating import jinja_for
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.sample import Sample
-from chefboost_like.explain.words import clipped, plain, score_name, signed
+from chefboost_like.explain.table_text import how_to_read, what_trees_add
+from chefboost_like.explain.words import clipped, effect_text, plain, score_name, signed
 from chefboost_like.fit.classic.algorithms import title
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.wording import counted
-lazy from chefboost_like.report import canvas, columns, lesson, overview, trees
+lazy from chefboost_like.report import canvas, columns, lesson, overview, tables, trees
 
 _COLUMNS = 24  # with a chart of their own: each takes time to draw
 _RULES = 15  # as many as `boost explain` prints
 _SUMMARY_COLUMNS = 5  # these two keep a summary within a notebook's screen
 _SUMMARY_RULES = 3
 _BYTES = 4_900_000  # under 5 MB, so that the page can be mailed
+_TABLES_BYTES = 1_500_000  # after which no further table is drawn
 _LEVELS_PART = 0.3  # of the room that the charts leave; the trees take the rest
 
 
@@ -50,6 +52,7 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
             "tested": len(tested),
             "rules": explainer.strongest(_RULES),
             "overview": errors + overview.importance_charts(model, importance),
+            "tables": _table_section(explainer) if explainer.tables else None,
             "steps": lesson.epoch_views(model, labelled) if labelled and not model.weights else [],
             "fit": overview.fit_of(model, labelled) if labelled else None,
             "effects": columns.effect_charts(explainer, effects, sample),
@@ -57,11 +60,29 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
         }
     template = _environment().get_template("page.html.jinja")
     room = _BYTES - len(template.render(values, trees=_Packed(), levels=_Packed()).encode())
-    tables = list(filter(None, (columns.level_table(model, each) for each in effects.values())))
-    levels = _packed(tables, len(tables), room * _LEVELS_PART)
+    lists = list(filter(None, (columns.level_table(model, each) for each in effects.values())))
+    levels = _packed(lists, len(lists), room * _LEVELS_PART)
     drawings = (trees.drawing(model, number) for number in range(len(model.trees)))
     packed_trees = _packed(drawings, len(model.trees), room - len(levels.text))
     return template.render(values, trees=packed_trees, levels=levels)
+
+
+def _table_section(explainer: Explainer) -> dict[str, Any]:
+    model = explainer.model
+    macros: Any = _environment().get_template("parts.jinja").module
+    cards = []
+    room = _TABLES_BYTES
+    for table in explainer.tables:
+        cards.append(macros.table(tables.table_view(model, table)))
+        room -= len(cards[-1].encode())
+        if room < 0:
+            break
+    return {
+        "before": " ".join(how_to_read(model, explainer.tables)),
+        "cards": cards,
+        "total": len(explainer.tables),
+        "after": what_trees_add(model),
+    }
 
 
 def summary(explainer: Explainer) -> str:
@@ -73,18 +94,29 @@ def summary(explainer: Explainer) -> str:
 
 def _heading(model: Ensemble) -> dict[str, Any]:
     past = model.history
-    facts = {"Task": model.schema.task, "Trees": f"{len(model.trees):,}"}
+    facts: dict[str, str] = {"Task": model.schema.task}
+    table_count = sum(tree.is_table for tree in model.trees)
+    if table_count:
+        facts["Tables"] = f"{table_count:,}"
+    facts["Trees"] = f"{len(model.trees) - table_count:,}"
     facts["Rules"] = f"{model.n_rules:,}"
     if past.algorithm:
         facts["Method"] = title(past.method, past.algorithm)
     elif past.method == "budget":
         facts["Method"] = "rule budget"
-    else:
+    elif table_count < len(model.trees):
         facts["Learning rate"] = f"{past.learning_rate:g}"
     for name, errors in (("Training", past.training), ("Held-out", past.held_out)):
         if errors:
             facts[f"{name} {past.measure}"] = plain(errors[-1])
-    return {"target": model.schema.target.name, "score": score_name(model), "facts": facts}
+    if past.constant is not None:
+        facts[f"Held-out {past.measure} of a constant"] = plain(past.constant)
+    return {
+        "target": model.schema.target.name,
+        "score": score_name(model),
+        "effect_text": partial(effect_text, model),
+        "facts": facts,
+    }
 
 
 @cache

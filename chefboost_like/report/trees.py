@@ -1,11 +1,15 @@
 """Each tree as its code and as the boxes of a diagram, for the page's script to draw."""
 
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from chefboost_like.codegen.outline import INLINE, long_sets, meaning, outline
 from chefboost_like.codegen.templating import environment
+from chefboost_like.explain.effects import rules_of
+from chefboost_like.explain.tables import Line
 from chefboost_like.explain.words import clipped, phrase, plain, to_scale
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF, Tree
@@ -35,7 +39,7 @@ def _code(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) ->
     """The body of findDecision. A long set appears by name, so its first levels are enough."""
     nodes = tree.nodes.copy()
     nodes["stop"] = np.minimum(nodes["stop"], nodes["start"] + INLINE)
-    steps = outline(Tree(nodes, tree.members), columns, labels)[:_NODES]
+    steps = outline(replace(tree, nodes=nodes), columns, labels)[:_NODES]
     macros: Any = environment("python").get_template("tree.jinja").module
     names = long_sets(steps)
     lines = macros.body(steps, names).splitlines()
@@ -49,18 +53,17 @@ def _boxes(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -
 
     A chain of tests of one column becomes one box with several branches.
     """
-    nodes = tree.nodes[["test", "column", "yes", "no", "value", "rows"]].tolist()
-    span = float(np.ptp(tree.nodes["value"][tree.leaves]))
+    nodes = tree.nodes[["test", "column", "yes", "no", "rows"]].tolist()
+    answers = _answers(tree, labels)
     boxes: list[list[Any]] = []
     stack: list[tuple[int, int, int, Condition | None]] = [(0, -1, -1, None)]
     for _ in range(min(len(nodes), _NODES)):
         node, parent, asked, condition = stack.pop()
-        test, column, yes, no, value, rows = nodes[node]
+        test, column, yes, no, rows = nodes[node]
         if test == LEAF or column != asked:
             branch = "" if condition is None else _branch(columns[asked], condition, rows)
             if test == LEAF:
-                answer = clipped(labels[int(value)], 40) if labels else _amount(value, span)
-                boxes.append([parent, branch, answer, counted(rows, "row")])
+                boxes.append([parent, branch, answers[node], counted(rows, "row")])
                 continue
             boxes.append([parent, branch, clipped(columns[column].name, 40)])
             parent = len(boxes) - 1
@@ -68,6 +71,21 @@ def _boxes(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -
         passed, failed = sides(tree, node, condition)
         stack += [(no, parent, column, failed), (yes, parent, column, passed)]
     return boxes
+
+
+def _answers(tree: Tree, labels: tuple[Label, ...]) -> dict[int, str]:
+    """What each leaf that is drawn returns. A slope is given by the values at its two ends."""
+    values = tree.nodes["value"]
+    leaves = [node for node, _ in islice(tree.walk(), _NODES) if tree.nodes["test"][node] == LEAF]
+    if labels:
+        return {leaf: clipped(labels[int(values[leaf])], 40) for leaf in leaves}
+    span = float(np.ptp(values[tree.leaves]))
+    answers = {leaf: _amount(values[leaf], span) for leaf in leaves}
+    for leaf, rule in rules_of(tree).items() if tree.slopes else ():
+        if rule.slope:
+            (ends,) = Line(rule.conditions, (rule,)).ends
+            answers[leaf] = " to ".join(_amount(end, span) for end in ends)
+    return answers
 
 
 def _amount(value: float, span: float) -> str:

@@ -3,7 +3,6 @@
 import json
 import math
 import pickle
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -41,14 +40,19 @@ def random_tree(random):
     """Columns repeat along paths, tests contradict each other, and some nodes have no rows."""
     builder = TreeBuilder()
 
-    def grow(rows, depth, compared=()):
+    def sloped(rows):
+        column = int(random.integers(2, 5))
+        inside = int(random.integers(rows + 1))
+        builder.split(ABOVE, column, threshold=0.5, rows=rows)
+        builder.split(AT_MOST, column, threshold=2.5, rows=inside)
+        builder.leaf(random.normal(), inside // 2, Slope(column, 0.5, random.normal(), 2.0, 1.25))
+        builder.leaf(random.normal(), inside - inside // 2)
+        builder.leaf(random.normal(), rows - inside)
+
+    def grow(rows, depth):
         if depth == 7 or random.random() < 0.2:
-            slope = None
-            if compared and random.random() < 0.6:
-                slope = Slope(int(random.choice(compared)), 1.0, random.normal(), 2.0, 1.25)
-            builder.leaf(random.normal(), rows, slope)
+            sloped(rows) if random.random() < 0.4 else builder.leaf(random.normal(), rows)
             return
-        test = ONE_OF
         if (column := int(random.integers(5))) < 2:
             members = random.choice(4, random.integers(1, 4), replace=False).tolist()
             builder.split(ONE_OF, column, members=members, rows=rows)
@@ -56,8 +60,8 @@ def random_tree(random):
             test = random.choice([AT_MOST, ABOVE, IS_MISSING])
             builder.split(test, column, threshold=float(random.integers(3)), rows=rows)
         yes = int(random.integers(rows + 1))
-        grow(yes, depth + 1, (*compared, column) if test in (AT_MOST, ABOVE) else compared)
-        grow(rows - yes, depth + 1, compared)
+        grow(yes, depth + 1)
+        grow(rows - yes, depth + 1)
 
     grow(60, 0)
     return builder.build()
@@ -115,15 +119,16 @@ def test_contributions_are_shapley_values(either_way, seed):
 @given(st.integers(0, 2**32))
 def test_effects_and_fired_rules_agree_with_the_trees(seed):
     model, features = random_case(seed)
-    model = ensemble(replace(tree, slopes={}) for tree in model.trees)
     explainer = Explainer(model)
     base = explainer.contributions.base[0]
     for index, cells in enumerate(features):
         effect = explainer.effect(index)
         for cell in cells:
-            stretch = 0 if np.isnan(cell) else effect.edges.searchsorted(cell) + 1
             expected = sum(expectation(tree, {index: cell}) for tree in model.trees) - base
-            found = effect.values[0, cell + 1 if index < 2 else stretch]
+            if index < 2 or np.isnan(cell):
+                found = effect.values[0, cell + 1 if index < 2 else 0]
+            else:
+                found = effect.at(np.array([cell])).item()
             assert found == pytest.approx(expected, abs=1e-12)
     fired = sum(rule.effect for rule in explainer.fired(features, 0, 0))
     assert base + fired == pytest.approx(model.scores(features, 3)[0, 0])

@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import GOLF, boost, csv_file, mixed_table
+from table_models import people, table_model
 
 import chefboost_like
+from chefboost_like.model.tree import ONE_OF, TreeBuilder
 from chefboost_like.report import page
+from chefboost_like.table.schema import Column
 
 MARKUP = ["<img src=x onerror=alert(1)>", "</script><b>", "$\\frac{a$", "_東京 &amp;", "{{ x }}\n"]
 
@@ -81,6 +84,45 @@ def test_classification_shows_confusion_calibration_and_levels(browse):
     assert {"Calibration", "Importance by permutation", "day", "shop"} <= set(texts(driver, "h3"))
     one(driver, "#levels input").send_keys("SHOP 17")
     assert texts(driver, "#levels td:first-child") == ["shop 17"]
+
+
+def test_tables_are_drawn_with_their_numbers(browse):
+    model = table_model()
+    rows = people(12)
+    model.report(rows, "report.html")
+    driver = browse("report.html")
+    assert texts(driver, ".rating h3")[:2] == ["region rules0.py", "age rules1.py"]
+    assert texts(driver, ".rating:first-child td")[:3] == ["north", "23", "+1.4"]
+    assert len(texts(driver, ".rating:first-child .bar span")) == 4
+    assert "-0.520 to -0.058" in texts(driver, ".rating:nth-child(2) td")
+    assert {"bmi", "smoker", "yes", "no"} <= set(texts(driver, ".rating:nth-child(4) svg text"))
+    assert texts(driver, "header .facts > div")[-1] == "Held-out RMSE of a constant1.7"
+    assert driver.execute_script(OVERLAPS) == []
+    one(driver, "#epoch-stepper .next").click()
+    two = chefboost_like.Model(replace(model.ensemble, trees=model.ensemble.trees[:2]))
+    residuals = [float(text) for text in texts(driver, ".step:not([hidden]) td:last-child")]
+    assert residuals == pytest.approx(rows["y"] - two.predict(rows), abs=1e-3)
+    assert "table adds" in texts(driver, ".step:not([hidden]) th")
+    assert texts(driver, "#diagram .leaf")[1] == "-0.52 to -0.05872 rows"
+    assert fits_its_window(browse("report.html", 360))
+
+
+def test_a_table_of_100_000_levels_stays_small(browse):
+    builder = TreeBuilder()
+    for line, codes in enumerate(np.arange(1, 100_001).reshape(200, -1).tolist()):
+        builder.split(ONE_OF, 0, members=codes, rows=500 * (200 - line))
+        builder.leaf(float(line), 500)
+    builder.leaf(0.0)
+    model = chefboost_like.train(csv_file("shop,y / a,1 / b,2"), epochs=1).ensemble
+    shops = Column("shop", "category", tuple(f"<b>shop {n}" for n in range(100_000)))
+    schema = replace(model.schema, columns=(shops,))
+    model = replace(model, schema=schema, trees=(builder.build(is_table=True),))
+    chefboost_like.Model(model).report(path="report.html")
+    assert Path("report.html").stat().st_size < 5_000_000
+    driver = browse("report.html")
+    assert texts(driver, ".rating .note") == ["These are the strongest 30 of its 200 lines."]
+    assert "of 100000" in texts(driver, "#levels output")[0]
+    assert not texts(driver, "b")
 
 
 def test_a_single_tree_is_named_and_charted_as_it_is(browse):
