@@ -9,7 +9,7 @@ from typing import Any
 
 from chefboost_like.errors import OptionError
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.options import Options, flag
+from chefboost_like.options import TEXTBOOK_BELOW, Options, flag
 from chefboost_like.rules.writing import writing_folder
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.infer.encode import encode_labelled
@@ -51,6 +51,8 @@ def train(
     on_cluster = bool(cluster) or is_dask(data)
     if validates and options.cv:
         raise OptionError("--cv and --validation both choose the held-out rows. Give one of them.")
+    if on_cluster and (options.method == "textbook" or options.max_rules):
+        raise OptionError("A cluster cannot train by the textbook method, or with --max-rules.")
     if options.classic:
         options.refuse_in_classic(init=init is not None, cluster=on_cluster)
     earlier = None
@@ -62,12 +64,13 @@ def train(
     with ExitStack() as stack:
         rows: Rows
         if on_cluster:
-            options = _for_cluster(options)
             rows = stack.enter_context(rows_on_cluster(data, options, format, saved, cluster))
+            if options.method == "auto" and rows.count < TEXTBOOK_BELOW:
+                rows.options = replace(rows.options, method="tuned")
         else:
             rows = LocalRows(data, options, format, saved)
 
-        plan = make_plan(rows.data.schema, rows.count, rows.excerpt.extremes.target, rows.options)
+        plan = make_plan(rows.data.schema, rows.count, rows.excerpt, rows.options, earlier)
         preparation = prepare(
             rows.excerpt, rows.count, rows.options, plan, validates=validates, continues=bool(saved)
         )
@@ -95,12 +98,6 @@ def _sort_settings(settings: dict[str, Any]) -> tuple[Options, Format]:
         Options(**{name: settings[name] for name in options & settings.keys()}),
         Format(**{name: settings[name] for name in formats & settings.keys()}),
     )
-
-
-def _for_cluster(options: Options) -> Options:
-    if options.method == "textbook" or options.max_rules:
-        raise OptionError("A cluster trains by the tuned method only, and without --max-rules.")
-    return replace(options, method="tuned")
 
 
 def _continuing(options: Options, earlier: Ensemble) -> Options:

@@ -14,6 +14,7 @@ MAX_DEPTH = 64  # CPython compiles 98 nested blocks
 CLASSIC_TREES = 50  # of --ensemble; more gain little, and each is a file
 CLASSIC_LEAVES = 2000  # of a tree of --algorithm or --ensemble, so that its file stays readable
 REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile", "poisson")
+_FOR_TREES = ("epochs", "learning_rate", "max_depth", "max_leaves", "min_rows", "feature_fraction")
 
 
 def _option(default: Any, kind: type, text: str, **more: Any) -> Any:
@@ -32,8 +33,9 @@ class Tuning:
     method: str = _option(
         "auto",
         str,
-        f"How trees are grown. auto takes textbook under {TEXTBOOK_BELOW} rows, else tuned.",
-        choices=("auto", "textbook", "tuned"),
+        "auto fits lookup tables, and then trees while they pay. It takes textbook under "
+        f"{TEXTBOOK_BELOW} rows, and else tuned if --epochs is given. tables fits no trees.",
+        choices=("auto", "tables", "textbook", "tuned"),
     )
     epochs: int | None = _option(
         None, int, "Rounds of boosting. Default: 5 (textbook), or found on held-out rows.", least=1
@@ -158,6 +160,9 @@ class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
                 raise OptionError(
                     f"--max-rules fits all its rules together: leave out {flag(name)}."
                 )
+        for name in _FOR_TREES if self.method == "tables" else ():
+            if getattr(self, name):
+                raise OptionError(f"--method tables grows no trees: leave out {flag(name)}.")
         if self.max_rules and self.method == "textbook":
             raise OptionError("--max-rules has its own way of growing trees: leave out --method.")
 
@@ -177,7 +182,7 @@ class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
 
     def _check_classic(self) -> None:
         self.refuse_in_classic(
-            method=self.method == "tuned",
+            method=self.method in ("tables", "tuned"),
             epochs=self.epochs,
             learning_rate=self.learning_rate,
             max_rules=self.max_rules,

@@ -43,7 +43,8 @@ class ProgressPrinter(Callback):
         if plan.algorithm:
             say(f"Task: {schema.task}. Method: {title(plan.method, plan.algorithm)}.")
         else:
-            method = f"the best {plan.max_rules:,} rules" if plan.max_rules else plan.method
+            method = "tables, then trees" if plan.method == "auto" else plan.method
+            method = f"the best {plan.max_rules:,} rules" if plan.max_rules else method
             say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
 
     def on_stage(self, name: str, steps: int) -> None:
@@ -85,6 +86,8 @@ class ProgressPrinter(Callback):
         say()
         if past.held_out:
             say(f"Held-out {past.measure}: {figure(past.held_out[-1])}, on {past.held_out_on}.")
+            if past.constant is not None:
+                say(f"A constant prediction gives {figure(past.constant)} there.")
         else:
             say("No rows were held out. To measure the held-out error, add --cv 5 or --validation.")
 
@@ -94,7 +97,10 @@ def _show_use(model: Ensemble, folder: Path) -> None:
     files = f"{first} to {others[-1]}" if others else first
     past = model.history
     facts = [counted(model.n_rules, "rule")]
-    if past.method in ("textbook", "tuned"):
+    if past.method in ("auto", "tables"):
+        tables = sum(tree.is_table for tree in model.trees)
+        facts += [counted(tables, "table"), counted(len(model.trees) - tables, "tree")]
+    elif past.method in ("textbook", "tuned"):
         facts += [counted(model.epochs, "epoch"), f"learning rate {past.learning_rate:g}"]
     say(f"Wrote {files} in {folder} ({', '.join(facts)}). To use them:")
     say(f"  boost predict {shlex.quote(str(folder))} NEW.csv")
@@ -102,5 +108,5 @@ def _show_use(model: Ensemble, folder: Path) -> None:
         say(f"  from {'.'.join(folder.parts)} import predict")
     else:
         say(f"  chefboost_like.load({str(folder)!r}).predict(frame)")
-    if past.method == "tuned":
-        say("For a model that fits on a page, train with --max-rules 64.")
+    if past.method in ("auto", "tuned"):
+        say("For a shorter model, train with --method tables or --max-rules 64.")

@@ -4,7 +4,7 @@ import logging
 import pickle
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -15,12 +15,16 @@ from chefboost_like.cluster.connection import current_workers, finished, lost, w
 from chefboost_like.cluster.rpc import Actor, call_actors
 from chefboost_like.cluster.worker import Call, RowActor
 from chefboost_like.fit.histogram.binning import BinMapper
+from chefboost_like.fit.tables.axes import Axis
 from chefboost_like.table.dataset import RowRange
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 8  # to get one answer; workers that die so often will not stop dying
 _RETRY_SECONDS = 0.5  # for the scheduler to learn of a lost worker too
-_READ_ONLY = ("error", "find_leaves", "summed_targets", "histogram", "children")
+_READ_ONLY = (
+    *("error", "find_leaves", "summed_targets", "histogram", "children"),
+    *("extent", "sums", "pair_sums", "counts"),
+)
 # Each of these makes the last call of its name needless.
 _OVERWRITING = ("sample_residuals", "write_residuals", "sum_gradients", "quantise")
 _QUICK = ("partition", "children", "histogram", "error")  # not worth a hop to another thread
@@ -34,11 +38,18 @@ class ActorPool:
     """
 
     def __init__(
-        self, client: Client, mapper: BinMapper, parts: list[Any], sizes: list[int], total: int
+        self,
+        client: Client,
+        mapper: BinMapper,
+        axes: Mapping[int, Axis],
+        parts: list[Any],
+        sizes: list[int],
+        total: int,
     ) -> None:
         """`parts` are futures of `BinnedRows`. Rows past the first `total` are for validation."""
         self._client = client
         self._mapper = mapper
+        self._axes = axes
         self._parts = parts
         self._bounds = [0, *accumulate(sizes)]
         self._total = total
@@ -100,7 +111,8 @@ class ActorPool:
                     parts.append(part)
                     spans.append(slice(max(start - first, 0), stop - first))
             share = RowRange(start, stop - start, self._total)
-            futures.append(submit(self._mapper, share, threads, spans, *parts, workers=[address]))
+            arguments = (self._mapper, self._axes, share, threads, spans, *parts)
+            futures.append(submit(*arguments, workers=[address]))
         holders = client.who_has(finished(client, futures))
         if not all(holders.get(future.key) for future in futures):
             raise ConnectionError("an actor's worker is gone")

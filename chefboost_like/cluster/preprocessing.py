@@ -1,6 +1,6 @@
 """What workers make of a piece once the schema is known: statistics, and then the binned rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.errors import TableError
 from chefboost_like.fit.histogram.binning import SAMPLE, BinMapper, lowest_code
 from chefboost_like.fit.ordered import Orders, as_ranks
+from chefboost_like.fit.tables.axes import Axis
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
@@ -53,9 +54,11 @@ class BinnedRows:
     weight: Floats | None
     ranks: Array | None  # each row's group, or else its place in the table sorted by class
     scores: Floats | None  # from a model that is continued
+    features: list[Array]  # as they were read, for tables; empty for a column with no axis
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in vars(self).values() if array is not None)
+        *arrays, features = vars(self).values()
+        return sum(array.nbytes for array in [*arrays, *features] if array is not None)
 
     @classmethod
     def joined(cls, parts: Sequence[BinnedRows], spans: Sequence[slice]) -> BinnedRows:
@@ -64,6 +67,8 @@ class BinnedRows:
         def join(arrays: Sequence[Any]) -> Any:
             if any(array is None for array in arrays):
                 return None
+            if isinstance(arrays[0], list):
+                return [join(same) for same in zip(*arrays, strict=True)]
             return np.concatenate([a[..., s] for a, s in zip(arrays, spans, strict=True)], axis=-1)
 
         return cls(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
@@ -78,6 +83,7 @@ class Preprocessor:
     preparation: Preparation
     orders: Orders
     mapper: BinMapper
+    axes: Mapping[int, Axis]
     class_factors: Floats | None
     earlier: Ensemble | None
 
@@ -86,7 +92,11 @@ class Preprocessor:
         target = data.target.copy()  # a view would keep the whole raw piece in memory
         ranks = None if data.ranks is None else data.ranks.astype(np.uint32)
         scores = self.earlier.scores(data.features, len(data), 1) if self.earlier else None
-        return BinnedRows(narrow, wide, target, data.weight, ranks, scores)
+        features = [
+            np.array(cells if index in self.axes else ())
+            for index, cells in enumerate(data.features)
+        ]
+        return BinnedRows(narrow, wide, target, data.weight, ranks, scores, features)
 
 
 def piece_stats(

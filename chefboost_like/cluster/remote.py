@@ -1,4 +1,4 @@
-"""The client's scores and grower, for rows that are on the workers."""
+"""The client's scores, tables' passes and grower, for rows that are on the workers."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,6 +11,7 @@ from chefboost_like.fit.histogram import helper_threads as jobs
 from chefboost_like.fit.histogram.grower import HistogramGrower
 from chefboost_like.fit.losses import Loss
 from chefboost_like.fit.scores import Scores
+from chefboost_like.fit.tables.rows import Scales, TableRows, Term
 from chefboost_like.model.tree import Tree
 from chefboost_like.table.dataset import RowRange
 
@@ -44,6 +45,31 @@ class RemoteScores(Scores):
         return np.concatenate(values), np.concatenate(weights)
 
 
+class RemoteTableRows(TableRows):
+    """The tables' passes with no rows of their own. The workers' sums are added."""
+
+    scores: RemoteScores
+
+    def extent(self) -> tuple[int, float, float]:
+        counts, gradients, hessians = zip(*self.scores.ask("extent"), strict=True)
+        return sum(counts), max(gradients), max(hessians)
+
+    def sums(self, term: Term, scales: Scales) -> Floats:
+        return np.sum(self.scores.ask("sums", term, scales), axis=0)
+
+    def pair_sums(self, pairs: Sequence[tuple[int, int]], scales: Scales) -> Floats:
+        return np.sum(self.scores.ask("pair_sums", pairs, scales), axis=0)
+
+    def counts(self, term: Term) -> Floats:
+        return np.sum(self.scores.ask("counts", term), axis=0)
+
+    def add(self, term: Term, starts: Floats, rises: Floats) -> None:
+        self.scores.tell("add", term, starts, rises)
+
+    def add_table(self, table: Tree) -> None:
+        self.scores.tell("add_table", table)
+
+
 class RemoteGrower(HistogramGrower):
     """The tuned grower with no rows of its own. It searches, and the workers do the other jobs."""
 
@@ -75,10 +101,6 @@ class RemoteGrower(HistogramGrower):
 
     def add_to_scores(self, tree: Tree) -> None:
         self.scores.tell("add_tree", tree.output, tree.nodes.tobytes())
-
-    def close(self) -> None:
-        super().close()
-        self.scores.tell("close")
 
     def _partition(self, node: int, yes: int) -> dict[int | None, Sequence[bytes]]:
         """Split a node, and fetch in the same trip the histograms of its likely smaller child."""

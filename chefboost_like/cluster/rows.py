@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,21 +14,23 @@ from chefboost_like.cluster.actors import ActorPool
 from chefboost_like.cluster.connection import connected, results
 from chefboost_like.cluster.pieces import Pieces, boxed
 from chefboost_like.cluster.preprocessing import Preprocessor, RowStats, bin_piece, piece_stats
-from chefboost_like.cluster.remote import RemoteGrower, RemoteScores
+from chefboost_like.cluster.remote import RemoteGrower, RemoteScores, RemoteTableRows
 from chefboost_like.cluster.survey import survey, survey_more, take_sample
 from chefboost_like.errors import TableError
-from chefboost_like.fit.base import Fitter, Plan
-from chefboost_like.fit.boosting import BoostingFitter
+from chefboost_like.fit.base import Plan
+from chefboost_like.fit.boosting import Grower
 from chefboost_like.fit.histogram.binning import BinMapper, lowest_code
 from chefboost_like.fit.histogram.crossing import with_crossings
 from chefboost_like.fit.histogram.layout import MAX_SUM
 from chefboost_like.fit.ordered import as_ranks
+from chefboost_like.fit.scores import Scores
+from chefboost_like.fit.tables.axes import make_axes
+from chefboost_like.fit.tables.rows import LocatedRows, TableRows
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, RowRange
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
-from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.folds import Fold
 from chefboost_like.training.preparation import Preparation
 from chefboost_like.training.rows import Rows, roles_of, with_saved_roles
@@ -101,11 +103,13 @@ class ClusterRows(Rows):
         narrow, wide = mapper.transform(sample.features, 0)
         self._no_rows = with_crossings(mapper.binned(narrow, wide), sample, np.arange(len(sample)))
 
+        self._axes = make_axes(self.data, plan.orders) if plan.has_tables else {}
+
         factors = None
         if options.weight or options.class_weight:
             factors = class_factors(schema, self._stats.class_weights, self.count, options)
         preprocessor = Preprocessor(
-            schema, options, preparation, plan.orders, mapper, factors, self.earlier
+            schema, options, preparation, plan.orders, mapper, self._axes, factors, self.earlier
         )
         # Where each piece's first row of each class comes when the table is sorted by class.
         class_starts = self._stats.class_counts.cumsum() - self._stats.class_counts
@@ -117,25 +121,30 @@ class ClusterRows(Rows):
         ]
         parts = self._client.compute(tasks)
         sizes = [row_range.count for row_range in self._ranges.values()]
-        self._training = ActorPool(self._client, mapper, parts, sizes, self.count)
+        self._training = ActorPool(self._client, mapper, self._axes, parts, sizes, self.count)
         self._validating = self._training
         if validation:
             if factors is not None and validation.weight is None:
                 validation = replace(validation, weight=np.ones(len(validation)))
             parts = [*parts, self._client.compute(boxed(preprocessor.binned(validation)))]
             sizes = [*sizes, len(validation)]
-            self._validating = ActorPool(self._client, mapper, parts, sizes, self.count)
+            self._validating = ActorPool(self._client, mapper, self._axes, parts, sizes, self.count)
 
     @contextmanager
-    def fitter(
-        self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
-    ) -> Iterator[Fitter]:
+    def scores(self, plan: Plan, fold: Fold | None) -> Iterator[Scores]:
         actors = self._validating if fold else self._training
         if actors is not self._validating:
             self._validating.release()
         scores = RemoteScores(actors, next(self._fit_numbers), plan.loss, self.count)
         scores.tell("open", plan, fold)
-        grower = RemoteGrower(self._no_rows, scores, plan.params, self.seed(plan, fold), 1)
-        with closing(grower):
-            yield BoostingFitter(plan, scores, grower, continues=self.earlier is not None)
+        try:
+            yield scores
+        finally:
+            scores.tell("close")
         _log.debug("%(round_trips)d round trips, %(bytes)d bytes a worker", actors.traffic)
+
+    def grower(self, plan: Plan, fold: Fold | None, scores: Scores, threaded: bool) -> Grower:
+        return RemoteGrower(self._no_rows, scores, plan.params, self.seed(plan, fold), 1)
+
+    def table_rows(self, fold: Fold | None, scores: Scores) -> TableRows:
+        return RemoteTableRows(LocatedRows(self._axes, (), 0), scores)

@@ -1,7 +1,8 @@
 """One worker's share of the rows, and the jobs that the client asks for on them."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from chefboost_like.fit.histogram import helper_threads as jobs
 from chefboost_like.fit.histogram.binning import BinMapper
 from chefboost_like.fit.histogram.grower import HistogramGrower
 from chefboost_like.fit.scores import Scores
+from chefboost_like.fit.tables.axes import Axis
+from chefboost_like.fit.tables.rows import LocatedRows, TableRows
 from chefboost_like.table.dataset import RowRange
 from chefboost_like.threads import usable_threads
 from chefboost_like.training.folds import VALIDATION, Fold, deal
 
-# A fit's number; "open", or a method of the fit's grower or scores; and the arguments.
+# A fit's number; "open", or a method of the fit's scores, table rows or grower; and the arguments.
 type Call = tuple[int, str, tuple[Any, ...]]
 
 
@@ -25,13 +28,20 @@ class RowActor:
     """A Dask actor. Its rows come from parts that Dask can compute again if the worker dies."""
 
     def __init__(
-        self, mapper: BinMapper, share: RowRange, threads: int, spans: Sequence[slice], *parts: Any
+        self,
+        mapper: BinMapper,
+        axes: Mapping[int, Axis],
+        share: RowRange,
+        threads: int,
+        spans: Sequence[slice],
+        *parts: Any,
     ) -> None:
-        self._growers: dict[int, WorkerGrower] = {}
+        self._fits: dict[int, _Fit] = {}
         self._share = share
         self._threads = usable_threads(threads)
         self._rows = BinnedRows.joined(parts, spans)
         self._binned = mapper.binned(self._rows.narrow, self._rows.wide, self._threads)
+        self._located = LocatedRows(axes, self._rows.features, share.count)
 
     def run(self, message: bytes) -> bytes:
         """Make some calls, and return the last one's result."""
@@ -39,14 +49,13 @@ class RowActor:
             if name == "open":
                 self._open(fit, *arguments)
             else:
-                grower = self._growers.pop(fit) if name == "close" else self._growers[fit]
-                owner = grower if hasattr(grower, name) else grower.scores
+                owner = self._fits.pop(fit) if name == "close" else self._fits[fit].owner_of(name)
                 result = getattr(owner, name)(*arguments)
         return pickle.dumps(result)
 
     def __del__(self) -> None:
-        for grower in self._growers.values():
-            grower.close()
+        for fit in self._fits.values():
+            fit.close()
 
     def _open(self, fit: int, plan: Plan, fold: Fold | None) -> None:
         rows = self._rows
@@ -59,7 +68,28 @@ class RowActor:
                 ranks = numbers if rows.ranks is None else rows.ranks
                 is_training = deal(ranks, fold.count, plan.seed) != fold.number
         scores = Scores(rows.target, rows.weight, plan.loss, self._share, is_training, rows.scores)
-        self._growers[fit] = WorkerGrower(self._binned, scores, plan.params, [0], self._threads)
+        make_grower = partial(WorkerGrower, self._binned, scores, plan.params, [0], self._threads)
+        self._fits[fit] = _Fit(TableRows(self._located, scores), make_grower)
+
+
+class _Fit:
+    """One fit's scores, and what works on them. A grower is made only if a tree is asked for."""
+
+    def __init__(self, table_rows: TableRows, make_grower: Callable[[], WorkerGrower]) -> None:
+        self._table_rows = table_rows
+        self._make_grower = make_grower
+        self._grower: WorkerGrower | None = None
+
+    def owner_of(self, method: str) -> object:
+        for owner in (self._table_rows, self._table_rows.scores):
+            if hasattr(owner, method):
+                return owner
+        self._grower = self._grower or self._make_grower()
+        return self._grower
+
+    def close(self) -> None:
+        if self._grower:
+            self._grower.close()
 
 
 class WorkerGrower(HistogramGrower):

@@ -35,13 +35,15 @@ class TreeParams:
 class Plan:
     """The settings of one run: the user's options, with the defaults filled in."""
 
-    method: str  # "textbook", "tuned", "budget", "tree", "forest" or "adaboost"
+    method: str  # "auto", "tables", "textbook", "tuned", "budget", "tree", "forest" or "adaboost"
     loss: Loss
+    multiplying: Loss | None = None  # to try as well: the same loss with rules that multiply
+    table_share: float = 1.0  # of the tables' effects that is kept, if trees follow them
     params: TreeParams
     cautious: TreeParams | None = None  # to try as well, if held-out rows are to decide
     learning_rate: float = 1.0
     rate_is_free: bool = False  # whether held-out rows may lower the rate
-    epochs: int | None = None  # None if held-out rows, or the budget of rules, are to decide
+    epochs: int | None = None  # of trees; None if held-out rows, or a budget, are to decide
     max_rules: int | None = None
     algorithm: str = ""  # of a tree, a forest or AdaBoost
     max_features: int | None = None  # the columns that compete at a node of a forest's tree
@@ -50,14 +52,18 @@ class Plan:
     threads: int | None = None
 
     @property
+    def has_tables(self) -> bool:
+        return self.method in ("auto", "tables")
+
+    @property
     def is_boosting(self) -> bool:
         """Whether each tree is fitted to what the earlier ones left, and never changed."""
-        return self.method in ("textbook", "tuned")
+        return self.method in ("auto", "textbook", "tuned")
 
     def needs_trial(self, rows: int) -> bool:
-        """Whether held-out rows are to settle the epochs or the rate."""
+        """Whether held-out rows are to settle the link, the epochs or the rate."""
         is_undecided = not self.epochs or (self.rate_is_free and rows < _CANNOT_OVERFIT)
-        return self.is_boosting and is_undecided
+        return self.has_tables or (self.is_boosting and is_undecided)
 
 
 class Fitter(ABC):
@@ -65,6 +71,7 @@ class Fitter(ABC):
 
     scores: Scores  # what the trees so far predict for each row
     epochs: int
+    table_epochs = 0  # the first so many of them are tables
     trees_per_epoch: int
     weights: tuple[float, ...] = ()  # of each tree, if the trees vote and do not add up
 

@@ -15,7 +15,6 @@ from chefboost_like.model.tree import ABOVE, AT_MOST, LEAF, Tree
 
 _TUNED_DIGITS = 5  # of a tree's largest step; more would be noise to read
 _TEXTBOOK_DIGITS = 10  # but plain means keep all theirs, so that they can be checked by hand
-_START_DIGITS = 13  # later ones depend on the order of a sum, which a cluster would change
 _SMALLEST_ROUNDED = 1e-280  # the power of ten that rounds a smaller step would overflow
 _LOST_IN_START = 1e-12  # a step this small beside the start has no digits of its own left
 
@@ -52,10 +51,9 @@ class BoostingFitter(Fitter):
         if plan.method == "textbook":
             self._digits = None if loss.name == "squared" else _TEXTBOOK_DIGITS
 
-        best = loss.start(*scores.summed_targets())
-        starts = [float(f"{score:.{_START_DIGITS}g}") for score in best]
+        starts = scores.best_constants()
         self._row_hessian = loss.row_hessian
-        if loss.link == "exp":  # a count's hessian is its mean, which may be far below 1
+        if loss.name == "poisson":  # a count's hessian is its mean, which may be far below 1
             self._row_hessian = min(math.exp(starts[0]), 1.0)
         if plan.method == "textbook" and loss.name in ("squared", "log"):
             starts = [0.0] * len(starts)

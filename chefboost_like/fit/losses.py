@@ -1,5 +1,6 @@
 """What boosting minimises. Scores are (outputs, rows); a class target holds each class's index."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -12,6 +13,8 @@ from chefboost_like.model.links import Link, exponential, logistic, softmax
 
 _STANDARD_ERRORS = 1.0  # by which a sampled quantile is taken to be in doubt
 _HUBER_BEND = 2.0  # median residuals: 1.35 deviations if they are normal, which is the usual choice
+_NEAR_ZERO = 0.2  # median residuals; a smaller one would take all the weight in reweighting
+_LEAST_SPREAD = 1e-3  # of the targets' spread: the same floor, for when most residuals are 0
 _LOG_STEP = 4.0  # Newton's step on a log scale overshoots far from the optimum, so it is capped
 
 
@@ -49,6 +52,10 @@ class Loss(ABC):
     @abstractmethod
     def errors(self, target: Floats, scores: Floats) -> Floats:
         """Each row's loss."""
+
+    def for_newton(self, spread: float) -> Loss:
+        """The loss with hessians that can size a step. `spread` is that of the targets."""
+        return self
 
     def report(self, mean_error: float) -> float:
         return mean_error
@@ -135,12 +142,26 @@ class Robust(Loss):
 
     measure = "MAE"
     level = 0.5
+    _least_size = 0.0
 
     def start(self, target: Floats, weight: Floats | None) -> Floats:
         return np.array([weighted_quantile(target, weight, self.level)])
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         return np.abs(target - scores[0])
+
+    def for_newton(self, spread: float) -> Loss:
+        """Gradient over residual stands in for the hessian, as in reweighted least squares."""
+        loss = copy.copy(self)
+        loss.has_hessian = True
+        loss._least_size = _LEAST_SPREAD * spread or 1.0
+        return loss
+
+    def _reweight(self, out: Residuals, slopes: Floats | float, least: float) -> None:
+        """Write the hessians, while the gradients are still plain residuals."""
+        if self.has_hessian:
+            sizes = np.abs(out.gradients, out=out.hessians)
+            np.divide(slopes, sizes.clip(max(least, self._least_size), out=sizes), out=sizes)
 
     @abstractmethod
     def leaf_steps(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
@@ -155,7 +176,9 @@ class Quantile(Robust):
         self.level = level
 
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
-        signs = np.sign(np.subtract(target, scores, out=out.gradients), out=out.gradients)
+        residuals = np.subtract(target, scores, out=out.gradients)
+        self._reweight(out, 2 * self.level * (1 - self.level), _NEAR_ZERO * out.median_size)
+        signs = np.sign(residuals, out=residuals)
         np.clip(signs, self.level - 1, self.level, out=signs)
 
     def leaf_steps(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
@@ -191,6 +214,7 @@ class Huber(Robust):
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
         bend = max(_HUBER_BEND * out.median_size, 1e-150)
         residuals = np.subtract(target, scores, out=out.gradients)
+        self._reweight(out, 1.0, bend)
         np.clip(residuals, -bend, bend, out=residuals)
         residuals /= bend
 
@@ -215,6 +239,37 @@ class Poisson(Loss):
     def errors(self, target: Floats, scores: Floats) -> Floats:
         logs = np.log(np.where(target > 0, target, 1.0))
         return 2 * (target * (logs - scores[0]) - target + exponential(scores[0]))
+
+
+POWER = 1.0
+
+
+class SquaredOfProduct(Squared):
+    """The rules multiply. They are fitted as for Poisson, and judged by the squared error."""
+
+    link = "exp"
+    max_step = _LOG_STEP / 2
+    has_hessian = True
+
+    def __init__(self, mean: float) -> None:
+        self._log_mean = math.log(mean)
+        self._mean = mean
+
+    def start(self, target: Floats, weight: Floats | None) -> Floats:
+        return np.log([max(np.average(target, weights=weight), 1e-12 * self._mean)])
+
+    def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
+        np.subtract(scores, self._log_mean, out=out.hessians)
+        np.exp(out.hessians.clip(-50, 50, out=out.hessians), out=out.hessians)
+        np.divide(target, self._mean, out=out.gradients[0])
+        out.gradients -= out.hessians
+        if POWER != 1:
+            factor = out.hessians ** (1 - POWER)
+            out.gradients *= factor
+            out.hessians *= factor
+
+    def errors(self, target: Floats, scores: Floats) -> Floats:
+        return np.square(target - exponential(scores[0]))
 
 
 class Logistic(Loss):

@@ -8,6 +8,7 @@ from chefboost_like.table.dataset import RowRange
 
 MEASURED_ROWS = 5000  # until the last epoch, the training error is of at most so many rows
 _SAMPLE = 4096  # rows that size the steps of a robust loss
+_START_DIGITS = 13  # later ones depend on the order of a sum, which a cluster would change
 
 
 class Scores:
@@ -63,6 +64,11 @@ class Scores:
             self.residuals.median_size = weighted_quantile(np.abs(sample), weights, 0.5)
         self.write_residuals(self.residuals.median_size)
         return self.residuals
+
+    def best_constants(self) -> list[float]:
+        """The best score for each output, if all rows are to have the same."""
+        best = self.loss.start(*self.summed_targets())
+        return [float(f"{score:.{_START_DIGITS}g}") for score in best]
 
     def mean_error(self, all_rows: bool = False) -> float:
         total, weight = self.error(all_rows)

@@ -5,13 +5,24 @@ import math
 import sys
 from dataclasses import replace
 
+import numpy as np
+
 from chefboost_like.arrays import Floats
 from chefboost_like.errors import OptionError, TableError
 from chefboost_like.fit.base import MAX_EPOCHS, Plan, TreeParams
-from chefboost_like.fit.losses import ErrorRate, Loss, SquaredWithMeanError, make_loss
+from chefboost_like.fit.losses import (
+    ErrorRate,
+    Loss,
+    Squared,
+    SquaredOfProduct,
+    SquaredWithMeanError,
+    make_loss,
+)
+from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import CLASSIC_LEAVES, CLASSIC_TREES, MAX_DEPTH, TEXTBOOK_BELOW, Options
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.schema import IGNORED, Schema
+from chefboost_like.training.preparation import Excerpt
 from chefboost_like.wording import listed, quoted
 
 _log = logging.getLogger(__name__)
@@ -46,21 +57,33 @@ _DETAILED = TreeParams(
 )
 _CAUTIOUS = frozendict(max_leaves=8, l2_rows=10, shrink_rows=100, random_strength=3)
 
+_RATE_AFTER_TABLES = 0.15
+_LEAST_SKEWNESS = 0.5
 
-def make_plan(schema: Schema, n_rows: int, target: Floats, options: Options) -> Plan:
-    """`target` holds the lowest and the highest target, at least."""
+
+def make_plan(
+    schema: Schema, n_rows: int, excerpt: Excerpt, options: Options, earlier: Ensemble | None
+) -> Plan:
+    """`earlier` is a model to continue."""
     if options.cv and options.cv > n_rows:
         raise OptionError(f"--cv {options.cv} needs that many rows, but there are {n_rows}.")
     if all(column.note == IGNORED for column in schema.columns):
         raise OptionError("--ignore leaves no column to learn from.")
+    loss = _choose_loss(schema, excerpt.extremes.target, options)
+    if earlier and earlier.link != loss.link:
+        loss = _multiplying_loss(schema, excerpt)
     if options.classic:
-        plan = _classic_plan(schema, target, options)
+        plan = _classic_plan(schema, loss, options)
     elif options.max_rules:
-        plan = _budget_plan(schema, target, options)
+        plan = _budget_plan(loss, options)
     elif options.method == "textbook" or (options.method == "auto" and n_rows < TEXTBOOK_BELOW):
-        plan = _textbook_plan(schema, target, options)
+        plan = _textbook_plan(loss, options)
+    elif options.method == "tuned" or options.epochs:
+        plan = _tuned_plan(n_rows, loss, options)
     else:
-        plan = _tuned_plan(schema, n_rows, target, options)
+        plan = _tables_first_plan(n_rows, loss, options)
+        if not earlier and loss.name == "squared" and _is_skewed_amount(excerpt):
+            plan = replace(plan, multiplying=_multiplying_loss(schema, excerpt))
 
     directions = _directions(schema, options)
     orders = {
@@ -78,18 +101,17 @@ def make_plan(schema: Schema, n_rows: int, target: Floats, options: Options) -> 
     )
 
 
-def _textbook_plan(schema: Schema, target: Floats, options: Options) -> Plan:
-    loss = _choose_loss(schema, target, options)
+def _textbook_plan(loss: Loss, options: Options) -> Plan:
     return Plan(
         method="textbook",
-        loss=SquaredWithMeanError() if loss.name == "squared" else loss,
+        loss=SquaredWithMeanError() if type(loss) is Squared else loss,
         params=_TEXTBOOK,
         learning_rate=options.learning_rate or 1.0,
         epochs=options.epochs or _TEXTBOOK_EPOCHS,
     )
 
 
-def _tuned_plan(schema: Schema, n_rows: int, target: Floats, options: Options) -> Plan:
+def _tuned_plan(n_rows: int, loss: Loss, options: Options) -> Plan:
     rate = options.learning_rate or _USUAL_RATE
     if options.epochs and not options.learning_rate:
         rate = min(1.0, float(f"{_RATE_SCALE / options.epochs**_RATE_DECAY:.2g}"))
@@ -108,7 +130,7 @@ def _tuned_plan(schema: Schema, n_rows: int, target: Floats, options: Options) -
     )
     return Plan(
         method="tuned",
-        loss=_choose_loss(schema, target, options),
+        loss=loss,
         params=detailed,
         cautious=replace(detailed, **_CAUTIOUS),  # type: ignore[arg-type]
         learning_rate=rate,
@@ -117,8 +139,33 @@ def _tuned_plan(schema: Schema, n_rows: int, target: Floats, options: Options) -
     )
 
 
-def _budget_plan(schema: Schema, target: Floats, options: Options) -> Plan:
-    loss = _choose_loss(schema, target, options)
+def _tables_first_plan(n_rows: int, loss: Loss, options: Options) -> Plan:
+    plan = _tuned_plan(n_rows, loss, options)
+    return replace(
+        plan, method=options.method, learning_rate=options.learning_rate or _RATE_AFTER_TABLES
+    )
+
+
+def _is_skewed_amount(excerpt: Excerpt) -> bool:
+    """Whether the target is never negative, and has a long upper tail, as prices have."""
+    target = excerpt.sample.target
+    if excerpt.extremes.target.min() < 0 or not np.ptp(target):
+        return False
+    deviations = target / target.max() - (target / target.max()).mean()
+    return bool(np.mean(deviations**3) > _LEAST_SKEWNESS * deviations.std() ** 3)
+
+
+def _multiplying_loss(schema: Schema, excerpt: Excerpt) -> Loss:
+    mean = float(excerpt.sample.target.mean())
+    if excerpt.extremes.target.min() < 0 or not mean:
+        raise TableError(
+            f"The saved rules multiply, so {schema.target.name!r} cannot be negative, or always 0. "
+            "Train a new model, without --init."
+        )
+    return SquaredOfProduct(mean)
+
+
+def _budget_plan(loss: Loss, options: Options) -> Plan:
     if (options.max_rules or 0) < loss.outputs:
         raise OptionError(
             f"--max-rules must be at least {loss.outputs}: each class needs a rule of its own."
@@ -128,9 +175,9 @@ def _budget_plan(schema: Schema, target: Floats, options: Options) -> Plan:
     return Plan(method="budget", loss=loss, params=params, max_rules=options.max_rules)
 
 
-def _classic_plan(schema: Schema, target: Floats, options: Options) -> Plan:
+def _classic_plan(schema: Schema, loss: Loss, options: Options) -> Plan:
     algorithm = _choose_algorithm(schema, options)
-    plan = _textbook_plan(schema, target, options)
+    plan = _textbook_plan(loss, options)
     params = replace(_TEXTBOOK, max_leaves=CLASSIC_LEAVES)
     if schema.labels:
         plan = replace(plan, loss=ErrorRate(len(schema.labels)))

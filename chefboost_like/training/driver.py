@@ -6,10 +6,12 @@ from chefboost_like.fit.base import Plan
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.rules.writing import FolderWriter
 from chefboost_like.training.callbacks import Callback
+from chefboost_like.training.choosing import choose
 from chefboost_like.training.folds import describe
 from chefboost_like.training.loop import run_epochs
 from chefboost_like.training.rows import Rows
-from chefboost_like.training.validation import cross_validate, tune
+from chefboost_like.training.tuning import tune
+from chefboost_like.training.validation import cross_validate, error_of_constant
 
 
 def train_model(
@@ -18,10 +20,18 @@ def train_model(
     """Train a model, or add to the one that the rows continue, and write it to the folder."""
     folds = rows.folds()
     held_out: list[float] = []
-    if folds and plan.needs_trial(rows.count):
+    tried_tables = 0
+    if folds and plan.has_tables:
+        plan, trial = choose(rows, plan, folds, callback)
+        held_out = trial.errors
+        tried_tables = trial.table_epochs
+    elif folds and plan.needs_trial(rows.count):
         plan, held_out = tune(rows, plan, folds, callback)
     if rows.validation or rows.options.cv:  # the user wants the error of just these settings
-        held_out = cross_validate(rows, plan, folds, callback).errors
+        trial = cross_validate(rows, plan, folds, callback)
+        held_out = trial.errors
+        tried_tables = trial.table_epochs
+    constant = plan.loss.reported([error_of_constant(rows, plan, folds)])[0] if held_out else None
 
     history = History(
         method=plan.method,
@@ -32,6 +42,7 @@ def train_model(
         quantile=rows.options.quantile,
         monotone=dict(rows.options.monotone or {}),
         algorithm=plan.algorithm,
+        constant=constant,
     )
     trees = list(rows.earlier.trees if rows.earlier else ())
     errors = []
@@ -48,7 +59,9 @@ def train_model(
             callback.on_step()
         errors = _ending_at(errors, fitter.scores.mean_error(all_rows=True))
 
-    if held_out and not plan.is_boosting:
+    if tried_tables:
+        held_out[:tried_tables] = _resized(held_out[:tried_tables], fitter.table_epochs)
+    elif held_out and not plan.is_boosting:
         held_out = _resized(held_out, len(errors))
     history = replace(
         history, training=plan.loss.reported(errors), held_out=plan.loss.reported(held_out)

@@ -94,7 +94,7 @@ def prepare(
             if not continues:
                 _drop_identifiers(preparation, repeats, options)
     if plan.loss.name in ("squared", "poisson") and not preparation.schema.labels:
-        caps = plan.method in ("tuned", "budget") and options.outliers == "cap"
+        caps = plan.method in ("auto", "tables", "tuned", "budget") and options.outliers == "cap"
         _handle_outliers(preparation, excerpt, rows, caps)
     return preparation
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, cast
@@ -18,6 +18,7 @@ from chefboost_like.fit.prefitted import Fitted, PrefittedFitter
 from chefboost_like.fit.scores import Scores
 from chefboost_like.fit.textbook_grower import TextbookGrower
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import Tree
 from chefboost_like.options import Options, column_names
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.encode import encode_labelled
@@ -38,6 +39,10 @@ lazy from chefboost_like.fit.budget.fitting import fit_budget
 lazy from chefboost_like.fit.histogram.binning import SAMPLE, Binned, bin_table
 lazy from chefboost_like.fit.histogram.crossing import with_crossings
 lazy from chefboost_like.fit.histogram.grower import HistogramGrower
+lazy from chefboost_like.fit.tables.axes import make_axes
+lazy from chefboost_like.fit.tables.fitter import TablesFirstFitter
+lazy from chefboost_like.fit.tables.fitting import Tables, fit_tables
+lazy from chefboost_like.fit.tables.rows import LocatedRows, TableRows
 
 _CELLS_FOR_THREADS = 20_000  # with fewer, threads would mostly wait for their turn in Python
 
@@ -66,12 +71,48 @@ class Rows(ABC):
         # The table may have more levels than the earlier model knew.
         self.earlier = earlier and replace(earlier, schema=self.data.schema)
         self.validation = validation and weighted(validation, self.options, plan)
+        self._fitted_tables: dict[tuple[Fold | None, str], Tables] = {}
 
     @abstractmethod
+    def scores(self, plan: Plan, fold: Fold | None) -> AbstractContextManager[Scores]:
+        """New scores for all rows, in which those of the fold are held out."""
+
+    @abstractmethod
+    def grower(self, plan: Plan, fold: Fold | None, scores: Scores, threaded: bool) -> Grower:
+        """A grower of trees on those scores."""
+
+    @abstractmethod
+    def table_rows(self, fold: Fold | None, scores: Scores) -> TableRows:
+        """The passes that tables make over those scores."""
+
+    @contextmanager
     def fitter(
         self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
-    ) -> AbstractContextManager[Fitter]:
+    ) -> Iterator[Fitter]:
         """A new fitter that learns from all rows but those of the fold."""
+        tables = self._tables(plan, fold) if plan.has_tables else []
+        with ExitStack() as stack:
+            scores = stack.enter_context(self.scores(plan, fold))
+            fitter: Fitter | None = None
+            if plan.is_boosting:
+                grower = stack.enter_context(closing(self.grower(plan, fold, scores, threaded)))
+                fitter = BoostingFitter(
+                    plan, scores, grower, continues=bool(self.earlier or tables)
+                )
+            if not fitter or tables:
+                fitter = TablesFirstFitter(tables, self.table_rows(fold, scores), fitter)
+            yield fitter
+
+    def _tables(self, plan: Plan, fold: Fold | None) -> list[Tree]:
+        """They are fitted once for each fold and link, whatever trees are tried after them."""
+        fold = None if fold == VALIDATION else fold
+        key = (fold, plan.loss.link)
+        if key not in self._fitted_tables:
+            newton = replace(plan, loss=plan.loss.for_newton(self.excerpt.sample.target.std()))
+            with self.scores(newton, fold) as scores:
+                rows = self.table_rows(fold, scores)
+                self._fitted_tables[key] = fit_tables(rows, plan, continues=bool(self.earlier))
+        return self._fitted_tables[key].trees(plan.table_share)
 
     def folds(self) -> list[Fold]:
         if self.validation:
@@ -110,7 +151,10 @@ class LocalRows(Rows):
     ) -> None:
         super().load(plan, preparation, earlier, validation)
         data = weighted(self.data, self.options, plan)
-        if plan.method == "tuned" and self.count * len(data.features) > _CELLS_FOR_THREADS:
+        if (
+            plan.method in ("auto", "tuned")
+            and self.count * len(data.features) > _CELLS_FOR_THREADS
+        ):
             self.threads = usable_threads(plan.threads)
         self._training = _FitData(data, self.count, plan, self.earlier)
         if self.validation:
@@ -120,32 +164,42 @@ class LocalRows(Rows):
         self._fitted_on_all: list[Fitted] = []
 
     @contextmanager
+    def scores(self, plan: Plan, fold: Fold | None) -> Iterator[Scores]:
+        source = self._source(fold)
+        data = source.data
+        is_training = None
+        if fold == VALIDATION:
+            is_training = np.arange(len(data)) < self.count
+        elif fold:
+            is_training = self._fold_numbers(fold.count) != fold.number
+        row_range = RowRange(0, len(data), self.count)
+        yield Scores(data.target, data.weight, plan.loss, row_range, is_training, source.start)
+
+    def grower(self, plan: Plan, fold: Fold | None, scores: Scores, threaded: bool) -> Grower:
+        source = self._source(fold)
+        seed = self.seed(plan, fold)
+        if plan.method == "textbook":
+            return TextbookGrower(as_ranks(source.data, plan.orders), scores, plan.params, seed)
+        threads = self.threads if threaded else 1
+        return HistogramGrower(source.binned, scores, plan.params, seed, threads)
+
+    def table_rows(self, fold: Fold | None, scores: Scores) -> TableRows:
+        return TableRows(self._source(fold).located, scores)
+
+    @contextmanager
     def fitter(
         self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
     ) -> Iterator[Fitter]:
-        source = self._training
-        is_training = None
-        if fold == VALIDATION:
-            source = self._validating
-            is_training = np.arange(len(source.data)) < self.count
-        elif fold:
-            is_training = self._fold_numbers(fold.count) != fold.number
-        data = source.data
-        row_range = RowRange(0, len(data), self.count)
-        scores = Scores(data.target, data.weight, plan.loss, row_range, is_training, source.start)
-
-        if not plan.is_boosting:
-            yield PrefittedFitter(self._fit_at_once(plan, fold, scores, callback), data, scores)
-            return
-        seed = self.seed(plan, fold)
-        grower: Grower
-        if plan.method == "textbook":
-            grower = TextbookGrower(as_ranks(data, plan.orders), scores, plan.params, seed)
+        if plan.is_boosting or plan.has_tables:
+            with super().fitter(plan, fold, callback, threaded=threaded) as fitter:
+                yield fitter
         else:
-            threads = self.threads if threaded else 1
-            grower = HistogramGrower(source.binned, scores, plan.params, seed, threads)
-        with closing(grower):
-            yield BoostingFitter(plan, scores, grower, continues=self.earlier is not None)
+            with self.scores(plan, fold) as scores:
+                fitted = self._fit_at_once(plan, fold, scores, callback)
+                yield PrefittedFitter(fitted, self._source(fold).data, scores)
+
+    def _source(self, fold: Fold | None) -> _FitData:
+        return self._validating if fold == VALIDATION else self._training
 
     def _fit_at_once(
         self, plan: Plan, fold: Fold | None, scores: Scores, callback: Callback
@@ -183,6 +237,12 @@ class _FitData:
         threads = usable_threads(self._plan.threads)
         binned = bin_table(data.schema.columns, data.features, len(data), self._count, threads)
         return with_crossings(binned, data, RowRange.whole(self._count).sample(SAMPLE))
+
+    @cached_property
+    def located(self) -> LocatedRows:
+        sample = self.data.take(RowRange.whole(self._count).sample(SAMPLE))
+        axes = make_axes(sample, self._plan.orders)
+        return LocatedRows(axes, self.data.features, len(self.data))
 
 
 def with_saved_roles(options: Options, saved: Schema, table: Table) -> Options:

@@ -23,7 +23,7 @@ def weighted(data: Dataset, options: Options, plan: Plan) -> Dataset:
     """
     weight = data.weight
     is_whole = weight is not None and not (weight % 1).any() and weight.max() < _LARGEST_COUNT
-    are_counts = is_whole and plan.method not in ("tuned", "budget")
+    are_counts = is_whole and plan.method not in ("auto", "tables", "tuned", "budget")
     if not options.class_weight and (weight is None or are_counts):
         return data
     if weight is not None and not 1 / _LARGEST_WEIGHT < weight.max() < _LARGEST_WEIGHT:

@@ -1,0 +1,1 @@
+"""Lookup tables for single columns and for pairs, fitted together."""

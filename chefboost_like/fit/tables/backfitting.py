@@ -1,0 +1,194 @@
+"""Fits all tables together: each in turn takes a Newton step on what the others leave."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+lazy from scipy.optimize import isotonic_regression
+
+from chefboost_like.arrays import Floats
+from chefboost_like.fit.base import TreeParams
+from chefboost_like.fit.tables.axes import Axis, KnotAxis
+from chefboost_like.fit.tables.priors import CurvePrior, Prior, make_prior
+from chefboost_like.fit.tables.rows import (
+    GRADIENT,
+    GRADIENT_F,
+    HESSIAN,
+    HESSIAN_F,
+    HESSIAN_FF,
+    SQUARES,
+    Scales,
+    TableRows,
+    Term,
+    shape_of,
+)
+
+_WHOLE = 2.0**44  # what a sum over all rows is scaled to; a float is exact up to 512 times that
+_LEAST_NOISE = 1e-9  # of the first; with less, the priors' equations would lose their digits
+_SURE_COLUMNS = 10  # among more than so many, a table needs more evidence
+_LEAST_EVIDENCE = 0.0
+_DAMPING = 1.0
+_CLASS_NOISE = 0.01
+
+
+@dataclass(eq=False)
+class TableFit:
+    """One table as it stands. Its arrays have an axis for the outputs and one for the groups."""
+
+    term: Term
+    axis: Axis
+    prior: Prior
+    coefficients: Floats
+    hessians: Floats  # of the coefficients: a diagonal, or a matrix for a `CurvePrior`
+    parameters: float = 0.0  # how many were in effect fitted
+    evidence: float = 0.0
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.coefficients.any())
+
+    def times_hessians(self, coefficients: Floats) -> Floats:
+        if isinstance(self.prior, CurvePrior):
+            return (self.hessians @ coefficients[..., None])[..., 0]
+        return self.hessians * coefficients
+
+    @property
+    def weights(self) -> Floats:
+        """The sum of hessians that each coefficient stands for."""
+        return self.times_hessians(np.ones_like(self.coefficients))
+
+    @property
+    def size(self) -> float:
+        """The sum of the squares of its effects on the rows, weighted by their hessians."""
+        weights = self.weights
+        totals = weights.sum(axis=(1, 2), keepdims=True) + 1e-300
+        means = (weights * self.coefficients).sum(axis=(1, 2), keepdims=True) / totals
+        effects = self.coefficients - means
+        return float((effects * self.times_hessians(effects)).sum())
+
+
+class Backfitter:
+    noise: float  # the squared gradient, per hessian, that chance gives one observation
+
+    def __init__(self, rows: TableRows, params: TreeParams, *, continues: bool) -> None:
+        """If it `continues` a model, the scores are that model's."""
+        self.rows = rows
+        self._params = params
+        self._loss = rows.scores.loss
+        self.constants = np.zeros(self._loss.outputs)
+        if not continues:
+            self.constants = np.array(rows.scores.best_constants())
+            for output, constant in enumerate(self.constants):
+                rows.scores.fill(output, constant)
+        self.tables = [self.new_table(Term(column)) for column in rows.axes]
+        self._least_evidence = _LEAST_EVIDENCE + math.log(max(len(self.tables) / _SURE_COLUMNS, 1))
+        rows.scores.relabel()
+        self.n_rows, gradient, hessian = rows.extent()
+        self.squares = max(self.n_rows * self._loss.outputs * gradient**2, 1e-280)
+        self.hessian = max(self.n_rows * self._loss.outputs * hessian, 1e-280)
+        self.noise = self.squares / self.hessian
+        self._least_squares = 0.0
+        self._least_noise = 0.0
+        if self.tables:
+            self._measure(self.tables[0])
+        self._least_squares = _LEAST_NOISE * self.squares
+        if self._loss.name == "log":
+            self._least_noise = self.noise * _CLASS_NOISE
+
+    def new_table(self, term: Term) -> TableFit:
+        axis = self.rows.axes[term.column]
+        groups, bins = shape_of(term, self.rows.axes)
+        size = len(axis.knots) + 1 if isinstance(axis, KnotAxis) else bins
+        coefficients = np.zeros((self._loss.outputs, groups, size))
+        prior = make_prior(axis, is_pair=term.within is not None)
+        return TableFit(term, axis, prior, coefficients, coefficients)
+
+    @property
+    def scales(self) -> Scales:
+        """Powers of two, which the last digits of the sizes cannot change."""
+        gradients = math.sqrt(self.squares * self.n_rows * self._loss.outputs)
+        sizes = (gradients, self.hessian, self.squares)
+        return Scales(*(_WHOLE / 2.0 ** math.frexp(size)[1] for size in sizes))
+
+    def sweep(self, tables: list[TableFit]) -> float:
+        """Update each table once. Returns how far they moved, as a share of the squared error."""
+        self.rows.scores.relabel()
+        moved = sum(self.set(table, *self.best(table)) for table in tables)
+        return moved * self.hessian / self.squares / (self.n_rows * self._loss.outputs)
+
+    def best(self, table: TableFit) -> tuple[Floats, Floats]:
+        """A table's coefficients given all the others, and what they add to the constants."""
+        gradients = self._measure(table)
+        pull = gradients + table.times_hessians(table.coefficients)
+        posterior = table.prior.fit(table.hessians / self.noise, pull / self.noise)
+        table.evidence = posterior.evidence
+        if not posterior.evidence > self._least_evidence:
+            table.parameters = 0.0
+            constants = pull.sum(axis=(1, 2)) / (table.weights.sum(axis=(1, 2)) + 1e-300)
+            return np.zeros_like(pull), constants * table.is_used
+        table.parameters = posterior.parameters
+        return self.monotone(table, posterior.coefficients), posterior.constants
+
+    def set(
+        self, table: TableFit, coefficients: Floats, constants: Floats, *, exactly: bool = False
+    ) -> float:
+        """Move a table toward some coefficients. Returns the weighted sum of the squared steps."""
+        steps = coefficients - table.coefficients + constants[:, None, None]
+        if not steps.any():
+            return 0.0
+        if not exactly and self._loss.max_step < math.inf and coefficients.any():
+            steps = (steps * _DAMPING).clip(-self._loss.max_step, self._loss.max_step)
+            constants = constants * _DAMPING
+            coefficients = table.coefficients + steps - constants[:, None, None]
+        table.coefficients = coefficients
+        self.constants = self.constants + constants
+        starts = rises = steps
+        if isinstance(table.axis, KnotAxis):
+            starts, rises = (steps @ basis.T for basis in table.axis.basis)
+        self.rows.add(table.term, starts, rises)
+        return float((steps * table.times_hessians(steps)).sum())
+
+    def monotone(self, table: TableFit, coefficients: Floats) -> Floats:
+        """The nearest coefficients that keep to the column's direction, if it has one."""
+        direction = self._params.directions.get(table.term.column)
+        if not direction:
+            return coefficients
+        axis = table.axis
+        order = list(range(len(axis.knots)) if isinstance(axis, KnotAxis) else axis.order)
+        weights = table.weights[0, 0, order]
+        weights = weights + 1e-9 * weights.sum() + 1e-300
+        fitted = isotonic_regression(
+            coefficients[0, 0, order], weights=weights, increasing=direction > 0
+        )
+        coefficients[0, 0, order] = fitted.x
+        return coefficients
+
+    def _measure(self, table: TableFit) -> Floats:
+        """Give a table its hessians, renew the noise, and return the table's gradients."""
+        scales = self.scales
+        sums = self.rows.sums(table.term, scales)
+        gradients = sums[..., GRADIENT] / scales.gradient
+        hessians = sums[..., HESSIAN] / scales.hessian
+        self.hessian = max(hessians.sum(), 1e-300)
+        self.squares = max(sums[..., SQUARES].sum() / scales.squares, self._least_squares, 1e-280)
+        self._renew_noise()
+        if isinstance(table.axis, KnotAxis):
+            starts, rises = table.axis.basis
+            gradients = gradients @ starts + sums[..., GRADIENT_F] / scales.gradient @ rises
+            once = sums[..., HESSIAN_F, None] / scales.hessian
+            twice = sums[..., HESSIAN_FF, None] / scales.hessian
+            hessians = starts.T @ (hessians[..., None] * starts + once * rises)
+            hessians += rises.T @ (once * starts + twice * rises)
+        elif isinstance(table.prior, CurvePrior):
+            hessians = hessians[..., None] * np.eye(hessians.shape[-1])
+        table.hessians = hessians
+        return gradients
+
+    def _renew_noise(self) -> None:
+        """Each fitted parameter has taken one observation's noise out of the residuals."""
+        observations = self.n_rows / self._params.rows_per_case * self._loss.outputs
+        fitted = sum(table.parameters for table in self.tables) + self._loss.outputs
+        left = max(1 - fitted / observations, 1 / (1 + observations) + 0.02)
+        self.noise = self.squares / self.hessian / left * self._params.rows_per_case
+        if self._least_noise:
+            self.noise = max(self._least_noise, min(self.noise, self._least_noise / _CLASS_NOISE))
