@@ -13,6 +13,7 @@ from chefboost_like.model.links import LARGEST_EXPONENT
 from chefboost_like.model.tree import Tree
 from chefboost_like.runtime.cells import MISSING_WORDS, ascii_lower, level_key
 from chefboost_like.table.schema import Column
+from chefboost_like.wording import counted
 
 # The text that every export reads as a number or a date. The model reads more forms than these.
 # The patterns mean the same in Python, JavaScript, DuckDB and PostgreSQL.
@@ -47,11 +48,11 @@ class InputColumn:
         return self.column.kind
 
     @property
-    def infinity(self) -> Literal["number", "gap", "refused"]:
+    def infinity(self) -> Literal["number", "missing", "refused"]:
         """What the model makes of an infinite cell."""
         if self.kind == "number" and not self.column.finite:
             return "number"
-        return "gap" if self.column.lenient else "refused"
+        return "missing" if self.column.lenient else "refused"
 
     @property
     def limit(self) -> float | None:
@@ -82,6 +83,10 @@ class InputColumn:
         for key, level in self.keys.items():
             found.setdefault(level, []).extend(with_full_stop(key, self.column.exact_case))
         return found
+
+    @property
+    def level_of_folded(self) -> dict[str, str]:
+        return {text: level for level, texts in self.folded.items() for text in texts}
 
     @cached_property
     def spellings(self) -> dict[str, str]:
@@ -117,16 +122,17 @@ class InputColumn:
 
 @dataclass(frozen=True)
 class TreeCode:
-    """One tree. It has the number of its rule file, unless that file returns labels."""
+    """One tree or table. It has the number of its rule file, unless that file returns labels."""
 
     number: int
     output: int
     steps: list[Step]
-    remark: str  # which label it speaks for, if the model has labels
+    remark: str  # a table's columns, and which label it speaks for if the model has labels
+    is_table: bool
 
     @property
     def name(self) -> str:
-        return f"tree{self.number}"
+        return f"{'table' if self.is_table else 'tree'}{self.number}"
 
     @cached_property
     def set_names(self) -> dict[int, str]:
@@ -141,10 +147,7 @@ class Program:
             model = replace(model, trees=tuple(tree.pruned() for tree in model.trees))
         self.model = model
         self.schema = model.schema
-        self.trees = [
-            TreeCode(number, tree.output, outline(tree, self.schema.columns), _remark(model, tree))
-            for number, tree in enumerate(model.trees)
-        ]
+        self.trees = [_tree_code(model, number) for number in range(len(model.trees))]
         self.tests = [step.test for tree in self.trees for step in tree.steps if step.test]
         tested: dict[str, set[str | None]] = {}
         for test in self.tests:
@@ -157,11 +160,17 @@ class Program:
 
     def template_values(self) -> dict[str, Any]:
         """The names that the templates of every language can use."""
+        tables = sum(tree.is_table for tree in self.trees)
+        counts = {"table": tables, "tree": len(self.trees) - tables}
+        nouns = [noun for noun, count in counts.items() if count]
         return {
             "target": self.schema.target.name,
             "labels": self.schema.labels,
             "link": self.model.link,
             "trees": self.trees,
+            "size": " and ".join(counted(counts[noun], noun) for noun in nouns),
+            "parts": " and ".join(f"{noun}s" for noun in nouns),
+            "has_slopes": any(tree.slopes for tree in self.model.trees),
             "inputs": self.inputs,
             "kinds": {each.kind for each in self.inputs},
             "missing_words": sorted(MISSING_WORDS),
@@ -184,7 +193,18 @@ class Program:
         return found
 
 
-def _remark(model: Ensemble, tree: Tree) -> str:
+def _tree_code(model: Ensemble, number: int) -> TreeCode:
+    tree = model.trees[number]
+    steps = outline(tree, model.schema.columns)
+    remark = _label_remark(model, tree)
+    if tree.is_table:
+        names = dict.fromkeys(step.test.column.name for step in steps if step.test)
+        title = f"By {' and '.join(names)}." if names else "The same for every row."
+        remark = f"{title} {remark}".rstrip()
+    return TreeCode(number, tree.output, steps, remark, tree.is_table)
+
+
+def _label_remark(model: Ensemble, tree: Tree) -> str:
     labels = model.schema.labels
     if model.link == "logistic":
         return f"Log-odds of {labels[1]}."

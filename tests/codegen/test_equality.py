@@ -138,7 +138,7 @@ def test_values_at_and_next_to_thresholds(agrees, decimal):
     agrees(model, pd.DataFrame({"x": cells}))
 
 
-def test_stray_text_is_a_gap_where_training_had_some(agrees):
+def test_stray_text_is_missing_where_training_had_some(agrees):
     tree = staircase([(IS_MISSING, 0, 0), (AT_MOST, 0, 1)], np.random.default_rng(0))
     rows = pd.DataFrame({"x": ["see note", "inf", "1", "2", None]})
     agrees(model_of([Column("x", "number", lenient=True)], [tree]), rows)

@@ -86,7 +86,7 @@ def test_a_tie_between_classes_falls_as_in_the_model(agrees):
 
 
 @ONLY_C
-def test_an_empty_c_row_holds_gaps_and_a_zero_is_a_zero(engine):
+def test_an_empty_c_row_is_all_missing_and_a_zero_is_a_zero(engine):
     model = with_edges([-1, 1])
     model.export("c", "model.c")
     Path("use.c").write_text("""

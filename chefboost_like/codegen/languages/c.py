@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from chefboost_like.codegen.languages import python
 from chefboost_like.codegen.outline import Predicate, Step
 from chefboost_like.codegen.program import InputColumn, Program, TreeCode
+from chefboost_like.codegen.slopes import sloped_value
 from chefboost_like.table.schema import Label
 
 _WORD_BITS = 64
@@ -69,14 +71,23 @@ FILTERS = (comment, literal, replacement, strings, bit)
 def template_values(program: Program, prefix: str) -> dict[str, Any]:
     names = field_names([each.name for each in program.inputs])
     named = zip(program.inputs, names, strict=True)
+    fields = {each.name: Field(each, name) for each, name in named}
     sizes = [len(key.encode()) for folding in program.foldings.values() for key in folding.keys]
     return {
         "prefix": prefix,
-        "fields": {each.name: Field(each, name) for each, name in named},
+        "fields": fields,
+        "returned": partial(returned, fields),
         "with_expressions": with_expressions,
         "foldings": program.foldings,
         "key_size": max(sizes, default=0) + _SPARE_KEY_BYTES,
     }
+
+
+def returned(fields: Mapping[str, Field], step: Step) -> str:
+    if not step.slope:
+        return literal(step.value)
+    cell = f"row->{fields[step.slope.column.name].name}"
+    return sloped_value(step, cell, literal, literal, "unfused({})")
 
 
 def constants(field: str, levels: Sequence[str]) -> list[str]:
@@ -120,15 +131,14 @@ class Field:
 
     def __init__(self, each: InputColumn, name: str) -> None:
         self.name = name
-        self.constants: dict[str | None, str] = {None: "GAP"}
+        self.constants: dict[str | None, str] = {None: "MISSING"}
         self.constants |= zip(each.levels, constants(name, each.levels), strict=True)
         # Code 0 is for any other text.
         self._codes = {level: code for code, level in enumerate(self.constants, 1)}
         self.words = len(self._codes) // _WORD_BITS + 1  # in a bit set of its levels
         exact = {level: level for level in each.levels} | each.spellings
         self.exact = self._hash_table({"": None, **exact})
-        folded = {text: level for level, texts in each.folded.items() for text in texts}
-        self.folded = self._hash_table(folded)
+        self.folded = self._hash_table(each.level_of_folded)
 
     def lists_apart(self, step: Step, tree: TreeCode) -> bool:
         """Whether a step has a set that is too long, or of too many words, to stand in its test."""

@@ -22,8 +22,8 @@ class Dialect:
     character: str  # the function from a code point to its character
     concatenate: Callable[[list[str]], str]
     holds_nul: bool  # whether its text can have a NUL character
-    double: Callable[[float], str]  # a literal of that type, right but for its last bit
-    exact_double: Callable[[float], str]  # an expression that compares as that very number
+    double: Callable[[float], str]  # that very number, of that type
+    operand: Callable[[float], str]  # that very number, where it stands beside a double
     infinity: str
     identity: Callable[[str], str | bytes]  # what it tells a name by
     dropped_names: tuple[str, ...]  # that a subquery's column cannot have, even in quotes
@@ -58,13 +58,13 @@ def _with_exponent(value: float) -> str:
     return digits if "e" in digits else f"{digits}e0"
 
 
-def _sqlite_exact_double(value: float) -> str:
+def _sqlite_double(value: float) -> str:
     """SQLite can misread a decimal that lies nearly halfway between two doubles.
 
     Such a number is written as a whole number times a power of two.
     """
     error = abs(Fraction(repr(value)) - Fraction(value)) / Fraction(math.ulp(value))
-    if 1e-20 < abs(value) < 1e20 and error < _SAFE_ERROR:
+    if not value or (1e-20 < abs(value) < 1e20 and error < _SAFE_ERROR):
         return repr(value)
     fraction, exponent = math.frexp(value)
     operator = "*" if exponent > 53 else "/"
@@ -81,8 +81,8 @@ SQLITE = Dialect(
     character="char",
     concatenate=_with_bars,
     holds_nul=True,
-    double=repr,
-    exact_double=_sqlite_exact_double,
+    double=_sqlite_double,
+    operand=_sqlite_double,
     infinity="1e999",
     identity=ascii_lower,
     dropped_names=("true", "false"),
@@ -99,7 +99,7 @@ DUCKDB = Dialect(
     concatenate=_with_bars,
     holds_nul=True,
     double=_with_exponent,
-    exact_double=_with_exponent,
+    operand=_with_exponent,
     infinity="CAST('inf' AS DOUBLE)",
     identity=ascii_lower,
     dropped_names=(),
@@ -116,7 +116,7 @@ POSTGRES = Dialect(
     concatenate=_with_bars,
     holds_nul=False,
     double=lambda value: f"{value!r}::float8",
-    exact_double=repr,
+    operand=repr,
     infinity="'Infinity'::float8",
     identity=lambda name: name.encode()[:_POSTGRES_NAME_BYTES],
     dropped_names=(),

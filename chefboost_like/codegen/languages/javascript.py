@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from chefboost_like.codegen.languages import python
+from chefboost_like.codegen.outline import Step, short
 from chefboost_like.codegen.program import Program
+from chefboost_like.codegen.slopes import sloped_value
 from chefboost_like.runtime.cells import PLAIN_SIGNS, fewest_cells
 from chefboost_like.table.schema import Label
 
@@ -43,6 +45,13 @@ def member(name: str) -> str:
     return f".{name}" if _is_word(name) else f"[{literal(name)}]"
 
 
+def returned(step: Step) -> str:
+    if not step.slope:
+        return literal(step.value)
+    cell = f"row{member(step.slope.column.name)}"
+    return sloped_value(step, cell, literal, lambda knot: literal(short(knot)))
+
+
 def _is_word(name: str) -> bool:
     return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name))
 
@@ -55,6 +64,7 @@ def template_values(program: Program) -> dict[str, Any]:
     signs = [chr(code) for code in PLAIN_SIGNS if code not in _FULL_WIDTH]
     return {
         "fewest_cells": fewest_cells(kinds),
+        "returned": returned,
         "width": len(kinds),
         "signs": {sign: sign.translate(PLAIN_SIGNS) for sign in signs},
     }

@@ -3,19 +3,24 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import batched, groupby
 from typing import Any, NamedTuple
 
+from chefboost_like.codegen.languages import javascript
 from chefboost_like.codegen.languages.dialects import BY_NAME, Dialect
 from chefboost_like.codegen.languages.python import comment
 from chefboost_like.codegen.outline import Predicate, Step, short
 from chefboost_like.codegen.program import DATE, InputColumn, Program, TreeCode
+from chefboost_like.codegen.slopes import sloped_value
 from chefboost_like.errors import OptionError
 from chefboost_like.options import column_names
 from chefboost_like.table.schema import UNSEEN, Column, Label
 
 _EXACT_SIZES = (1e-290, 1e300)  # between them, a double and its rounding error are both normal
+_MOST_WHENS = 500  # a column with more levels finds them by a join, since a CASE tries each in turn
+_MOST_JOINS = 60  # SQLite takes 64 tables
 _PART = r'"(?:[^"]|"")+"|[^."]+'  # of a table's name, between its dots
 
 
@@ -27,6 +32,8 @@ def text(value: str, dialect: Dialect) -> str:
     """Unprintable characters go by their codes, which no editor or checkout can alter."""
     if "\0" in value and not dialect.holds_nul:
         return "NULL"  # no cell can match
+    if value.isprintable():
+        return dialect.quote_text(value)
     parts = text_parts(value, dialect)
     return dialect.concatenate(parts) if len(parts) > 1 else parts[0]
 
@@ -45,6 +52,15 @@ def texts(values: Iterable[str | None], dialect: Dialect) -> list[str]:
     return [text(value, dialect) for value in values if value is not None]
 
 
+def rows(table: Mapping[str, str], dialect: Dialect) -> list[str]:
+    return [f"({text(key, dialect)}, {text(value, dialect)})" for key, value in table.items()]
+
+
+def json_members(table: Mapping[str, str]) -> list[str]:
+    """The members of a JSON object, with no unprintable character."""
+    return [f"{javascript.literal(key)}: {javascript.literal(table[key])}" for key in table]
+
+
 def double(value: float, dialect: Dialect) -> str:
     return dialect.double(float(value))
 
@@ -54,7 +70,15 @@ def threshold(value: float, dialect: Dialect) -> str:
     if math.isinf(value):
         return dialect.infinity if value > 0 else f"-{dialect.infinity}"
     number = short(value)
-    return repr(number) if isinstance(number, int) else dialect.exact_double(number)
+    return repr(number) if isinstance(number, int) else dialect.operand(number)
+
+
+def returned(step: Step, aliases: Mapping[str, str], dialect: Dialect) -> str:
+    if not step.slope:
+        return double(float(step.value), dialect)
+    cell = name(aliases[step.slope.column.name], dialect)
+    amount = partial(double, dialect=dialect)
+    return sloped_value(step, cell, amount, partial(threshold, dialect=dialect))
 
 
 def classes(labels: Sequence[Label], dialect: Dialect) -> list[str]:
@@ -87,7 +111,21 @@ def coded(value: str, dialect: Dialect) -> str:
     return dialect.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
-FILTERS = (comment, name, text, text_parts, texts, double, threshold, classes, nested, codes, coded)
+FILTERS = (
+    comment,
+    name,
+    text,
+    text_parts,
+    texts,
+    rows,
+    json_members,
+    threshold,
+    returned,
+    classes,
+    nested,
+    codes,
+    coded,
+)
 
 
 def template_values(
@@ -114,6 +152,7 @@ def template_values(
         "probabilities": probabilities,
         "lines": case_lines,
         "foldings": program.foldings,
+        "joined": list(filter(_is_joined, program.inputs))[:_MOST_JOINS],
         "exact_sizes": _EXACT_SIZES,
         "tests_extremes": _tests_extremes(program),
         "stages": _stages(program, engine),
@@ -169,6 +208,11 @@ def _storage(each: InputColumn, dialect: Dialect) -> Storage:
     long = any(re.fullmatch("-?[0-9]{16}", key) for key in each.numbers)
     dates = any(re.match(DATE, level) for level in each.levels)
     return Storage(_booleans(each.column, dialect), ambiguous, long, dates)
+
+
+def _is_joined(each: InputColumn) -> bool:
+    """Whether a join finds the level for a key. An older SQLite cuts JSON text at a NUL."""
+    return len(each.folded) > _MOST_WHENS and "\0" not in "".join(each.folded)
 
 
 def _stages(program: Program, dialect: Dialect) -> list[list[list[TreeCode]]]:
