@@ -141,6 +141,7 @@ class Model:
         A model with a score per class adds `label`, and one with straight pieces adds `slope`.
         """
         frame = pd.DataFrame(self.explainer.strongest(count), columns=Statement._fields)
+        frame = frame.drop(columns="effects")
         if not any(tree.slopes for tree in self.ensemble.trees):
             frame = frame.drop(columns="slope")
         return frame if self.ensemble.outputs > 1 else frame.drop(columns="label")
@@ -222,8 +223,9 @@ class Model:
         return summary(self.explainer)
 
     def __repr__(self) -> str:
-        trees = counted(len(self.ensemble.trees), "tree")
-        return f"<Model of {self.schema.target.name!r}: {self.schema.task}, {trees}>"
+        kinds = Counter("table" if tree.is_table else "tree" for tree in self.ensemble.trees)
+        parts = " and ".join(counted(count, kind) for kind, count in kinds.items())
+        return f"<Model of {self.schema.target.name!r}: {self.schema.task}, {parts}>"
 
 
 def load(folder: str | os.PathLike[str]) -> Model:

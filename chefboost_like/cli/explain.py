@@ -20,6 +20,7 @@ lazy from chefboost_like.explain.table_text import how_to_read, shown, what_tree
 lazy from chefboost_like.explain.words import (
     NEW_LEVEL,
     cell_text,
+    class_name,
     clipped,
     effect_text,
     factor,
@@ -134,7 +135,7 @@ def _show_model(explainer: Explainer, sample: Sample | None, top: int) -> None:
     if explainer.tables:
         _show_tables(explainer, top)
     say(f"Strongest rules, with their effect on {score_name(explainer.model)}:")
-    _show_rules(explainer.model, explainer.strongest(top), " on average")
+    _show_rules(explainer.model, explainer.strongest(top))
     if explainer.model.history.method == "forest":
         say("  A forest's tree counts only the rows that its sample drew.")
 
@@ -150,21 +151,22 @@ def _show_tables(explainer: Explainer, top: int) -> None:
         say(f"{part.name} ({part.files}):")
         cells = ([clipped(cell) for cell in line] for line in part.cells)
         show_table(part.head, cells, text_columns=max(len(table.columns), 1))
-        if part.note:
-            say(f"  {part.note}")
+        if part.on_lines:
+            say(f"  {part.on_lines} --top shows more.")
+        if part.on_classes:
+            say(f"  {part.on_classes}")
     say()
     say(what_trees_add(model))
     say()
 
 
-def _show_rules(model: Ensemble, rules: Sequence[Statement], if_sloped: str) -> None:
-    """`if_sloped` says which of a slope's effects is given."""
+def _show_rules(model: Ensemble, rules: Sequence[Statement]) -> None:
     if not rules:
         say("  None: every row gets the same score.")
     for rule in rules:
-        whose = "" if rule.label is None else f" for {rule.label}"
+        whose = "" if rule.label is None else f" for {class_name(rule.label)}"
         trees = f", in {rule.trees:,} trees" if rule.trees > 1 else ""
-        effect = effect_text(model, rule.effect) + whose + (if_sloped if rule.slope else "")
+        effect = effect_text(model, *rule.effects) + whose
         say(f"  If {rule.when}: {effect} ({counted(rule.rows, 'row')}{trees}).")
         if rule.slope:
             say(f"    It {rule.slope}.")
@@ -234,7 +236,7 @@ def _show_row(model: Model, table: Table, sample: Sample, row: int, top: int) ->
     say()
     say("Rules that fired, whose effects also lead from the base to the score:")
     fired = explainer.fired(features, 0, output)
-    _show_rules(explainer.model, fired[:top], " here")
+    _show_rules(explainer.model, fired[:top])
     _show_rest(len(fired) - top, "rule", sum(rule.effect for rule in fired[top:]))
 
 

@@ -24,6 +24,14 @@ class Rule(NamedTuple):
     rows: int
     trees: int = 1  # that hold this rule
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The cells at which the slope begins and ends."""
+        assert self.slope
+        asked = self.conditions[self.slope.column]
+        assert isinstance(asked, Interval)
+        return asked.low, asked.high
+
     def effect_at(self, cell: Any) -> Any:
         """The effect for a cell of the slope's column. This takes single values or arrays."""
         assert self.slope
@@ -31,13 +39,14 @@ class Rule(NamedTuple):
 
     @property
     def strength(self) -> float:
-        """The root of the sum of the rows' squared effects, if they lie evenly along a slope."""
+        """The root of the sum of the rows' squared effects, which for a slope is estimated."""
         deviation = 0.0
-        if self.slope:
-            bounds = self.conditions[self.slope.column]
-            assert isinstance(bounds, Interval)
-            change = self.slope.at(bounds.high) - self.slope.at(bounds.low)
-            deviation = change / math.sqrt(12) if bounds.low < bounds.high else 0.0
+        if self.slope and self.rows:
+            low, high = self.bounds
+            # The cells lie evenly along the slope, unless their mean is near one end.
+            mean = self.slope.mean
+            spread = min((high - low) / math.sqrt(12), mean - low, high - mean)
+            deviation = spread * self.slope.rise / self.slope.unit
         return math.hypot(self.effect, deviation) * math.sqrt(self.rows)
 
 
@@ -140,9 +149,8 @@ def effect_of(rules: Iterable[Rule], index: int, column: Column, outputs: int) -
 def _add_slope(effect: Effect, rule: Rule, reach: float) -> None:
     """Tilt the intervals that a rule covers, which already hold its mean effect."""
     assert rule.slope
-    bounds = rule.conditions[rule.slope.column]
-    assert isinstance(bounds, Interval)
-    covered = np.flatnonzero((bounds.low < effect.edges) & (effect.edges <= bounds.high))
+    low, high = rule.bounds
+    covered = np.flatnonzero((low < effect.edges) & (effect.edges <= high))
     tilt = rule.effect_at(effect.edges[covered]) - rule.effect
     effect.values[rule.output, covered + 1] += reach * tilt
     effect.rises[rule.output, covered + 1] += reach * rule.slope.rise / rule.slope.unit

@@ -34,6 +34,7 @@ class Statement(NamedTuple):
     trees: int
     label: Label | None  # whose score it moves, if there are several scores
     slope: str  # how the effect changes with a number or date, if it does
+    effects: tuple[float, ...]  # to show: the effect, or those at the two ends of a slope
 
 
 class Explainer:
@@ -121,6 +122,11 @@ class Explainer:
                 trees=rule.trees,
                 label=labels[rule.output],
                 slope=trend(rule, self.columns),
+                effects=(
+                    tuple(map(rule.effect_at, rule.bounds))
+                    if rule.slope and not row
+                    else (rule.effect,)
+                ),
             )
             for rule in rules
         ]

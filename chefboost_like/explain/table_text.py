@@ -12,6 +12,7 @@ import pandas as pd
 from chefboost_like.arrays import Floats
 from chefboost_like.explain.tables import Line, RatingTable
 from chefboost_like.explain.words import (
+    class_name,
     factor,
     level_list,
     phrase,
@@ -19,6 +20,7 @@ from chefboost_like.explain.words import (
     rise_of,
     score_name,
     signed,
+    span,
     to_scale,
 )
 from chefboost_like.model.ensemble import Ensemble
@@ -28,9 +30,11 @@ from chefboost_like.rules.conditions import Levels, as_trained
 from chefboost_like.rules.render import rule_name
 from chefboost_like.wording import counted
 
-_LEVELS = 4  # that one line names
+_ROOM = 40  # characters for the names of a line's levels, shared by the two columns of a pair
+_PAIR_LINES = 3  # times those of one column
 CLASSES = 5  # side by side
 _ANY = "any"
+_ZERO = re.compile(r"^\+[0.]+$")
 _SPARE_ZERO = re.compile(r"\.\d*0$")
 
 
@@ -43,13 +47,14 @@ class Shown(NamedTuple):
     head: list[str]
     cells: list[list[str]]  # for each line: a condition for each column, and then the figures
     values: range  # the positions of the values among those
-    note: str  # on what is left out
+    on_lines: str  # a note, if some are left out
+    on_classes: str
 
 
 def table_name(model: Ensemble, table: RatingTable) -> str:
     name = " and ".join(model.schema.columns[index].name for index in table.columns) or "constant"
     if len(table.numbers) < model.outputs:
-        return f"{name}, for {', '.join(map(str, labels_of(model, table)))}"
+        return f"{name}, for {', '.join(map(class_name, labels_of(model, table)))}"
     return name
 
 
@@ -77,26 +82,25 @@ def _frame(model: Ensemble, table: RatingTable) -> pd.DataFrame:
         for label, own in zip(labels_of(model, table), values.T, strict=True):
             columns[name, label] = own
     frame = pd.DataFrame(columns)
-    asked = [conditions_of(model, table, line, most=None) for line in table.lines]
+    asked = [conditions_of(model, table, line, room=None) for line in table.lines]
     index = pd.MultiIndex.from_tuples(asked, names=_column_names(model, table))
     frame.index = index if index.nlevels > 1 else index.get_level_values(0)
     return frame if model.outputs > 1 else frame.droplevel(1, axis=1)
 
 
 def shown(model: Ensemble, table: RatingTable, most: int) -> Shown:
-    """Up to `most` lines for each column, of those that training rows could reach."""
-    files = [rule_name(model, number) for number in table.numbers]
-    span = files[0] if len(files) == 1 else f"{files[0]} to {files[-1]}"
+    """The lines that training rows could reach: up to `most` of a category, more of a pair."""
+    files = span(rule_name(model, table.numbers[at]) for at in (0, -1))
     name = table_name(model, table)
     table, on_classes = _strongest_classes(trained_lines(model, table))
-    table, on_lines = _strongest_lines(table, most * max(len(table.columns), 1))
+    table, on_lines = _strongest_lines(model, table, most)
     rows = [line.rows for line in table.lines]
     counts = [] if None in rows else [("rows", [f"{count:,}" for count in rows])]
     figures = counts + _figures(model, table)
     cells: list[list[str]] = []
     for group in table.groups():
         for line in group:
-            asked = conditions_of(model, table, line)
+            asked = conditions_of(model, table, line, _ROOM // max(len(table.columns), 1))
             if line is not group[0]:
                 asked[:-1] = [""] * (len(asked) - 1)
             cells.append([*asked, *(texts[len(cells)] for _, texts in figures)])
@@ -104,7 +108,7 @@ def shown(model: Ensemble, table: RatingTable, most: int) -> Shown:
     head = [*names, *(heading for heading, _ in figures)]
     first = len(names) + len(counts)
     values = range(first, first + len(table.numbers))
-    return Shown(table, name, span, head, cells, values, f"{on_lines} {on_classes}".strip())
+    return Shown(table, name, files, head, cells, values, on_lines, on_classes)
 
 
 def trained_lines(model: Ensemble, table: RatingTable) -> RatingTable:
@@ -129,57 +133,70 @@ def _strongest_classes(table: RatingTable) -> tuple[RatingTable, str]:
     return table, f"These are the {CLASSES} of {count} classes that the table moves most."
 
 
-def _strongest_lines(table: RatingTable, most: int) -> tuple[RatingTable, str]:
-    lines = table.lines
-    if len(lines) <= most + 1:
+def _strongest_lines(model: Ensemble, table: RatingTable, most: int) -> tuple[RatingTable, str]:
+    """A number's lines are kept or left out together, so that its curve has no holes."""
+    groups = table.groups()
+    if not table.ends_in_number(model):
+        groups = [_strongest(group, most, lambda line: line.strength) for group in groups]
+    count = max(1, _PAIR_LINES * most * len(groups) // sum(map(len, groups)))
+    groups = _strongest(groups, count, lambda group: sum(line.strength**2 for line in group))
+    lines = [line for group in groups for line in group]
+    if len(lines) == len(table.lines):
         return table, ""
-    kept = sorted(nlargest(most, range(len(lines)), lambda at: lines[at].strength))
-    note = f"These are the strongest {most:,} of its {len(lines):,} lines."
-    return table._replace(lines=[lines[at] for at in kept]), note
+    note = f"These are the strongest {len(lines):,} of its {len(table.lines):,} lines."
+    return table._replace(lines=lines), note
 
 
-def conditions_of(
-    model: Ensemble, table: RatingTable, line: Line, most: int | None = _LEVELS
-) -> list[str]:
-    """What a line asks of each column. With no `most`, no level or missing cell goes unnamed."""
+def _strongest[T](items: list[T], most: int, strength: Callable[[T], float]) -> list[T]:
+    """In their own order. Just one is never left out, since saying so would take its place."""
+    if len(items) <= most + 1:
+        return items
+    kept = nlargest(most, range(len(items)), lambda at: strength(items[at]))
+    return [items[at] for at in sorted(kept)]
+
+
+def conditions_of(model: Ensemble, table: RatingTable, line: Line, room: int | None) -> list[str]:
+    """What a line asks of each column, with levels named for about `room` characters.
+
+    With no `room`, all are named, and so are cells unlike any in training.
+    """
     texts = []
     for index in table.columns:
         column = model.schema.columns[index]
         asked = line.conditions.get(index)
-        if asked is None:
+        seen = as_trained(column)
+        if asked is None or (room and seen & asked == seen):
             texts.append(_ANY)
         elif isinstance(asked, Levels):
-            texts.append(level_list(column, asked, most))
+            texts.append(level_list(column, asked, room))
         else:
-            texts.append(phrase(column, asked, None if most else math.nan))
+            texts.append(phrase(column, asked, None if room else math.nan))
     return texts or [_ANY]
 
 
 def _figures(model: Ensemble, table: RatingTable) -> list[tuple[str, list[str]]]:
     """Each heading from the values on, and its text for each line."""
     ends = np.array([line.ends for line in table.lines])
-    text = _to_one_scale(ends)
+    text = _to_one_scale(table, ends)
     figures = []
     for at, label in enumerate(labels_of(model, table)):
-        texts = [_span(*map(text, pair)) for pair in ends[:, at]]
-        figures.append((str(label) if model.outputs > 1 else "value", texts))
+        texts = [span(map(text, pair)) for pair in ends[:, at]]
+        figures.append((class_name(label) if model.outputs > 1 else "value", texts))
     if table.has_slopes and len(table.numbers) == 1:
         figures.append(("slope", [_slope(model, line) for line in table.lines]))
     if model.link == "exp":
-        figures.append(("factor", [_span(*map(factor, pair)) for pair in ends[:, 0]]))
+        figures.append(("factor", [span(map(factor, pair)) for pair in ends[:, 0]]))
     return figures
 
 
-def _to_one_scale(values: Floats) -> Callable[[float], str]:
-    """Prints values to four digits of their range, less any decimals that are 0 in them all."""
-    scale = np.ptp(values, axis=(0, 2)).max() or np.abs(values).max()
-    while all(_SPARE_ZERO.search(to_scale(value, scale)) for value in values.flat):
-        scale *= 10
-    return lambda value: to_scale(value, scale, "+") if value else "0"
-
-
-def _span(start: str, end: str) -> str:
-    return start if start == end else f"{start} to {end}"
+def _to_one_scale(table: RatingTable, ends: Floats) -> Callable[[float], str]:
+    """Prints to four digits of the values' range, or to as few as two if the model has no more."""
+    scale = np.ptp(ends, axis=(0, 2)).max() or np.abs(ends).max()
+    values = {leaf.value for line in table.lines for leaf in line.leaves}
+    for _ in range(2):
+        if all(_SPARE_ZERO.search(to_scale(value, scale)) for value in values):
+            scale *= 10
+    return lambda value: _ZERO.sub("0", to_scale(value, scale, "+"))
 
 
 def _slope(model: Ensemble, line: Line) -> str:
@@ -209,6 +226,8 @@ def how_to_read(model: Ensemble, tables: Sequence[RatingTable]) -> list[str]:
     if model.link == "exp":
         name = model.schema.target.name
         said.append(f"So the factors multiply to give {name}: a factor is exp(value).")
+    if model.outputs > 1:
+        said.append("Each class has its own values.")
     if tables[0].numbers[0] == 0:
         said.append("The first table includes the starting value of every row.")
     if any(table.has_slopes for table in tables):

@@ -19,12 +19,7 @@ class Line(NamedTuple):
 
     conditions: Mapping[int, Condition] = frozendict()  # by column
     leaves: tuple[Rule, ...] = ()  # one for each tree
-
-    @property
-    def rows(self) -> int | None:
-        """Training rows. Their count is not known for a part of a leaf."""
-        whole = (leaf for leaf in self.leaves if _both({}, leaf.conditions) == self.conditions)
-        return next((leaf.rows for leaf in whole), None)
+    rows: int | None = None  # of training, if the leaves' counts tell
 
     @property
     def ends(self) -> Floats:
@@ -52,6 +47,10 @@ class RatingTable(NamedTuple):
     @property
     def has_slopes(self) -> bool:
         return any(leaf.slope for line in self.lines for leaf in line.leaves)
+
+    def ends_in_number(self, model: Ensemble) -> bool:
+        """Whether the last column is a number or a date, so that each group is a curve."""
+        return any(model.schema.columns[index].kind != "category" for index in self.columns[-1:])
 
     def groups(self) -> list[list[Line]]:
         """The lines that ask the same of all columns but the last."""
@@ -81,7 +80,7 @@ def _side_by_side(trees: Sequence[Tree], numbers: Sequence[int]) -> list[RatingT
             return [table for number in numbers for table in _side_by_side(trees, [number])]
     tested = (tree.nodes["column"][tree.nodes["test"] != LEAF].tolist() for tree in own)
     columns = list(dict.fromkeys(column for each in tested for column in each))
-    table = RatingTable(numbers, columns, lines)
+    table = RatingTable(numbers, columns, _with_rows(lines))
     return [table._replace(lines=[line for group in table.groups() for line in group])]
 
 
@@ -89,11 +88,26 @@ def _divided(lines: Sequence[Line], leaves: Iterable[Rule]) -> Iterator[Line]:
     """The part of each line that falls in each leaf of one more tree."""
     for line in lines:
         for leaf in leaves:
-            both = _both(line.conditions, leaf.conditions)
+            both = dict(line.conditions)
+            for index, condition in leaf.conditions.items():
+                both[index] = both[index] & condition if index in both else condition
             if all(condition.possible for condition in both.values()):
                 yield Line(both, (*line.leaves, leaf))
 
 
-def _both(first: Mapping[int, Condition], second: Mapping[int, Condition]) -> dict[int, Condition]:
-    """`&` also gives all ranges that hold no value one form, so that they are equal."""
-    return {**first} | {index: asked & first.get(index, asked) for index, asked in second.items()}
+def _with_rows(lines: Sequence[Line]) -> list[Line]:
+    """A leaf's rows are those of its lines, so the last unknown count in a leaf follows."""
+    parts: dict[int, tuple[int, list[int]]] = {}  # each leaf's rows and lines
+    for at, line in enumerate(lines):
+        for leaf in line.leaves:
+            parts.setdefault(id(leaf), (leaf.rows, []))[1].append(at)
+    counts: dict[int, int] = {}
+    before = -1
+    while len(counts) > before:
+        before = len(counts)
+        for rows, own in parts.values():
+            unknown = [at for at in own if at not in counts]
+            left = rows - sum(counts.get(at, 0) for at in own)
+            if left == 0 or (left > 0 and len(unknown) == 1):
+                counts |= dict.fromkeys(unknown, left)
+    return [line._replace(rows=counts.get(at)) for at, line in enumerate(lines)]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
 from chefboost_like.model.tree import Slope
 from chefboost_like.rules.conditions import Condition, Interval, Levels
-from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column
+from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column, Label
 
 MISSING_TEXT = "(missing)"
 NEW_LEVEL = "(a new level)"
@@ -41,12 +41,10 @@ def trend(rule: Rule, columns: Sequence[Column]) -> str:
     if not rule.slope:
         return ""
     column = columns[rule.slope.column]
-    bounds = rule.conditions[rule.slope.column]
-    assert isinstance(bounds, Interval)
     rise = rise_of(rule.slope, columns)
     change = f"{'falls' if rise < 0 else 'rises'} by {plain(abs(rise))}"
     step = "day" if column.kind == "date" else "1"
-    low, high = (_bound(column, "<=", end, False)[1] for end in (bounds.low, bounds.high))
+    low, high = (_bound(column, "<=", end, False)[1] for end in rule.bounds)
     return f"{change} for each {step} of {column.name}, from {low} to {high}"
 
 
@@ -83,17 +81,18 @@ def _of_levels(column: Column, condition: Levels, cell: float | None, most: int)
     return _listing(column, inside, "or", most) if len(inside) else "impossible"
 
 
-def level_list(column: Column, condition: Levels, most: int | None) -> str:
-    """The levels that pass, by name and never by what they are not.
-
-    With no `most`, all are named, and so are cells unlike any in training.
-    """
+def level_list(column: Column, condition: Levels, room: int | None) -> str:
+    """The levels that pass, named for about `room` characters, or else with every other cell."""
     codes = np.flatnonzero(condition.flags(column)) + UNSEEN
     levels = codes[codes > MISSING]
-    names = _names(column, levels, most or len(levels))
-    if MISSING in codes[:2] and (column.n_missing or not most):
+    most = len(levels)
+    if room:
+        lengths = np.cumsum([len(_level(column, code)) + 2 for code in levels[:room]])
+        most = max(1, int(np.count_nonzero(lengths <= room)))
+    names = _names(column, levels, most)
+    if MISSING in codes[:2] and (column.n_missing or not room):
         names.append(MISSING_TEXT)
-    if UNSEEN in codes[:1] and not most:
+    if UNSEEN in codes[:1] and not room:
         names.append(NEW_LEVEL)
     return _joined(names, "or")
 
@@ -175,9 +174,19 @@ def score_name(model: Ensemble, output: int | None = None, whose: str = "a class
     return f"log({name})" if model.link == "exp" else name
 
 
-def effect_text(model: Ensemble, effect: float) -> str:
-    """An amount of the score, and its factor if the rules multiply."""
-    return f"{signed(effect)}, or {factor(effect)}" if model.link == "exp" else signed(effect)
+def class_name(label: Label) -> str:
+    """A bare number would be taken for one of the figures beside it."""
+    return f"class {label}" if type(label) in (int, float) else str(label)
+
+
+def effect_text(model: Ensemble, *effects: float) -> str:
+    """An amount of the score, or a span between two; and its factor if the rules multiply."""
+    amount = span(map(signed, effects))
+    return f"{amount}, or {span(map(factor, effects))}" if model.link == "exp" else amount
+
+
+def span(ends: Iterable[str]) -> str:
+    return " to ".join(dict.fromkeys(ends))
 
 
 def factor(effect: float) -> str:

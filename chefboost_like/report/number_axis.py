@@ -29,7 +29,7 @@ def set_up(axes: Axes, column: Column, marked: Floats, margin: float) -> tuple[F
 def _log_if_skewed(axes: Axes, marked: Floats) -> str:
     """Use a log scale if a few large values would leave no room for the rest, and say so."""
     sizes = np.unique(np.abs(marked[marked != 0]))
-    if len(sizes) < 10 or np.median(sizes) > sizes[-1] / _SKEW:
+    if len(sizes) < 6 or np.median(sizes) > sizes[-1] / _SKEW:
         return ""
     smallest = max(np.quantile(sizes, 0.05), sizes[-1] / 1e5)
     axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(smallest)), linscale=1.5)

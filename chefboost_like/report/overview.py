@@ -84,8 +84,9 @@ def importance_charts(model: Ensemble, importance: pd.DataFrame) -> list[Chart]:
         "contribution": "mean |SHAP contribution|",
         "permutation": f"rise in {loss_of(model).measure}",
     }
+    gainers = "tables and splits" if any(tree.is_table for tree in model.trees) else "splits"
     notes = {
-        "gain": "What the column's splits gained in training.",
+        "gain": f"What the column's {gainers} gained in training.",
         "contribution": "How far the column moves a row's score, on average.",
         "permutation": "How much worse the model does when the column is shuffled.",
     }

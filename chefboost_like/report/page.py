@@ -13,7 +13,7 @@ from chefboost_like.codegen.templating import jinja_for
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.sample import Sample
 from chefboost_like.explain.table_text import how_to_read, what_trees_add
-from chefboost_like.explain.words import clipped, effect_text, plain, score_name, signed
+from chefboost_like.explain.words import class_name, clipped, effect_text, plain, score_name, signed
 from chefboost_like.fit.classic.algorithms import title
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.wording import counted
@@ -125,6 +125,7 @@ def _environment() -> Environment:
     jinja = jinja_for("report")
     jinja.autoescape = True
     jinja.filters.update(plain=plain, signed=signed, clipped=clipped, counted=counted)
+    jinja.filters.update(class_name=class_name)
     return jinja
 
 

@@ -1,24 +1,23 @@
 """Each table with its numbers: bars for levels, and a line through its knots for a number."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from chefboost_like.arrays import Flags, Floats
+from chefboost_like.arrays import Floats
 from chefboost_like.explain.table_text import Shown, conditions_of, labels_of, shown, trained_lines
 from chefboost_like.explain.tables import Line, RatingTable
-from chefboost_like.explain.words import factor, score_name
+from chefboost_like.explain.words import cell_text, class_name, factor, span
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.report import canvas, number_axis
 from chefboost_like.report.canvas import COLOURS, GREY, Chart
 from chefboost_like.report.number_axis import AXIS_LIMIT, placed
 from chefboost_like.rules.conditions import Interval
-from chefboost_like.table.schema import Column
 
-_LINES = 30  # for each column of a table
+_LINES = 30  # of a category's table
+_LEGEND = 10  # characters for the names of a curve's levels
 _CURVES = len(COLOURS)  # in one chart
 
 
@@ -36,7 +35,7 @@ class _Series(NamedTuple):
 
 def table_view(model: Ensemble, table: RatingTable) -> TableView:
     text = shown(model, table, _LINES)
-    if table.columns and model.schema.columns[table.columns[-1]].kind != "category":
+    if table.ends_in_number(model):
         charts = _charts(model, trained_lines(model, table), text.table.numbers)
         return TableView(text, charts, None)
     if table.has_slopes:
@@ -47,46 +46,55 @@ def table_view(model: Ensemble, table: RatingTable) -> TableView:
 
 def _charts(model: Ensemble, table: RatingTable, numbers: Sequence[int]) -> list[Chart]:
     """A curve for each class; or for a pair, a chart for each class and a curve for each group."""
-    labels = labels_of(model, table)
+    labels = [class_name(label) for label in labels_of(model, table)]
     trees = [table.numbers.index(number) for number in numbers]
     if len(table.columns) == 1:
-        series = [_Series(str(labels[tree]), table.lines, tree) for tree in trees]
-        return [_chart(model, table, series, "")]
+        series = [_Series(labels[tree], table.lines, tree) for tree in trees]
+        return [_chart(model, table, series, "value", "")]
     groups = table.groups()
     note = ""
     if len(groups) > _CURVES:
         note = f"The curves of {_CURVES} of its {len(groups):,} groups of lines."
         groups = [groups[round(at)] for at in np.linspace(0, len(groups) - 1, _CURVES)]
-    names = [", ".join(conditions_of(model, table, group[0], 1)[:-1]) for group in groups]
     charts = []
     for tree in trees:
-        series = [_Series(name, group, tree) for name, group in zip(names, groups, strict=True)]
-        charts.append(_chart(model, table, series, note))
+        series = [_Series(_group_name(model, table, group[0]), group, tree) for group in groups]
+        unit = f"value for {labels[tree]}" if model.outputs > 1 else "value"
+        charts.append(_chart(model, table, series, unit, note))
     return charts
 
 
-def _chart(model: Ensemble, table: RatingTable, series: Sequence[_Series], note: str) -> Chart:
+def _group_name(model: Ensemble, table: RatingTable, line: Line) -> str:
+    """Short enough for a legend."""
+    asked = line.conditions.get(table.columns[0])
+    names = conditions_of(model, table, line, _LEGEND)[:-1]
+    if isinstance(asked, Interval) and np.isfinite([asked.low, asked.high]).all():
+        column = model.schema.columns[table.columns[0]]
+        names[0] = span(cell_text(column, end) for end in (asked.low, asked.high))
+    return ", ".join(names)
+
+
+def _chart(
+    model: Ensemble, table: RatingTable, series: Sequence[_Series], unit: str, note: str
+) -> Chart:
     index = table.columns[-1]
     column = model.schema.columns[index]
-    outputs = {each.lines[0].leaves[each.tree].output for each in series}
-    unit = score_name(model, outputs.pop() if len(outputs) == 1 else None)
-    axes = canvas.new_axes(column.name, unit)
+    axes = canvas.new_axes(column.name, unit, 3.0 if len(series) < 4 else 4.0)
     ends = np.unique([_range(line, index) for line in table.lines])
     cells, on_scale = number_axis.set_up(axes, column, ends[np.abs(ends) < AXIS_LIMIT], 0.08)
-    marks: list[Line2D] = []
-    names = []
-    for each in series:
+    marks = []
+    for each, colour in zip(series, COLOURS, strict=False):
         x, y = _points(each, index, cells)
-        if len(x):
-            marks.append(_draw(axes, column, x, y, np.isin(x, ends), COLOURS[len(marks)]))
-            names.append(each.name)
+        is_knot = np.isin(x, ends) & (np.diff(x, prepend=-np.inf) > 0)  # a range holds its high end
+        style: dict[str, Any] = {"color": colour, "markevery": is_knot.tolist(), "ms": 3.5}
+        marks += axes.plot(placed(column, x), y, "o-", **style)
     if axes.dataLim.y0 <= 0 <= axes.dataLim.y1:
         axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)
     if model.link == "exp":
         _add_factors(axes)
     if len(series) > 1:
         title = ", ".join(model.schema.columns[other].name for other in table.columns[:-1])
-        canvas.legend(axes, marks, names, title)
+        canvas.legend(axes, marks, [each.name for each in series], title)
     return canvas.chart("", axes, f"{on_scale} {note}".strip())
 
 
@@ -116,8 +124,3 @@ def _points(series: _Series, index: int, cells: Floats) -> tuple[Floats, Floats]
             points += [(low, leaf.value), (high, leaf.value)]
     x, y = np.reshape(points, (-1, 2)).T
     return x, y
-
-
-def _draw(axes: Axes, column: Column, x: Floats, y: Floats, knots: Flags, colour: str) -> Line2D:
-    (line,) = axes.plot(placed(column, x), y, "o-", color=colour, markevery=knots.tolist(), ms=3.5)
-    return line

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import GOLF, boost
 from table_models import AGE, REGION, counted, people, pieces, table_model
@@ -66,6 +67,7 @@ def test_tables_are_frames(model):
     assert tables["smoker and region"].loc[("yes", "north"), "value"] == -0.1
     assert {frame["rows"].sum() for frame in tables.values()} == {200}
     assert chefboost_like.train(GOLF).tables() == {}
+    assert repr(model) == "<Model of 'y': regression, 6 tables and 2 trees>"
 
 
 def test_a_repeated_table_keeps_its_own_name(model):
@@ -82,7 +84,15 @@ def test_classes_with_other_knots_stand_side_by_side(classifier):
     assert list(frame["value"]) == ["a", "b", "c"]
     assert frame["value"].loc["over 30 but at most 60"].tolist() == [1, 0, 7]
     assert frame["end_value"].loc["over 20 but at most 30"].tolist() == [1, 0, 7]
-    assert frame["rows"].isna().tolist() == [False, False, True, False, False]
+    ages = people()["age"]
+    counts = pd.cut(ages, [0, 20, 30, 60, 99]).value_counts(sort=False).tolist()
+    assert frame["rows"].tolist() == [*counts, ages.isna().sum()]
+
+
+def test_rows_that_the_leaves_do_not_tell_are_left_blank(classifier):
+    model = with_tables(classifier, [chain([1, 2]), chain([1, 3]), chain([5])])
+    assert model.tables()["region"]["rows"].isna().any()
+    assert "rows" not in shown(model.ensemble, model.explainer.tables[0], 9).head
 
 
 def test_classes_with_nothing_in_common_get_a_table_each(classifier):
@@ -96,8 +106,19 @@ def test_classes_with_nothing_in_common_get_a_table_each(classifier):
 def test_a_long_table_keeps_its_strongest_lines_in_order(model):
     long = with_tables(model, [chain([1], [2], [3], [4], [5])])
     part = shown(long.ensemble, long.explainer.tables[0], 2)
-    assert [line[-1] for line in part.cells] == ["+5", "0"]
-    assert part.note == "These are the strongest 2 of its 6 lines."
+    assert [line[-1] for line in part.cells] == ["+5.0", "0"]
+    assert part.on_lines == "These are the strongest 2 of its 6 lines."
+
+
+def test_a_curve_is_never_cut(model):
+    ages = shown(model.ensemble, model.explainer.tables[1], 1)
+    assert len(ages.cells) == 6
+    pair = shown(model.ensemble, model.explainer.tables[5], 1)
+    assert [line[:2] for line in pair.cells] == [
+        ["over 35", "at most 20"],
+        ["", "over 20 but at most 35"],
+        ["", "over 35"],
+    ]
 
 
 def test_a_slope_is_said_in_words(model):
@@ -117,7 +138,8 @@ def test_a_slope_with_no_mean_effect_is_still_a_strong_rule(model):
 def test_explain_prints_the_tables_and_then_what_the_trees_add(model):
     text = explained(model)
     assert "region (rules0.py): region rows value north 23 +1.4 east or south 66 +0.9" in text
-    assert "over 18 but at most 40 72 -0.520 to -0.058 +0.021" in text
+    assert "over 18 but at most 40 72 -0.52 to -0.06 +0.021" in text
+    assert "at most 40: -0.5118 to -0.04977 (72 rows). It rises by 0.021 for each 1 of age" in text
     assert "has 2 trees, with 8 rules" in text
     assert "held-out RMSE is 1.239 with the tables alone, and 1.125 with the trees." in text
 

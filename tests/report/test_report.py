@@ -94,7 +94,7 @@ def test_tables_are_drawn_with_their_numbers(browse):
     assert texts(driver, ".rating h3")[:2] == ["region rules0.py", "age rules1.py"]
     assert texts(driver, ".rating:first-child td")[:3] == ["north", "23", "+1.4"]
     assert len(texts(driver, ".rating:first-child .bar span")) == 4
-    assert "-0.520 to -0.058" in texts(driver, ".rating:nth-child(2) td")
+    assert "-0.52 to -0.06" in texts(driver, ".rating:nth-child(2) td")
     assert {"bmi", "smoker", "yes", "no"} <= set(texts(driver, ".rating:nth-child(4) svg text"))
     assert texts(driver, "header .facts > div")[-1] == "Held-out RMSE of a constant1.7"
     assert driver.execute_script(OVERLAPS) == []
