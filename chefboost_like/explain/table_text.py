@@ -34,6 +34,7 @@ _ROOM = 40  # characters for the names of a line's levels, shared by the two col
 _PAIR_LINES = 3  # times those of one column
 CLASSES = 5  # side by side
 _ANY = "any"
+_UP_TO = re.compile(" but (?:at most|on or before) ")  # too long for a line of a table
 _ZERO = re.compile(r"^\+[0.]+$")
 _SPARE_ZERO = re.compile(r"\.\d*0$")
 
@@ -170,7 +171,7 @@ def conditions_of(model: Ensemble, table: RatingTable, line: Line, room: int | N
         elif isinstance(asked, Levels):
             texts.append(level_list(column, asked, room))
         else:
-            texts.append(phrase(column, asked, None if room else math.nan))
+            texts.append(_UP_TO.sub(" to ", phrase(column, asked, None if room else math.nan)))
     return texts or [_ANY]
 
 

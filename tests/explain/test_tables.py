@@ -59,7 +59,7 @@ def test_tables_are_frames(model):
         "(missing)": 0.3,
         "isles, west or (a new level)": 0.6,
     }
-    piece = tables["age"].loc["over 18 but at most 40"].to_dict()
+    piece = tables["age"].loc["over 18 to 40"].to_dict()
     rows = people()["age"].between(18, 40, inclusive="right").sum()
     expected = {"rows": rows, "value": -0.52, "end_value": -0.058, "slope": 0.021}
     assert piece == pytest.approx(expected)
@@ -82,8 +82,8 @@ def test_classes_with_other_knots_stand_side_by_side(classifier):
     builders[2].leaf(7.0)
     (frame,) = with_tables(classifier, builders).tables().values()
     assert list(frame["value"]) == ["a", "b", "c"]
-    assert frame["value"].loc["over 30 but at most 60"].tolist() == [1, 0, 7]
-    assert frame["end_value"].loc["over 20 but at most 30"].tolist() == [1, 0, 7]
+    assert frame["value"].loc["over 30 to 60"].tolist() == [1, 0, 7]
+    assert frame["end_value"].loc["over 20 to 30"].tolist() == [1, 0, 7]
     ages = people()["age"]
     counts = pd.cut(ages, [0, 20, 30, 60, 99]).value_counts(sort=False).tolist()
     assert frame["rows"].tolist() == [*counts, ages.isna().sum()]
@@ -116,7 +116,7 @@ def test_a_curve_is_never_cut(model):
     pair = shown(model.ensemble, model.explainer.tables[5], 1)
     assert [line[:2] for line in pair.cells] == [
         ["over 35", "at most 20"],
-        ["", "over 20 but at most 35"],
+        ["", "over 20 to 35"],
         ["", "over 35"],
     ]
 
@@ -138,7 +138,7 @@ def test_a_slope_with_no_mean_effect_is_still_a_strong_rule(model):
 def test_explain_prints_the_tables_and_then_what_the_trees_add(model):
     text = explained(model)
     assert "region (rules0.py): region rows value north 23 +1.4 east or south 66 +0.9" in text
-    assert "over 18 but at most 40 72 -0.52 to -0.06 +0.021" in text
+    assert "over 18 to 40 72 -0.52 to -0.06 +0.021" in text
     assert "at most 40: -0.5118 to -0.04977 (72 rows). It rises by 0.021 for each 1 of age" in text
     assert "has 2 trees, with 8 rules" in text
     assert "held-out RMSE is 1.239 with the tables alone, and 1.125 with the trees." in text
