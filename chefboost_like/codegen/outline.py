@@ -1,14 +1,15 @@
 """A tree as a list of steps, in the user's own names: the form that every template reads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
 from chefboost_like.runtime.cells import EARLIEST, LATEST
-from chefboost_like.table.schema import MISSING, Column, Label
+from chefboost_like.table.schema import DAY, MISSING, Column, Label
+from chefboost_like.wording import counted
 
 _SIGNS = frozendict({AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"})
 _OPPOSITES = frozendict({"<=": ">", ">": "<=", "<": ">=", ">=": "<"})
@@ -37,6 +38,14 @@ class Rise(NamedTuple):
     rise: float
     unit: float
 
+    @property
+    def date(self) -> str:
+        return iso_date(self.knot)
+
+    @property
+    def is_per_day(self) -> bool:
+        return self.column.kind == "date" and self.unit == DAY
+
 
 class Step(NamedTuple):
     """An "if" opens a block whose every path returns, so what follows it is its "else"."""
@@ -51,22 +60,64 @@ class Step(NamedTuple):
     slope: Rise | None = None
 
     @property
+    def row_count(self) -> str:
+        return counted(self.rows, "row") if self.rows else ""
+
+    @property
     def remark(self) -> str:
         """What a comment beside a "return" says."""
-        rows = f"{self.rows} row{'s' if self.rows > 1 else ''}" if self.rows else ""
+        rows = self.row_count
         return f"{rows}: {self.otherwise}" if rows and self.otherwise else rows or self.otherwise
+
+
+class _Arriving(NamedTuple):
+    """Which cells of one column can come to a node."""
+
+    missing: bool = True
+    low: float = -math.inf  # a number or date is above this, and at most `high`
+    high: float = math.inf
+    inside: tuple[list[int], ...] = ()  # a level's code is in each of these sets
+    outside: tuple[list[int], ...] = ()  # and in none of these
+
+    def split(self, test: int, threshold: float, codes: list[int]) -> tuple[_Arriving, _Arriving]:
+        """Those that pass a test, and those that fail it."""
+        missing, low, high, inside, outside = self
+        if test == ONE_OF:
+            takes_missing = codes[:1] == [MISSING]
+            yes = _Arriving(missing and takes_missing, low, high, (*inside, codes), outside)
+            return yes, _Arriving(
+                missing and not takes_missing, low, high, inside, (*outside, codes)
+            )
+        if test == IS_MISSING:
+            return _Arriving(missing, high, high), _Arriving(False, low, high)
+        below = (low, min(high, threshold))
+        above = (max(low, threshold), high)
+        passing, failing = (below, above) if test == AT_MOST else (above, below)
+        return _Arriving(False, *passing), _Arriving(missing, *failing)
+
+    @property
+    def has_values(self) -> bool:
+        """Whether any cell but a missing one is among them."""
+        if not self.inside:
+            return self.low < self.high
+        codes = set(self.inside[-1]).intersection(*self.inside[:-1])
+        return bool(codes.difference([MISSING], *self.outside))
 
 
 def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ()) -> list[Step]:
     nodes = tree.nodes.tolist()
     members = tree.members.tolist()
+    anything = _Arriving()
     steps = []
-    # For each `no` branch, the test that failed, and whether missing cells went another way.
-    failed: dict[int, tuple[Predicate, bool]] = {}
-    for node, nesting in tree.walk():
-        kind, index, _, no, start, stop, threshold, value, rows, _ = nodes[node]
-        before, missing_gone = failed.get(node, (None, False))
-        otherwise = _otherwise(before, missing_gone) if before else ""
+    # A node, its nesting, the cells that come to it by column, and the test that they just failed.
+    stack: list[tuple[int, int, dict[int, _Arriving], int, Predicate | None]] = [
+        (0, 0, {}, -1, None)
+    ]
+    while stack:
+        node, nesting, arriving, asked, failed = stack.pop()
+        kind, index, yes, no, start, stop, threshold, value, rows, _ = nodes[node]
+        is_chained = kind != LEAF and index == asked
+        otherwise = _otherwise(failed, arriving[asked]) if failed and not is_chained else ""
         if kind == LEAF:
             answer = labels[int(value)] if labels else value
             slope = tree.slopes.get(node)
@@ -77,11 +128,32 @@ def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ())
         codes = members[start:stop]
         levels = tuple([column.levels[code - 1] if code else None for code in codes])
         test = Predicate(column, *briefest(column, _SIGNS[kind], threshold), levels)
-        chained = before is not None and before.column is column
-        takes_missing = kind == IS_MISSING or MISSING in codes[:1]
-        failed[no] = (test, takes_missing or (chained and missing_gone))
-        steps.append(Step("if", nesting, node, test, 0.0, rows, "" if chained else otherwise))
+        steps.append(Step("if", nesting, node, test, 0.0, rows, otherwise))
+        passing, failing = arriving.get(index, anything).split(kind, threshold, codes)
+        stack.append((no, nesting, arriving | {index: failing}, index, test))
+        stack.append((yes, nesting + 1, arriving | {index: passing}, index, None))
     return steps
+
+
+def is_lookup(tree: Tree) -> bool:
+    """Whether it is a table of one category: a value for each of some sets, and a default."""
+    if not tree.is_table or len(tree.columns) != 1:
+        return False
+    tests = tree.nodes[tree.nodes["test"] != LEAF]
+    return bool(
+        (tests["test"] == ONE_OF).all() and (tree.nodes["test"][tests["yes"]] == LEAF).all()
+    )
+
+
+def lookup_lines(steps: Sequence[Step]) -> Iterator[tuple[list[str | None], Step]]:
+    """Each line of a lookup but the default: its levels, and its "return". No level comes twice."""
+    listed: set[str | None] = set()
+    for asking, leaf in zip(steps[:-1:2], steps[1::2], strict=True):
+        assert asking.test
+        levels = [level for level in asking.test.levels if level not in listed]
+        listed.update(levels)
+        if levels:
+            yield levels, leaf
 
 
 def briefest(column: Column, relation: str, threshold: float) -> tuple[str, float]:
@@ -105,15 +177,18 @@ def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
     return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
 
 
-def _otherwise(test: Predicate, missing_gone: bool) -> str:
+def _otherwise(test: Predicate, arriving: _Arriving) -> str:
+    """In words, the cells that fail a test."""
     name = test.column.name
+    if not arriving.has_values:
+        return f"{name} is missing" if arriving.missing else ""
     if test.kind in ("in", "gap"):
         words = f"any other {name}"
     elif test.column.kind == "date":
         words = f"{'a later' if test.kind == '<=' else 'that or an earlier'} {name}"
     else:
         words = f"{name} {_OPPOSITES[test.kind]} {short(test.threshold)}"
-    return words if missing_gone else f"{words}, or a gap"
+    return f"{words}, or missing" if arriving.missing else words
 
 
 def short(number: float) -> int | float:
@@ -129,7 +204,7 @@ def iso_date(seconds: float) -> str:
 
 
 def meaning(model: Ensemble, number: int) -> list[str]:
-    """Sentences that say what a tree returns, and how the trees combine."""
+    """Sentences that say what a rule file returns, and how the files combine."""
     name = model.schema.target.name
     labels = model.schema.labels
     if model.weights:
@@ -141,19 +216,12 @@ def meaning(model: Ensemble, number: int) -> list[str]:
         weight = model.weights[number]
         return [returns, f"Its vote has a weight of {weight:.6g}. The heaviest label wins."]
     if model.link == "logistic":
-        return [
-            f"It returns log-odds that {name} is {labels[1]} and not {labels[0]}.",
-            f"The probability of {labels[1]} is 1 / (1 + exp(-total)), where total sums all trees.",
-        ]
+        return [f"The rules add up to the log-odds that {name} is {labels[1]} and not {labels[0]}."]
     if model.link == "softmax":
-        return [
-            f"It returns points for {name} being {labels[number % len(labels)]}.",
-            f"The trees take the {len(labels)} classes in turn. A class's score sums its trees.",
-            "A class's probability is exp(score) over the sum of exp(score) for all classes.",
-        ]
+        label = labels[number % len(labels)]
+        return [f"The rules for {label} add up to its score. The label with the top score wins."]
     if model.link == "exp":
         return [
-            f"It returns an amount of log({name}).",
-            "The prediction is exp(total), where total sums all trees.",
+            "The rules multiply: each returns a logarithm, and the prediction is exp(their sum)."
         ]
-    return [f"It returns an amount of {name}. The prediction is the sum of all trees."]
+    return ["The prediction is the sum of all rules."]

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from chefboost_like.codegen.outline import short
+from chefboost_like.codegen.outline import lookup_lines, short
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the templates inside the package, and a checkout beside it.
@@ -36,7 +36,7 @@ def jinja_for(folder: str) -> Environment:
 @cache
 def environment(language: str) -> Environment:
     jinja = jinja_for(language)
-    for function in (*language_module(language).FILTERS, short, in_lines, listing):
+    for function in (*language_module(language).FILTERS, short, lookup_lines, in_lines, listing):
         jinja.filters[function.__name__] = function
     return jinja
 

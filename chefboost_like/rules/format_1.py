@@ -11,7 +11,6 @@ from typing import Any
 from chefboost_like.codegen.languages.python import comment, docstring
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.edits.source import parse, prose_digest, syntax_digest
-from chefboost_like.rules.render import READER
 from chefboost_like.table.schema import upgraded_from_format_1
 
 _COPIED_CODE = {
@@ -62,12 +61,12 @@ _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?")
 
 def upgraded(data: Mapping[str, Any]) -> dict[str, Any]:
     """The content of model.json in format 2, but for the prose that `is_own_prose` knows."""
-    code = {"__init__.py": _package_code(data), READER: _reader_code(data["schema"]["columns"])}
     return {
         **data,
         "version": 2,
         "schema": upgraded_from_format_1(data["schema"]),
-        "code": _COPIED_CODE | code,
+        "code": _COPIED_CODE | {"__init__.py": _package_code(data)},
+        "readers": [_reader_code(data["schema"]["columns"])] * len(data["trees"]),
         "prose": _COPIED_PROSE,
     }
 

@@ -1,7 +1,7 @@
 """Imports a rule file back, checks it against its tree, and takes the epoch's predictions."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -14,7 +14,8 @@ from chefboost_like.errors import RuleError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
 from chefboost_like.rules.probes import probes
-from chefboost_like.runtime.cells import EARLIEST, LATEST
+from chefboost_like.rules.reader import Reader
+from chefboost_like.runtime.cells import EARLIEST, LATEST, quantity_reader
 from chefboost_like.table.schema import Column
 
 _TOLERANCE = 1e-9  # relative; a file may round its values by this much and still agree
@@ -22,47 +23,48 @@ _TOLERANCE = 1e-9  # relative; a file may round its values by this much and stil
 type Example = tuple[int, dict[str, Any]]  # a leaf, and a row that belongs in it
 
 
-def import_file(path: Path, ending: bytes = b"") -> ModuleType:
+def import_file(path: Path, endings: Sequence[str] = ()) -> ModuleType:
     """A fresh module, past both of Python's caches: either can return an earlier file's code.
 
-    An `ending` that many files share is compiled only once.
+    `endings` are the file's last statements. Many files share them, so each is compiled only once.
     """
     module = ModuleType(path.stem)
     module.__file__ = str(path)
     module.__spec__ = spec_from_file_location(path.stem, path)
     source = path.read_bytes()
+    ending = "".join(endings).encode()
     exec(compile(source.removesuffix(ending), path.name, "exec", dont_inherit=True), vars(module))
-    if source.endswith(ending):
-        exec(_compiled(ending), vars(module))
+    for part in endings if source.endswith(ending) else ():
+        exec(_compiled(part), vars(module))
     return module
 
 
-@lru_cache(maxsize=1)
-def _compiled(ending: bytes) -> CodeType:
-    return compile(ending, "<reader>", "exec", dont_inherit=True)
+@lru_cache(maxsize=256)
+def _compiled(code: str) -> CodeType:
+    return compile(code, "<reader>", "exec", dont_inherit=True)
 
 
 class Importer:
-    """Runs the rule files of one model, which all end with the code `reader`."""
+    """Runs the rule files of one model."""
 
-    def __init__(self, model: Ensemble, reader: bytes) -> None:
+    def __init__(self, model: Ensemble) -> None:
         self._columns = model.schema.columns
         self._labels = model.leaf_labels
-        self._reader = reader
-        self._read: set[int] = set()  # the columns on which the reader has been tried
+        self._read: set[tuple[str, int]] = set()  # a reader's code, and a column it was tried on
 
-    def import_back(self, path: Path, tree: Tree) -> Tree:
+    def import_back(self, path: Path, tree: Tree, reader: Reader) -> Tree:
         """Import a file, and take each leaf's value from what it returns for made-up rows.
 
-        All rows of a leaf share one value, so the cost does not grow with the table.
+        All rows of a leaf share one value or one slope, so the cost does not grow with the table.
         """
         try:
-            module = import_file(path, self._reader)
+            module = import_file(path, reader.parts)
         except Exception as error:
             raise _does_not_run(path, error) from error
-        # Every file has the same reader, so raw cells go through it once for each column.
-        if not self._read.issuperset(tree.columns):
-            self._read.update(tree.columns)
+        # Files share their reader's code, so raw cells go through it once for each column.
+        uses = {(reader.parts[0], index) for index in tree.columns}
+        if not uses <= self._read:
+            self._read |= uses
             self._returned(module, tree, self._raw_examples(tree), clean=False)
         return tree.with_values(self._returned(module, tree, probes(tree, self._columns)))
 
@@ -88,16 +90,27 @@ class Importer:
                 value = as_value(module.findDecision(row, clean))
             except Exception as error:
                 raise _does_not_run(path, error) from error
-            agrees = math.isclose(value, expected[leaf], rel_tol=_TOLERANCE)
-            if not agrees or value != returned.setdefault(leaf, value):
+            right = expected[leaf]
+            if leaf in tree.slopes:
+                slope = tree.slopes[leaf]
+                right += slope.at(self._cell(row, slope.column, clean))
+                agrees = value == right
+            else:
+                is_close = math.isclose(value, right, rel_tol=_TOLERANCE)
+                agrees = is_close and value == returned.setdefault(leaf, value)
+            if not agrees:
                 raise RuleError(
                     f"{path.name} disagrees with its tree, so it was not saved. "
                     f"For {row!r} the file returns {self._shown(value)!r} "
-                    f"and the tree {self._shown(expected[leaf])!r}."
+                    f"and the tree {self._shown(right)!r}."
                 )
         values = tree.nodes["value"].copy()
         values[list(returned)] = list(returned.values())
         return values
+
+    def _cell(self, row: dict[str, Any], index: int, clean: bool) -> float:
+        column = self._columns[index]
+        return row[column.name] if clean else quantity_reader(column.to_json())(row[column.name])
 
     def _shown(self, value: float) -> Any:
         return self._labels[int(value)] if self._labels else value

@@ -23,7 +23,7 @@ from chefboost_like.model.tree import (
 )
 from chefboost_like.rules import format_1
 from chefboost_like.rules.edits.source import FixedCode, Refusal
-from chefboost_like.rules.render import PACKAGE_FILES, READER, rule_names
+from chefboost_like.rules.render import PACKAGE_FILES, rule_names
 from chefboost_like.runtime.shapley import digest as digest
 from chefboost_like.table.schema import Schema
 
@@ -41,7 +41,8 @@ _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, Re
 class Manifest:
     model: Ensemble
     digests: Mapping[str, str]  # of each whole file, by its name
-    code: Mapping[str, FixedCode]  # for each package file, and for READER
+    code: Mapping[str, FixedCode]  # for each package file
+    readers: Sequence[FixedCode]  # for each rule file
     prose: Mapping[str, str]  # a digest of each Python file's comments and docstrings
     tests: Sequence[str] = ()  # a digest of each tree's tests, which only the package reads
 
@@ -60,10 +61,8 @@ def dump(manifest: Manifest) -> bytes:
         "schema": model.schema.to_json(),
         "history": asdict(model.history),
         "files": dict(sorted(manifest.digests.items())),
-        "code": {
-            name: {"imports": " ".join(code.imports), "statements": " ".join(code.statements)}
-            for name, code in sorted(manifest.code.items())
-        },
+        "code": {name: _code_to_json(code) for name, code in sorted(manifest.code.items())},
+        "readers": list(map(_code_to_json, manifest.readers)),
         "prose": dict(sorted(manifest.prose.items())),
         "tests": manifest.tests,
     }
@@ -99,10 +98,13 @@ def parse(content: bytes, path: Path) -> Manifest:
         _require(checksum == _checksum(data), "it was changed after it was written")
         if data["version"] == 1:
             data = format_1.upgraded(data)
-        fixed = (*PACKAGE_FILES, READER, *data["code"])  # a folder lists any more that it has
+        fixed = (*PACKAGE_FILES, *data["code"])  # a folder lists any more that it has
         code = {name: _code_from_json(data["code"][name]) for name in fixed}
-        manifest = Manifest(_model_from_json(data), dict(data["files"]), code, dict(data["prose"]))
-        names = rule_names(manifest.model)
+        readers = list(map(_code_from_json, data["readers"]))
+        model = _model_from_json(data)
+        manifest = Manifest(model, dict(data["files"]), code, readers, dict(data["prose"]))
+        names = rule_names(model)
+        _require(len(readers) == len(names), "a rule file's reader is not listed")
         _require(all(name in manifest.digests for name in names), "a rule file is not listed")
         _require(all(map(_FILE_NAME.fullmatch, manifest.digests)), "a file name is not plain")
         return manifest
@@ -145,6 +147,10 @@ def slopes_to_json(tree: Tree) -> list[list[Any]]:
     """For each leaf with a slope: its place in reading order, and the fields of its `Slope`."""
     nodes = (node for node, _ in tree.walk())
     return [[place, *tree.slopes[node]] for place, node in enumerate(nodes) if node in tree.slopes]
+
+
+def _code_to_json(code: FixedCode) -> dict[str, str]:
+    return {"imports": " ".join(code.imports), "statements": " ".join(code.statements)}
 
 
 def _code_from_json(data: Mapping[str, str]) -> FixedCode:

@@ -1,7 +1,8 @@
 """Made-up rows that try every part of a tree's rule file.
 
 They reach each leaf, and hold each threshold, the next value above it, each member of a set, a
-missing cell and an unseen level. Their cells are clean, as the package passes them to a file.
+missing cell, an unseen level and both ends of each slope.
+Their cells are clean, as the package passes them to a file.
 """
 
 import math
@@ -31,12 +32,16 @@ def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, dict[st
             )
             candidates.setdefault(column.name, set()).update(edges[node], _absent_cells(column))
 
-    # A node, the cells that can reach it, and those of them that a test above wants tried.
-    stack: list[tuple[int, Candidates, Candidates]] = [(0, candidates, {})]
+    # A node, the cells that can reach it, those of them that a test above wants tried, and the
+    # column that its parent tests.
+    stack: list[tuple[int, Candidates, Candidates, int]] = [(0, candidates, {}, -1)]
     while stack:
-        node, possible, wanted = stack.pop()
+        node, possible, wanted, asked = stack.pop()
         test, index, yes, no, threshold = nodes[node]
         if test == LEAF:
+            if node in tree.slopes:
+                name = columns[tree.slopes[node].column].name
+                wanted = wanted | {name: possible[name]}
             row = {name: next(iter(cells)) for name, cells in possible.items()}
             yield node, row
             for name, cells in wanted.items():
@@ -45,19 +50,20 @@ def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, dict[st
                     yield node, row
             continue
         name = columns[index].name
-        cells = possible[name]
+        # Along a chain no other node shares the set, and a copy for each line would be slow.
+        cells = possible[name] if index == asked else possible[name].copy()
         passing = cells & edges[node] if test == ONE_OF else _passing(cells, test, threshold)
         tried = cells & edges[node].union(_absent_cells(columns[index]), wanted.get(name, ()))
-        for child, reaching in ((no, cells - passing), (yes, passing)):
+        cells -= passing
+        for child, reaching in ((no, cells), (yes, passing)):
             if reaching:
-                stack.append(
-                    (child, possible | {name: reaching}, wanted | {name: tried & reaching})
-                )
+                to_try = wanted | {name: tried & reaching}
+                stack.append((child, possible | {name: reaching}, to_try, index))
                 wanted = {}  # one side is enough for the other columns' cells
 
 
 def _levels(tree: Tree, node: int, column: Column) -> set[Any]:
-    return {column.texts[code] for code in tree.members_of(node).tolist()}
+    return {column.levels[code - 1] if code else None for code in tree.members_of(node).tolist()}
 
 
 def _values(column: Column, threshold: float) -> set[Any]:

@@ -12,7 +12,8 @@ from chefboost_like.model.tree import Tree
 from chefboost_like.rules import manifest
 from chefboost_like.rules.edits.source import prose_digest, prose_of
 from chefboost_like.rules.importer import Importer
-from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME, Renderer, rule_name
+from chefboost_like.rules.reader import Reader, fixed_code
+from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
 from chefboost_like.rules.swap import commit, staging_in
 lazy from chefboost_like.rules.edits.folder import edited_names
 
@@ -42,7 +43,7 @@ class FolderWriter:
         self._digests: dict[str, str] = {}
         self._prose: dict[str, str] = {}
         self._tests: list[str] = []
-        self._trees = 0
+        self._readers: dict[str, Reader] = {}  # by rule file
         self._parsed: dict[bytes, manifest.Manifest] = {}
         # Refuse before training, not after.
         self._outdated([*PACKAGE_FILES, manifest.NAME])
@@ -51,20 +52,23 @@ class FolderWriter:
         """Write the trees that the model has so far, of `total` in the end."""
         self._model = model
         self._renderer = Renderer(model, total)
-        self._importer = Importer(model, self._renderer.reader.encode())
+        self._importer = Importer(model)
         self._outdated([rule_name(model, 0)])
         for tree in model.trees:
             self.import_back(self.write(tree), tree)
 
     def write(self, tree: Tree) -> Path:
         """Write the next tree's rule file."""
-        number = self._trees
-        self._trees += 1
-        return self._write(rule_name(self._model, number), self._renderer.rule_file(number, tree))
+        number = len(self._readers)
+        name = rule_name(self._model, number)
+        file = self._renderer.rule_file(number, tree)
+        self._readers[name] = file.reader
+        self._tests.append(file.tests_digest)
+        return self._write(name, file.text)
 
     def import_back(self, path: Path, tree: Tree) -> Tree:
         """The tree with the values that its rule file returns. An error if the two disagree."""
-        return self._importer.import_back(path, tree)
+        return self._importer.import_back(path, tree, self._readers[path.name])
 
     def attach(self, name: str, write: Callable[[Path], None]) -> None:
         """Add a file of another kind."""
@@ -72,10 +76,12 @@ class FolderWriter:
         self._digests[name] = manifest.digest((self._staging / name).read_bytes())
 
     def finish(self, model: Ensemble) -> None:
+        code = {}
         for name, text in self._renderer.package_files().items():
             self._write(name, text)
-        code = self._renderer.fixed_code()
-        saved = manifest.Manifest(model, self._digests, code, self._prose, self._tests)
+            code[name] = fixed_code(text)
+        readers = [reader.record for reader in self._readers.values()]
+        saved = manifest.Manifest(model, self._digests, code, readers, self._prose, self._tests)
         (self._staging / manifest.NAME).write_bytes(manifest.dump(saved))
         commit(self._folder, self._outdated([*self._digests, manifest.NAME]))
 
@@ -85,8 +91,6 @@ class FolderWriter:
         path.write_bytes(content)
         self._digests[name] = manifest.digest(content)
         self._prose[name] = prose_digest(*prose_of(content))
-        if RULE_NAME.fullmatch(name):
-            self._tests.append(self._renderer.tests_digest(text))
         return path
 
     def _outdated(self, coming: Collection[str]) -> set[str]:

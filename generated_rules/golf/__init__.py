@@ -6,6 +6,7 @@ standard library is needed.
 """
 
 import json
+import math
 import warnings
 import zlib
 from functools import cache
@@ -28,6 +29,8 @@ class _Loader(SourceFileLoader):
 
 def _load(name):
     module = ModuleType(f"{__name__}.{name}")
+    # An edit may use what its file did not need before.
+    vars(module).update(isnan=math.isnan)
     module.__file__ = str(FOLDER / f"{name}.py")
     _Loader(module.__name__, module.__file__).exec_module(module)
     return module

@@ -1,11 +1,6 @@
-"""Decision: tree 2 of 5.
-
-It returns an amount of Decision. The prediction is the sum of all trees.
-"""
+"""Decision, rule 2 of 5: a tree. The prediction is the sum of all rules."""
 
 import re
-from decimal import Decimal
-from functools import lru_cache
 from unicodedata import normalize
 
 
@@ -18,7 +13,7 @@ def findDecision(obj, clean=False):
             return 2.5  # 1 row
         if row["Temperature"] == "Mild":
             return 5.25  # 3 rows
-        return 1.9166666666666667  # any other Temperature, or a gap
+        return 1.9166666666666667  # any other Temperature, or missing
     if row["Wind"] == "Weak":
         if row["Temperature"] == "Cool":
             return 2.166666666666668  # 2 rows
@@ -26,72 +21,27 @@ def findDecision(obj, clean=False):
             return -1.6666666666666667  # 3 rows
         if row["Temperature"] == "Mild":
             return -3.6111111111111094  # 3 rows
-        return -1.4374999999999991  # any other Temperature, or a gap
-    return 0.0  # any other Wind, or a gap
+        return -1.4374999999999991  # any other Temperature, or missing
+    return 0.0  # any other Wind, or missing
 
 
-class Row(dict):
-    """A row by column name, or a list in the order of COLUMNS. A cell is read when it is tested."""
-
+class Row(dict):  # lets this file stand alone: reads a mapping, or a list in the order of COLUMNS
     def __init__(self, obj):
-        if hasattr(obj, "keys"):
-            self.cells = obj
-        elif len(obj) == len(COLUMNS) and not isinstance(obj, str):
-            self.cells = dict(zip(COLUMNS, obj, strict=True))
-        else:
-            raise ValueError(f"a row needs one value for each of {list(COLUMNS)}, not {obj!r}")
-        if isinstance(obj, dict) and "".join(obj.get(None, ())).strip():  # from csv.DictReader
-            raise ValueError(f"the row has more fields than the header: {obj[None]!r}")
+        self.raw = dict(obj if (named := hasattr(obj, "keys")) else zip(COLUMNS, obj, strict=False))
+        if None in self.raw or isinstance(obj, str) or not (named or len(obj) == len(COLUMNS)):
+            raise ValueError(f"a row needs one value for each of {COLUMNS}, not {obj!r}")
 
     def __missing__(self, name):
-        try:
-            cell = self.cells[name]
-            if not isinstance(cell, str) and str(cell) in ("None", "nan", "NaN", "<NA>", "NaT"):
-                cell = ""
-            return self.setdefault(name, COLUMNS[name](name, cell))
-        except (KeyError, OverflowError, TypeError, ValueError) as error:
-            problem = "the row lacks it" if isinstance(error, KeyError) else error
-            advice = "Use predict of this file's folder, which reads cells as training did."
-            raise ValueError(f"column {name!r}: {problem}. {advice}") from None
+        cell = self.raw.get(name, ...)
+        text = "" if cell is None or str(cell != cell) in ("True", "<NA>") else str(cell).strip()
+        parts = [*(code := findDecision.__code__).co_consts, *map(globals().get, code.co_names)]
+        parts += [x for v in parts if type(v) in (dict, set, frozenset, tuple, list) for x in v]
+        texts = [text, *(x for x in parts if isinstance(x, str) and x != text)]
+        key, *keys = (re.sub(r"^[\d\We]+$|\W", "", normalize("NFKD", x).casefold()) for x in texts)
+        if name in CATEGORIES and cell is not ... and not (text and key in keys):  # not misspelt
+            return self.setdefault(name, text or None)
+        raise ValueError(f"cannot read {name!r} in {self.raw}. Use predict of this file's folder.")
 
 
-def category(name, cell):
-    """A gap is None. 7, 7.0 and "7" are one level."""
-    text = re.sub(r"^([+-]?[0-9]+)\.0$", r"\1", str(cell).strip())
-    if not text or (name, text) in SPELLINGS:
-        return SPELLINGS.get((name, text))
-    for other in texts_in_rules().get(likeness(text), ()):
-        if other != text:
-            raise ValueError(f"{text!r} may be a spelling of {other!r}")
-    return text
-
-
-@lru_cache(maxsize=4096)
-def likeness(text):
-    """What is left of a text without its case, spaces and style, or else its number."""
-    signs = str.maketrans("\u2212\u2013\u2019", "--'", "\u200b\u200e\u200f\ufeff")
-    text = "".join(normalize("NFKD", text).casefold().translate(signs).split()).rstrip(".")
-    try:
-        return Decimal(text) if Decimal(text).is_finite() else text
-    except ArithmeticError:
-        return text
-
-
-@lru_cache
-def texts_in_rules():
-    """The texts that the rules name, even after an edit, by their likeness."""
-    code = findDecision.__code__
-    values = [code.co_consts, *map(globals().get, code.co_names), *SPELLINGS]
-    texts = {}
-    for value in values:
-        if isinstance(value, str):
-            texts.setdefault(likeness(value), set()).add(value)
-        elif isinstance(value, set | frozenset | tuple | list):
-            values.extend(value)
-    return texts
-
-
-COLUMNS = {
-    "Outlook": category, "Temperature": category, "Humidity": category, "Wind": category,
-}
-SPELLINGS = {}
+COLUMNS = ["Outlook", "Temperature", "Humidity", "Wind"]
+CATEGORIES = {"Temperature", "Wind"}

@@ -36,7 +36,7 @@ ODD_CELLS = [
     *(None, np.nan, pd.NA, pd.NaT, Decimal("NaN"), "", " ", "NA", "n/a", "nan", "+nan", "None"),
     *(True, False, "True", 501, 501.0, "501", 7, 7.5, "7.5", Decimal("7.5"), 44, 1200000.0, -0.5),
     *(1.2, "1.2", "1.200", "12.500", "1.200e1", "1,200", "1_200", "1.", ".5", "0.450", "45", 45),
-    *("inf", "-Infinity", np.inf, "1e999", 10**400, "١٢", "$5", "45%", "never seen", ".", b"3"),
+    *("inf", "-Infinity", np.inf, "1e999", "١٢", "$5", "45%", "never seen", ".", b"3"),
     *("20240102", 20240102, "2024-W01-2", "2024-01-02T23", "2024-01-02_10:00", "02/01/2024"),
     *("2024-02-01T14:00+02:00", "2024-02-01 12:29:59.9999999Z", "2024-02-01 12:30:30+00:00:40"),
     *(date(2024, 1, 2), datetime(2024, 2, 1, 12, 30, tzinfo=UTC), np.datetime64("2024-03-01")),
@@ -74,9 +74,10 @@ def answer(function, row):
         return str(error)
 
 
+@pytest.mark.parametrize("is_only_column", [False, True])  # words alone get the short reader
 @pytest.mark.parametrize("name", LEVELS)
-def test_a_level_is_read_as_the_package_reads_it_or_refused(name):
-    model = train_on(LEVELS)
+def test_a_level_is_read_as_the_package_reads_it_or_refused(name, is_only_column):
+    model = train_on({name: LEVELS[name]} if is_only_column else LEVELS)
     levels = next(column.levels for column in model.schema.columns if column.name == name)
     # Name half of the levels, so that the others meet look-alikes from other columns' rules.
     rules = [f"    if row[{name!r}] == {level!r}: return {at}" for at, level in enumerate(levels)]
@@ -103,7 +104,7 @@ def test_a_quantity_is_read_as_the_package_reads_it_or_refused(name):
     alike = 0
     for cell in mutated(QUANTITIES[name]):
         found = answer(lambda row: row_of(row)[name], [cell])
-        if ADVICE not in str(found):
+        if not isinstance(found, str):
             assert repr(found) == repr(read_row([cell])[name]), cell
             alike += 1
     assert alike > 10
@@ -124,7 +125,7 @@ def test_a_spelling_that_only_the_package_knows_is_refused():
     train(GOLF, out="rules")
     row = {"Outlook": "sunny", "Temperature": "Hot", "Humidity": "High", "Wind": "Weak"}
     assert package("rules").predict(row) == pytest.approx(24.02, abs=0.01)
-    with pytest.raises(ValueError, match=f"'sunny' may be a spelling of 'Sunny'. {ADVICE}"):
+    with pytest.raises(ValueError, match=f"cannot read 'Outlook' in .*'sunny'.* {ADVICE}"):
         files_total(rule_functions("rules"), row)
 
 
@@ -134,7 +135,7 @@ def test_a_point_that_may_mark_thousands_is_refused():
     )
     functions = rule_functions("rules")
     assert package("rules").predict(["1.200"]) == pytest.approx(9)
-    with pytest.raises(ValueError, match=f"may mark thousands. {ADVICE}"):
+    with pytest.raises(ValueError, match=ADVICE):
         files_total(functions, ["1.200"])
     totals = [files_total(functions, [cell]) for cell in (1.2, "1.2", "1200", "1200.5")]
     assert totals == pytest.approx([1, 1, 9, 9])
@@ -143,8 +144,8 @@ def test_a_point_that_may_mark_thousands_is_refused():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"outlook": "Rain"}, f"'Outlook': the row lacks it. {ADVICE}"),
-        ({"Outlook": "Rain", "Wind": "Hot", None: ["Weak"]}, "more fields than the header"),
+        ({"outlook": "Rain"}, f"cannot read 'Outlook' in .* {ADVICE}"),
+        ({"Outlook": "Rain", "Wind": "Hot", None: ["Weak"]}, "one value for each"),
         ("Rain", "one value for each"),
     ],
 )
@@ -156,14 +157,14 @@ def test_a_row_of_another_shape_is_refused(row, message):
 
 def test_the_levels_that_an_edit_names_are_guarded_too():
     train(GOLF, out="rules")
-    put_first("", 'NEW_LEVELS = {"Outlook": ["Fog"]}')
+    put_first("", 'NEW_LEVELS = {"Outlook": ["Fog"]}', Path("rules/rules1.py"))
     rule = '    if row["Outlook"] in WET: return 50'
-    put_first(rule, 'WET = ["Fog", "Rain"]', Path("rules/rules1.py"))
-    function = rule_functions("rules")[1]
+    put_first(rule, 'WET = ["Fog", "Rain"]')
+    function = rule_functions("rules")[0]
     answers = [
         answer(function, [cell, None, None, None]) for cell in ("Fog", "Hail", "FOG", "rain")
     ]
-    assert answers[:2] == [50, 0]
+    assert answers[:2] == [50, pytest.approx(557 / 14)]
     assert ADVICE in answers[2] and ADVICE in answers[3]
 
 

@@ -1,13 +1,17 @@
 """Python: its literals, and the cell reader that the one-file export carries."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 lazy import ast
 
 lazy from chefboost_like.codegen.program import Program
 lazy from chefboost_like.runtime import cells
 lazy from chefboost_like.table.schema import Label
+
+_NAME_LENGTH = 30
 
 
 def comment(text: str) -> str:
@@ -39,7 +43,21 @@ def entries(table: Mapping[str, str]) -> list[str]:
     return [f"{literal(key)}: {literal(value)}" for key, value in table.items()]
 
 
-FILTERS = (comment, docstring, literal, literals, entries)
+def with_value(levels: Iterable[str | None], value: float) -> list[str]:
+    """The entries of a dict in which some levels share a value."""
+    ending = f": {value!r}"
+    return [literal(level) + ending for level in levels]
+
+
+def lookup_name(column: str) -> str:
+    """The name of the dict of a category's table, such as BY_REGION."""
+    words = re.findall(
+        "[A-Z0-9]+", normalize("NFKD", column).encode("ascii", "ignore").decode().upper()
+    )
+    return "_".join(["BY", *(words or ["LEVEL"])])[:_NAME_LENGTH].rstrip("_")
+
+
+FILTERS = (comment, docstring, literal, literals, entries, with_value)
 
 
 def template_values(program: Program) -> dict[str, Any]:

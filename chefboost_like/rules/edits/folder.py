@@ -18,7 +18,7 @@ from chefboost_like.rules.edits.monotone import broken_constraints
 from chefboost_like.rules.edits.parser import RuleParser, declared_levels
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.manifest import Manifest
-from chefboost_like.rules.render import READER, Renderer, rule_names
+from chefboost_like.rules.render import Renderer, rule_names
 
 _log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def with_edits(
     for number, name in enumerate(names):
         if name in changed:
             with _located(folder / name):
-                file = _rule_file(changed[name], saved)
+                file = _rule_file(changed[name], saved.readers[number])
                 for index, levels in declared_levels(file, model.schema.columns):
                     known = tuple(dict.fromkeys([*columns[index].levels, *levels]))
                     columns[index] = replace(columns[index], levels=known)
@@ -85,7 +85,7 @@ def edited_names(saved: Manifest, changed: Mapping[str, bytes]) -> set[str]:
         try:
             if name in numbers:
                 written = _as_trained(renderer, model, numbers[name])
-                return _rule_file(changed[name], saved).has_rules_of(written)
+                return _rule_file(changed[name], saved.readers[numbers[name]]).has_rules_of(written)
             return name in saved.code and not _added_code(changed[name], saved.code[name])
         except source.Refusal:
             return False
@@ -99,15 +99,15 @@ def edited_names(saved: Manifest, changed: Mapping[str, bytes]) -> set[str]:
     return {name for name in changed if not (has_same_code(name) and has_same_prose(name))}
 
 
-def _rule_file(content: bytes, saved: Manifest) -> RuleFile:
+def _rule_file(content: bytes, reader: source.FixedCode) -> RuleFile:
     file = RuleFile.of(source.parse(content))
-    file.check_reader(saved.code[READER])
+    file.check_reader(reader)
     return file
 
 
 def _as_trained(renderer: Renderer, model: Ensemble, number: int) -> RuleFile:
     """The saved tree as code. Only its rules count, since its reader is this release's."""
-    return RuleFile.of(source.parse(renderer.rule_file(number, model.trees[number])))
+    return RuleFile.of(source.parse(renderer.rule_file(number, model.trees[number]).text))
 
 
 def _added_code(content: bytes, recorded: source.FixedCode) -> int | None:

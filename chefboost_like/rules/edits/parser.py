@@ -99,7 +99,7 @@ class RuleParser:
         for name, node in file.constants.items():
             if name != NEW_LEVELS:
                 self._names[name] = _evaluate(node, self._names | self._helpers_above(node.lineno))
-        self._names |= self._helpers_above(math.inf)
+        self._names["date"] = None  # the package lends it to a file that has none
 
     def _helpers_above(self, line: float) -> dict[str, Any]:
         defined = (getattr(node, "name", "") for node in self._file.helpers if node.lineno < line)

@@ -40,10 +40,10 @@ class FixedCode:
         return cls(tuple(sorted(_imports_of(module))), tuple(map(syntax_digest, statements)))
 
     def check_imports(self, module: ast.Module) -> None:
-        """Imports may be sorted, and dropped if unused. Nothing else about them may change."""
+        """Imports may be sorted, or dropped if unused. Only isnan may be added."""
         found = _imports_of(module)
         for name, line in found.items():
-            if name not in self.imports:
+            if name not in self.imports and name != "math.isnan":
                 raise Refusal(line, f"a rule folder cannot import {name}.")
         dropped = {name.rpartition(".")[2] for name in self.imports if name not in found}
         for node in ast.walk(module) if dropped else ():

@@ -119,7 +119,7 @@ def test_every_kind_of_gap_takes_one_branch(method):
     fit("t,y / -5,1 / 5,9", method=method)
     answer = one_answer(*({"t": gap} for gap in (None, math.nan, pd.NA, "", np.float32("nan"))))
     assert answer in (one_answer({"t": -5}), one_answer({"t": 5}))
-    assert ", or a gap" in Path("rules/rules0.py").read_text()
+    assert ", or missing" in Path("rules/rules0.py").read_text()
     shown = printed(boost("predict", "rules", csv_file("t,note / ,x", name="new.csv")))
     assert float(shown[0]["prediction"]) == answer
 

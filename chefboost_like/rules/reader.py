@@ -1,0 +1,167 @@
+"""The reader: the code at the end of a rule file that lets it stand alone.
+
+It holds only what the file's own columns need. It reads a cell as the package does or refuses it,
+and it refuses every other column, which only an edit can test.
+"""
+
+import inspect
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from decimal import Decimal
+from functools import cache, cached_property, lru_cache
+from math import inf
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+from chefboost_like.codegen.languages.python import literal, literals
+from chefboost_like.codegen.templating import environment
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.rules.edits.source import FixedCode, code_of, parse
+from chefboost_like.table.schema import Column
+
+# The short reader compares a cell with each text of the rules, so it suits only a few.
+_FEW_LEVELS = 40
+_OPENING = "def findDecision(obj, clean=False):\n    row = obj if clean else Row(obj)\n"
+
+type Spellings = dict[str, list[str]]  # the entries of SPELLINGS, by column
+
+
+class Needs(NamedTuple):
+    """What a reader's code must be able to do."""
+
+    numbers: bool
+    decimal_commas: bool
+    limits: bool  # on the size of a bare number
+    dates: bool
+    categories: bool
+    many_levels: bool  # or levels that are numbers
+    spellings: bool
+
+
+class Reader(NamedTuple):
+    imports: str
+    parts: tuple[str, ...]  # whole statements. Files share most, so each is compiled only once.
+
+    @property
+    def text(self) -> str:
+        return "".join(self.parts)
+
+    @property
+    def record(self) -> FixedCode:
+        """What model.json keeps of it."""
+        parts = map(fixed_code, (_OPENING, *self.parts))
+        statements = tuple(digest for part in parts for digest in part.statements)
+        return FixedCode(fixed_code(self.imports).imports, statements)
+
+
+@lru_cache(maxsize=256)
+def fixed_code(text: str) -> FixedCode:
+    module = parse(text)
+    return FixedCode.of(module, code_of(module))
+
+
+class Readers:
+    """Makes the readers of one model's files."""
+
+    def __init__(self, model: Ensemble) -> None:
+        self._columns = model.schema.columns
+        self._labels = [label for label in model.leaf_labels if isinstance(label, str)]
+        self._macros: Any = environment("python").get_template("reader.py.jinja").module
+        self._made: dict[Hashable, Reader] = {}
+        self._code: dict[Needs, str] = {}
+
+    def of(self, tested: Sequence[int], isnan: bool) -> Reader:
+        """The reader for some columns. With `isnan`, it imports that for the rules."""
+        key = (*tested, isnan)
+        if key not in self._made:
+            self._made[key] = self._reader([self._columns[index] for index in tested], isnan)
+        return self._made[key]
+
+    def _reader(self, columns: list[Column], isnan: bool) -> Reader:
+        numbers = [column for column in columns if column.kind == "number"]
+        categories = [column for column in columns if column.kind == "category"]
+        many_levels = _needs_long_reader(categories)
+        spellings = self._all_spellings if many_levels else self._spellings(columns, rough_likeness)
+        constants = {
+            "NUMBERS": _names(numbers),
+            "DATES": _names(column for column in columns if column.kind == "date"),
+            "CATEGORIES": _names(categories),
+            "DECIMAL_COMMAS": _names(column for column in numbers if column.decimal == ","),
+            "LIMITS": [f"{literal(c.name)}: {_limit(c)!r}" for c in numbers if _limit(c) < inf],
+            "SPELLINGS": [entry for column in categories for entry in spellings[column.name]],
+        }
+        flags = {name.lower(): bool(items) for name, items in constants.items()}
+        needs = Needs(**flags, many_levels=many_levels)
+        if needs not in self._code:
+            self._code[needs] = self._macros.code(needs, _likeness_source())
+        filled = {name: items for name, items in constants.items() if items}
+        sets = (self._macros.constant(name, items, "{}") for name, items in filled.items())
+        parts = (self._code[needs], self._column_order, *sets)
+        return Reader(self._macros.imports(needs, isnan), parts)
+
+    @cached_property
+    def _column_order(self) -> str:
+        return self._macros.constant("COLUMNS", _names(self._columns), "[]")
+
+    @cached_property
+    def _all_spellings(self) -> Spellings:
+        return self._spellings(self._columns, likeness)
+
+    def _spellings(self, columns: Sequence[Column], key: Callable[[str], Hashable]) -> Spellings:
+        """Each spelling that training saw, and each level that has a look-alike.
+
+        Alone, a file refuses a cell that only looks like a text in its rules, as "sunny" looks like
+        "Sunny". A known text must not be refused, so the few that look like another are listed.
+        """
+        texts = set(self._labels)
+        for column in columns:
+            texts.update([column.name], column.levels, column.spellings)
+        keys = dict(zip(texts, map(key, texts), strict=True))
+        counts = Counter(keys.values())
+        entries = {}
+        for column in columns:
+            alike = {level: level for level in column.levels if counts[keys[level]] > 1}
+            entries[column.name] = [
+                f"({literal(column.name)}, {literal(text)}): {literal(level)}"
+                for text, level in sorted({**alike, **column.spellings}.items())
+            ]
+        return entries
+
+
+def _names(columns: Iterable[Column]) -> list[str]:
+    return literals(column.name for column in columns)
+
+
+def _limit(column: Column) -> float:
+    """The largest size of a bare number that the package reads as itself."""
+    return min(column.bare_limit, sys.float_info.max if column.finite else inf)
+
+
+def _needs_long_reader(categories: Sequence[Column]) -> bool:
+    if sum(len(column.known) for column in categories) > _FEW_LEVELS:
+        return True
+    texts = (text for column in categories for text in column.known)
+    return any(isinstance(likeness(text), Decimal) for text in texts)
+
+
+# Texts that `cells.level_reader` can take for one level must have one likeness, by either function.
+
+
+def rough_likeness(text: str) -> str:
+    """As the short reader works it out: the letters and digits, or nothing for any number."""
+    return re.sub(r"^[\d\We]+$|\W", "", normalize("NFKD", text).casefold())
+
+
+def likeness(text: str) -> str | Decimal:
+    """What is left of a text without its case, spaces and style, or else its number."""
+    text = re.sub(r"[\s'\u2019\u200b-\u200f\ufeff]", "", normalize("NFKD", text).casefold())
+    text = text.replace("\u2212", "-").replace("\u2013", "-").rstrip(".")
+    return Decimal(text) if re.fullmatch(r"[+-]?(\d+\.?|\d*\.\d+)(e[+-]?\d{1,3})?", text) else text
+
+
+@cache
+def _likeness_source() -> str:
+    """The long reader holds a copy of `likeness`."""
+    return inspect.getsource(likeness)
