@@ -1,12 +1,13 @@
 """Each tree as its code and as the boxes of a diagram, for the page's script to draw."""
 
-from dataclasses import replace
 from itertools import islice
+from textwrap import dedent
 from typing import Any
 
 import numpy as np
 
-from chefboost_like.codegen.outline import INLINE, long_sets, meaning, outline
+from chefboost_like.codegen.languages.python import lookup_name
+from chefboost_like.codegen.outline import is_lookup, long_sets, meaning, outline
 from chefboost_like.codegen.templating import environment
 from chefboost_like.explain.effects import rules_of
 from chefboost_like.explain.tables import Line
@@ -36,15 +37,20 @@ def drawing(model: Ensemble, number: int) -> dict[str, Any]:
 
 
 def _code(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -> str:
-    """The body of findDecision. A long set appears by name, so its first levels are enough."""
-    nodes = tree.nodes.copy()
-    nodes["stop"] = np.minimum(nodes["stop"], nodes["start"] + INLINE)
-    steps = outline(replace(tree, nodes=nodes), columns, labels)[:_NODES]
+    """The body of findDecision, and the start of any dict that it looks in."""
+    steps = outline(tree, columns, labels)
     macros: Any = environment("python").get_template("tree.jinja").module
-    names = long_sets(steps)
-    lines = macros.body(steps, names).splitlines()
-    if names:
-        lines.append("    # The rule file lists the levels of each named set.")
+    if is_lookup(tree):
+        name = lookup_name(columns[tree.columns[0]].name)
+        lines = (dedent(macros.lookup(steps, name)) + macros.entries(steps, name)).splitlines()
+        if len(lines) > _NODES:
+            lines[_NODES:] = ["    # The rule file has the rest."]
+    else:
+        steps = steps[:_NODES]
+        names = long_sets(steps)
+        lines = dedent(macros.body(steps, names, day="DAY", tidy=tree.is_table)).splitlines()
+        if names:
+            lines.append("# The rule file lists the levels of each named set.")
     return "\n".join(clipped(line, _LINE) for line in lines)
 
 

@@ -59,7 +59,7 @@ function fitDiagram() {
 function drawCode(code) {
   const lines = code.trimEnd().split("\n").map((line) => {
     const [, statement, remark] = line.match(/^( *| *return .*?  )(#.*)$/) ?? [, line, ""];
-    return element("div", "", statement.slice(4), element("span", "remark", remark));
+    return element("div", "", statement, element("span", "remark", remark));
   });
   find("#code").replaceChildren(...lines);
   return lines.filter((line) => /^ *return /.test(line.textContent));
@@ -68,7 +68,9 @@ function drawCode(code) {
 function drawTree({ about, boxes, code }) {
   find("#about").textContent = about;
   const returns = drawCode(code);
-  drawDiagram(boxes).forEach((leaf, index) => {
+  const leaves = drawDiagram(boxes);
+  const paired = leaves.length === returns.length ? leaves : []; // a lookup has just one return
+  paired.forEach((leaf, index) => {
     const pair = [leaf, returns[index]];
     const light = (on) => () => pair.forEach((part) => part.classList.toggle("lit", on));
     for (const part of pair) {

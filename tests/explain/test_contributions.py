@@ -1,6 +1,5 @@
 """SHAP values against their definition, in plain Python, compiled, and in the rule package."""
 
-import json
 import math
 import pickle
 from itertools import combinations
@@ -20,8 +19,6 @@ from chefboost_like.explain import contributions
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Slope, TreeBuilder
-from chefboost_like.rules import manifest
-from chefboost_like.runtime.shapley import Reasons
 from chefboost_like.table.schema import Column, Schema
 
 COLUMNS = (
@@ -181,19 +178,17 @@ def test_model_and_package_agree_and_sum_to_the_score(method, classes):
 
 
 @pytest.mark.parametrize("classes", [0, 3])
-def test_tables_have_the_same_reasons_in_model_json(either_way, classes):
+def test_tables_have_the_same_reasons_in_the_package(either_way, classes):
     model = table_model(classes)
     rows = people(12, seed=1)
-    saved = json.loads(manifest.dump(manifest.Manifest(model.ensemble, {}, {}, {})))
-    reasons = Reasons(saved)
+    model.save("rules")
+    reasons = package("rules").reasons
     found = model.contributions(rows)
     found = found[model.labels[-1]] if classes else found
     np.testing.assert_allclose(found.sum(axis=1), model.scores(rows)[:, -1], atol=1e-12)
-    seconds = (rows["hired"] - pd.Timestamp(0)).dt.total_seconds()
-    cells = rows.assign(hired=seconds, region=rows["region"].astype(object).replace(np.nan, None))
-    for index, row in cells.to_dict("index").items():
+    for index, row in rows.to_dict("index").items():
         expected = dict(found.loc[index].drop("(base)"))
-        assert dict(reasons(row, model.ensemble.outputs - 1)) == pytest.approx(expected)
+        assert dict(reasons(row, *model.labels[-1:])) == pytest.approx(expected)
 
 
 def test_a_column_that_does_not_matter_gives_zero(method):

@@ -104,6 +104,12 @@ def test_tables_are_drawn_with_their_numbers(browse):
     assert residuals == pytest.approx(rows["y"] - two.predict(rows), abs=1e-3)
     assert "table adds" in texts(driver, ".step:not([hidden]) th")
     assert texts(driver, "#diagram .leaf")[1] == "-0.52 to -0.05872 rows"
+    model.save("rules")
+    one(driver, "#tree-stepper .back").click()
+    for number in range(len(model.ensemble.trees)):
+        source = Path(f"rules/rules{number}.py").read_text()
+        assert all(f"{line}\n" in source for line in texts(driver, "#code div"))
+        one(driver, "#tree-stepper .next").click()
     assert fits_its_window(browse("report.html", 360))
 
 
