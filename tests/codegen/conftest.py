@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from chefboost_like.codegen.verify.verifier import Verifier
+from chefboost_like.codegen.verify.verifier import TOLERANCE, Verifier
 
 ENGINES = ["python", "javascript", "c", "sqlite", "duckdb", "postgres"]
 
@@ -88,10 +88,15 @@ def server(engine, request):
 
 
 @pytest.fixture
-def agrees(engine, server):
-    """Asserts that the engine gives a model's answers, on cells as they are written."""
+def agrees(engine, server, monkeypatch):
+    """Asserts that the engine gives a model's answers, on cells as they are written.
+
+    A plain sum must be right to the last bit. Each engine has its own exp.
+    """
 
     def check(model, data):
+        tolerance = 0.0 if model.ensemble.link == "identity" else TOLERANCE
+        monkeypatch.setattr("chefboost_like.codegen.verify.verifier.TOLERANCE", tolerance)
         verifier = Verifier(model.ensemble, model.read(data), server)
         verdict = verifier.check(engine)
         assert verdict.outcome == "agrees", verdict.detail

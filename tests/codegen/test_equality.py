@@ -3,6 +3,7 @@
 import unicodedata
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,10 @@ from support import csv_file, mixed_table
 
 from chefboost_like import train
 from chefboost_like.codegen.folding import SPACES
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF, TreeBuilder
+from chefboost_like.codegen.outline import iso_date
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF, Slope, TreeBuilder
 from chefboost_like.runtime.cells import MISSING_WORDS, canonical
-from chefboost_like.table.schema import Column
+from chefboost_like.table.schema import DAY, Column
 
 AWKWARD = [
     *('3" nail', "cook's", "C:\\temp", "end\\", "żółć", "東京", "{{ x }}", '"""', "two\nlines"),
@@ -50,6 +52,38 @@ def random_tree(random, columns, edges, depth, output=0, bushy=0.7):
     return builder.build(output)
 
 
+def random_table(random, columns, knots, output):
+    """On no column, one or two. `knots` has those of numbers and those of dates."""
+    builder = TreeBuilder()
+
+    def grow(indices):
+        if not indices:
+            builder.leaf(round(random.normal(), int(random.integers(20))))
+            return
+        index, *inner = indices
+        column = columns[index]
+        if column.kind == "category":
+            for members in np.array_split(random.permutation(len(column.levels) + 1), 3):
+                if len(members):
+                    builder.split(ONE_OF, index, members=members.tolist())
+                    grow(inner)
+        else:
+            unit = DAY if column.kind == "date" else 1
+            for low, high in pairwise([None, *knots[column.kind]]):
+                builder.split(AT_MOST, index, threshold=high)
+                if inner or low is None or random.random() < 0.2:
+                    grow(inner)
+                else:
+                    rise = random.normal() * unit / (high - low)
+                    builder.leaf(random.normal(), slope=Slope(index, low, rise, unit, low))
+            builder.split(ABOVE, index, threshold=high)
+            grow(inner)
+        grow([])
+
+    grow(random.permutation(len(columns))[: random.choice([0, 1, 1, 1, 2, 2])].tolist())
+    return builder.build(output, is_table=random.random() < 0.8)
+
+
 def respelt(levels):
     forms = (str, str.upper, str.lower, str.swapcase, " {}\t".format, "{}.0".format)
     forms += ("\u3000{}\x1f".format, "\ufeff{}".format, lambda x: unicodedata.normalize("NFD", x))
@@ -71,6 +105,12 @@ def models(draw):
     random = np.random.default_rng(draw(st.integers(0, 999)))
     edges = draw(st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=5))
     edges += [random.normal(), round(random.normal(), 2)]
+    numbers = np.unique(random.integers(-99, 99, 5) + random.choice([0.5, 0.1, 1 / 3], 5))
+    dates = np.unique(random.integers(-9000, 30_000, 4)) * float(DAY)
+    knots = {"number": [*numbers.tolist(), 1000.0], "date": dates.tolist()}
+    between = random.uniform(-100, 120, 40)
+    seconds = random.uniform(dates[0] - DAY, dates[-1] + DAY, 40)
+    moments = [*dates, *(dates + 1e-6), *seconds, *seconds.round()]
     columns, cells = [], {}
     for name in draw(st.lists(st.sampled_from(NAMES), min_size=1, max_size=4, unique=True)):
         if texts := draw(st.lists(LEVEL.filter(bool), max_size=12, unique=True)):
@@ -81,12 +121,26 @@ def models(draw):
             cells[name] = random.choice(np.array(respelt(texts), object), 300)
         else:
             columns.append(Column(name, "number"))
-            cells[name] = random.choice(neighbours(edges), 300)
+            cells[name] = random.choice([*neighbours([*edges, *numbers]), *between], 300)
+    n_named = len(columns)
+    for name, kind in draw(
+        st.sets(st.sampled_from([("size", "number"), ("day", "date")])).map(sorted)
+    ):
+        columns.append(Column(name, kind))
+        choices = (
+            [*numbers, *between, np.nan] if kind == "number" else [*map(iso_date, moments), None]
+        )
+        cells[name] = random.choice(choices, 300)
     link = draw(st.sampled_from(["identity", "exp", "logistic", "softmax"]))
     classes = {"logistic": 2, "softmax": 3}.get(link, 0)
     labels = draw(st.sampled_from([["<=50K", "a'*/", "=1+1"], [-1, 0, 7], [0.1, 1.5, 2.5]]))
     outputs = classes if link == "softmax" else 1
-    trees = [random_tree(random, columns, edges, n % 4, n % outputs) for n in range(9)]
+    trees = [
+        random_table(random, columns, knots, n % outputs)
+        if random.random() < 0.5
+        else random_tree(random, columns[:n_named], edges, n % 4, n % outputs)
+        for n in range(18)
+    ]
     return model_of(columns, trees, link, labels[:classes]), pd.DataFrame(cells)
 
 
