@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from chefboost_like.codegen.folding import SPACES, Folding, with_full_stop
-from chefboost_like.codegen.outline import Step, long_sets, outline
+from chefboost_like.codegen.languages.python import lookup_name
+from chefboost_like.codegen.outline import Step, is_lookup, long_sets, outline
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
 from chefboost_like.model.tree import Tree
@@ -127,8 +128,9 @@ class TreeCode:
     number: int
     output: int
     steps: list[Step]
-    remark: str  # a table's columns, and which label it speaks for if the model has labels
+    remark: str  # a table's columns, and what its values are unless they are the target's amounts
     is_table: bool
+    lookup: str  # for a table of one category, the name of its map from levels to values
 
     @property
     def name(self) -> str:
@@ -196,16 +198,19 @@ class Program:
 def _tree_code(model: Ensemble, number: int) -> TreeCode:
     tree = model.trees[number]
     steps = outline(tree, model.schema.columns)
-    remark = _label_remark(model, tree)
+    remark = _meaning(model, tree)
+    names = list(dict.fromkeys(step.test.column.name for step in steps if step.test))
     if tree.is_table:
-        names = dict.fromkeys(step.test.column.name for step in steps if step.test)
         title = f"By {' and '.join(names)}." if names else "The same for every row."
         remark = f"{title} {remark}".rstrip()
-    return TreeCode(number, tree.output, steps, remark, tree.is_table)
+    lookup = f"{lookup_name(names[0])}_{number}" if is_lookup(tree) else ""
+    return TreeCode(number, tree.output, steps, remark, tree.is_table, lookup)
 
 
-def _label_remark(model: Ensemble, tree: Tree) -> str:
+def _meaning(model: Ensemble, tree: Tree) -> str:
     labels = model.schema.labels
+    if model.link == "exp":
+        return f"Adds to the logarithm of {model.schema.target.name}."
     if model.link == "logistic":
         return f"Log-odds of {labels[1]}."
     return f"Points for {labels[tree.output]}." if labels else ""

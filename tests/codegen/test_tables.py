@@ -1,6 +1,7 @@
 """Tables and slopes in every export."""
 
 import re
+import sqlite3
 import subprocess
 from dataclasses import replace
 from functools import cache
@@ -88,7 +89,7 @@ def test_a_table_of_many_levels_in_an_older_sqlite(older_sqlite_agrees):
 
 
 def test_sqlite_finds_the_keys_of_many_levels_by_an_index():
-    database = engines.sqlite3.connect(":memory:")
+    database = sqlite3.connect(":memory:")
     database.execute("CREATE TABLE data (x TEXT)")
     plan = database.execute(f"EXPLAIN QUERY PLAN {many_levels(34_000)[0].export('sql')}").fetchall()
     database.close()
@@ -106,6 +107,9 @@ def test_a_table_names_its_columns(language):
 @pytest.mark.parametrize(
     ("language", "line"),
     [
+        ("python", 'return -0.52 + 0.021 * (row["age"] - 18)  #'),
+        ("python", '"east": 0.9, "south": 0.9,  #'),
+        ("javascript", '[["east", "south"], 0.9],'),
         ("sql", 'WHEN "age" <= 40 THEN -0.52 + 0.021 * ("age" - 18) --'),
         ("javascript", "if (row.age <= 40) return -0.52 + 0.021 * (row.age - 18);"),
         ("c", "if (row->age <= 40.0) return -0.52 + unfused(0.021 * (row->age - 18.0));"),
