@@ -8,6 +8,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def figure(number: float) -> str:
+    """Three decimals at everyday sizes, and four significant digits at others."""
+    return f"{number:,.3f}" if 0.1 <= abs(number) < 1e9 or not number else f"{number:.4g}"
+
+
 def quoted(value: object) -> str:
     """User text for a message: short, with control characters escaped."""
     text = str(value)

@@ -9,10 +9,10 @@ lazy import numpy as np
 lazy import pandas as pd
 
 from chefboost_like.cli.params import PATH, check_output, keep_option, options_of, with_kept
-from chefboost_like.cli.terminal import figure, say, show_table, tell
+from chefboost_like.cli.terminal import say, show_table, tell
 from chefboost_like.errors import OptionError
 from chefboost_like.table.options import Format
-from chefboost_like.wording import counted
+from chefboost_like.wording import counted, figure
 lazy from chefboost_like.arrays import Floats
 lazy from chefboost_like.explain.explainer import Explainer, Statement
 lazy from chefboost_like.explain.sample import Sample, read_sample, take_rows

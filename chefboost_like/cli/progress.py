@@ -9,7 +9,7 @@ import numpy as np
 lazy from rich.console import Console
 lazy from rich.progress import MofNCompleteColumn, Progress
 
-from chefboost_like.cli.terminal import figure, say, show_table
+from chefboost_like.cli.terminal import say, show_table
 from chefboost_like.fit.base import Plan
 from chefboost_like.fit.classic.algorithms import title
 from chefboost_like.fit.scores import MEASURED_ROWS
@@ -17,7 +17,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.render import rule_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.training.callbacks import Callback
-from chefboost_like.wording import counted, listed
+from chefboost_like.wording import counted, figure, listed
 
 _EPOCHS_SHOWN = 20  # of a tuned run, evenly spaced
 _SMALL_RUN = 5000  # rows times epochs that are over before a bar could be read

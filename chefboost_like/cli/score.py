@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from chefboost_like.cli.params import PATH, check_output, keep_option, options_of, with_kept
-from chefboost_like.cli.terminal import figure, say, show_table, tell
+from chefboost_like.cli.terminal import say, show_table, tell
 from chefboost_like.errors import OptionError
 from chefboost_like.table.options import Format
-from chefboost_like.wording import counted
+from chefboost_like.wording import counted, figure
 lazy from chefboost_like.model.links import respond
 lazy from chefboost_like.table.infer.encode import unseen_notes
 lazy from chefboost_like.table.read.source import Table, stream_tables

@@ -35,11 +35,6 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def figure(number: float) -> str:
-    """Three decimals at everyday sizes, and four significant digits at others."""
-    return f"{number:,.3f}" if 0.1 <= abs(number) < 1e9 or not number else f"{number:.4g}"
-
-
 def show_table(
     head: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.cli.progress import ProgressPrinter
-from chefboost_like.cli.terminal import figure, say, show_table
+from chefboost_like.cli.terminal import say, show_table
 from chefboost_like.codegen.outline import iso_date, short
 from chefboost_like.errors import OptionError
 from chefboost_like.fit.base import Fitter, Plan
@@ -27,7 +27,7 @@ from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import Column, Label
 from chefboost_like.table.write import write_table
 from chefboost_like.trained import Model
-from chefboost_like.wording import counted
+from chefboost_like.wording import counted, figure
 
 _ROWS_SHOWN = 50
 

@@ -139,8 +139,12 @@ def tree_to_json(tree: Tree) -> list[list[Any]]:
             entries.append([rows, value])
         else:
             operand = members[start:stop] if test == ONE_OF else threshold
-            entries.append([rows, float(f"{gain:.4g}"), column, _SIGNS[test], operand])
+            entries.append([rows, saved_gain(gain), column, _SIGNS[test], operand])
     return entries
+
+
+def saved_gain(gain: float) -> float:
+    return float(f"{gain:.4g}")
 
 
 def slopes_to_json(tree: Tree) -> list[list[Any]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
-from chefboost_like.rules import manifest
+from chefboost_like.rules import manifest, readme
 from chefboost_like.rules.edits.source import prose_digest, prose_of
 from chefboost_like.rules.importer import Importer
 from chefboost_like.rules.reader import Reader, fixed_code
@@ -46,7 +46,7 @@ class FolderWriter:
         self._readers: dict[str, Reader] = {}  # by rule file
         self._parsed: dict[bytes, manifest.Manifest] = {}
         # Refuse before training, not after.
-        self._outdated([*PACKAGE_FILES, manifest.NAME])
+        self._earlier = self._outdated([*PACKAGE_FILES, manifest.NAME])
 
     def begin(self, model: Ensemble, total: int) -> None:
         """Write the trees that the model has so far, of `total` in the end."""
@@ -70,7 +70,7 @@ class FolderWriter:
         """The tree with the values that its rule file returns. An error if the two disagree."""
         return self._importer.import_back(path, tree, self._readers[path.name])
 
-    def attach(self, name: str, write: Callable[[Path], None]) -> None:
+    def attach(self, name: str, write: Callable[[Path], object]) -> None:
         """Add a file of another kind."""
         write(self._staging / name)
         self._digests[name] = manifest.digest((self._staging / name).read_bytes())
@@ -80,10 +80,19 @@ class FolderWriter:
         for name, text in self._renderer.package_files().items():
             self._write(name, text)
             code[name] = fixed_code(text)
+        self._write_readme(model)
         readers = [reader.record for reader in self._readers.values()]
         saved = manifest.Manifest(model, self._digests, code, readers, self._prose, self._tests)
         (self._staging / manifest.NAME).write_bytes(manifest.dump(saved))
         commit(self._folder, self._outdated([*self._digests, manifest.NAME]))
+
+    def _write_readme(self, model: Ensemble) -> None:
+        """A README.md that no model wrote stays as it is, even with `force`."""
+        path = self._folder / readme.NAME
+        if path.exists(follow_symlinks=False) and readme.NAME not in self._earlier:
+            _log.warning("Keeping your own %s, so the model's is not written.", path)
+        else:
+            self.attach(readme.NAME, lambda path: path.write_bytes(readme.readme(model).encode()))
 
     def _write(self, name: str, text: str) -> Path:
         content = text.encode()

@@ -21,7 +21,7 @@ import ast
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -343,7 +343,7 @@ def digest(content: bytes) -> str:
 
 
 def tests_digest(code: str) -> str:
-    """A digest of findDecision and its sets, without the values that it returns.
+    """A digest of findDecision and its named sets, without the values that it returns.
 
     It is the same for code as training writes it and as `ast.unparse` does, since parsing every
     file would slow training.
@@ -360,8 +360,56 @@ def _requoted(text: str) -> str:
     return ascii(ast.literal_eval(text) if "\\" in text else text[1:-1])
 
 
+class Straight(NamedTuple):
+    """The parts of `value + rise * (cell - knot) / unit`."""
+
+    cell: ast.expr
+    value: Any
+    rise: Any
+    knot: Any
+    unit: Any
+
+
+def reads_row(node: ast.expr) -> bool:
+    return any(isinstance(part, ast.Name) and part.id == "row" for part in ast.walk(node))
+
+
+def as_straight(node: ast.expr, evaluate: Callable[[ast.expr], Any]) -> Straight:
+    """Take a returned value apart, as far as that changes no bit of it. The rest is its `cell`."""
+    value, rise, knot, unit = 0.0, 1.0, 0.0, 1.0
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right) if not reads_row(left):
+            node, value, rise = right, evaluate(left), _factor(sign)
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right) if not reads_row(right):
+            node, value = left, _factor(sign) * evaluate(right)
+    match node:
+        case ast.BinOp(left, ast.Div(), right) if not reads_row(right):
+            node, unit = left, evaluate(right)
+    match node:
+        case ast.BinOp(left, ast.Mult(), right) if not reads_row(left):
+            node, rise = right, rise * evaluate(left)
+        case ast.BinOp(left, ast.Mult(), right) if not reads_row(right):
+            node, rise = left, rise * evaluate(right)
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right) if not reads_row(right):
+            node, knot = left, -_factor(sign) * evaluate(right)
+    return Straight(node, value, rise, knot, unit)
+
+
+def _factor(sign: ast.operator) -> float:
+    return 1.0 if isinstance(sign, ast.Add) else -1.0
+
+
+def column_name(node: ast.expr) -> Any:
+    """The name in `row["name"]`, or None for any other code."""
+    match node:
+        case ast.Subscript(ast.Name("row"), ast.Constant(name)):
+            return name
+    return None
+
+
 def take_values(saved: dict[str, Any], number: int, source: bytes, names: dict[str, Any]) -> bool:
-    """Give a tree the values that its file returns. False if more than those or its layout is new.
+    """Give a tree the values and slopes that its file returns. False if its tests are new too.
 
     `names` is the file's namespace. The file has been imported, so no other code runs here.
     """
@@ -370,21 +418,66 @@ def take_values(saved: dict[str, Any], number: int, source: bytes, names: dict[s
     for function in functions:
         if isinstance(function, ast.FunctionDef) and ast.get_docstring(function) is not None:
             del function.body[0]
-    sets = [text for text in map(ast.unparse, module) if text.startswith("LEVELS_")]
-    code = "\n".join([*map(ast.unparse, functions), *sets])
+    named = [text for text in map(ast.unparse, module) if text.startswith(("LEVELS_", "DAY ="))]
+    code = "\n".join([*map(ast.unparse, functions), *named])
     if tests_digest(code) != saved["tests"][number]:
         return False
+    texts = re.findall(r"^ *return (.*)", code, re.MULTILINE)
+    returned = [ast.parse(text, mode="eval").body for text in texts]
+    entries = saved["trees"][number]
+    leaves = [index for index, entry in enumerate(entries) if len(entry) == 2]
+
+    def evaluate(node: ast.expr) -> Any:
+        return eval(ast.unparse(node), names)
+
+    columns = saved["schema"]["columns"]
+    slopes = {slope[0]: slope for slope in saved["slopes"][number]} if "slopes" in saved else {}
+    try:
+        if len(returned) < len(leaves):
+            values = _looked_up(returned[0], entries, columns, evaluate)
+        else:
+            pairs = zip(returned, map(slopes.get, leaves), strict=True)
+            values = [_take_slope(node, slope, columns, evaluate) for node, slope in pairs]
+    except (NameError, LookupError):  # it depends on the row in another way than it did
+        return False
     labels = saved["schema"]["labels"] if saved["link"] == "shares" else ()
-    leaves = [entry for entry in saved["trees"][number] if len(entry) == 2]
-    for index, text in enumerate(re.findall(r"^ *return (.*)", code, re.MULTILINE)):
-        try:
-            value = eval(text, names)
-        except NameError:  # it depends on the row
-            return False
+    for index, (leaf, value) in enumerate(zip(leaves, values, strict=True)):
         if not (value in labels if labels else type(value) in (int, float)):
             return False
         value = labels.index(value) if labels else value
-        if "shares" in saved and value != leaves[index][1]:  # a leaf is sure of a new label
+        if "shares" in saved and value != entries[leaf][1]:  # a leaf is sure of a new label
             saved["shares"][index] = [float(label == value) for label in range(len(labels))]
-        leaves[index][1] = value
+        entries[leaf][1] = value
     return True
+
+
+def _take_slope(node: ast.expr, slope: Any, columns: Any, evaluate: Callable[..., Any]) -> Any:
+    """A leaf's value. Its slope, if it has one, gets the knot and the rise that the code has."""
+    if not slope:
+        return evaluate(node)
+    _, column, _, _, unit, _ = slope
+    if not reads_row(node):
+        slope[3] = 0.0
+        return evaluate(node)
+    straight = as_straight(node, evaluate)
+    if column_name(straight.cell) != columns[column]["name"] or straight.unit != unit:
+        raise LookupError("the slope has another column or unit")
+    slope[2:4] = straight.knot, straight.rise
+    return straight.value
+
+
+def _looked_up(
+    node: ast.expr, entries: Entries, columns: Any, evaluate: Callable[..., Any]
+) -> list[Any]:
+    """The value of each line of a lookup, and then its default."""
+    column = columns[entries[0][2]]
+    levels = [None, *column["levels"]]
+    lines = [[levels[code] for code in entry[4]] for entry in entries[:-1:2]]
+    match node:
+        case ast.Call(ast.Attribute(name, "get"), [cell, default], []):
+            table = evaluate(name)
+            values = [table[line[0]] for line in lines]
+            whole = {x: value for line, value in zip(lines, values, strict=True) for x in line}
+            if column_name(cell) == column["name"] and table == whole:
+                return [*values, evaluate(default)]
+    raise LookupError("the lookup has other lines")

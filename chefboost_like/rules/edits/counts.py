@@ -10,17 +10,24 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
+from chefboost_like.codegen.outline import is_lookup
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import LEAF, Tree
-from chefboost_like.rules.conditions import Condition, as_trained, paths
+from chefboost_like.model.tree import LEAF, Slope, Tree
+from chefboost_like.rules.conditions import Condition, Interval, Levels, as_trained, paths
 from chefboost_like.rules.edits.graph import Return, Unfolded
 from chefboost_like.table.schema import Column
+
+_TABLE_COLUMNS = 2
 
 
 def node_keys(tree: Tree) -> list[Hashable]:
     """What each node tests or returns."""
     nodes = tree.nodes[["test", "column", "threshold", "value"]].tolist()
-    return [(*node, *tree.members_of(index).tolist()) for index, node in enumerate(nodes)]
+    slopes = {leaf: (slope.column, slope.knot, slope.rise) for leaf, slope in tree.slopes.items()}
+    return [
+        (*node, slopes.get(index), *tree.members_of(index).tolist())
+        for index, node in enumerate(nodes)
+    ]
 
 
 def with_counts(
@@ -30,7 +37,13 @@ def with_counts(
 
     `written` has the return of each trained leaf.
     """
-    found = _copies(edited, written, bool(model.leaf_labels))
+    if is_lookup(trained):  # the rows of any line may now be in any other
+        looked_up = [
+            x for each, leaves in edited.leaves.items() if each.is_looked_up for x in leaves
+        ]
+        found = [looked_up] * len(trained.leaves)
+    else:
+        found = _copies(edited, written, bool(model.leaf_labels))
     copies = dict(zip(trained.leaves.tolist(), found, strict=True))
     nodes = edited.tree.nodes.copy()
     nodes["gain"] = _gains(edited.tree, trained)
@@ -38,7 +51,9 @@ def with_counts(
     for node in nodes[::-1]:
         if node["test"] != LEAF:
             node["rows"] = nodes["rows"][node["yes"]] + nodes["rows"][node["no"]]
-    tree = replace(edited.tree, nodes=nodes)
+    slopes = _with_means(edited.tree, trained, copies)
+    is_table = trained.is_table and len(edited.tree.columns) <= _TABLE_COLUMNS
+    tree = replace(edited.tree, nodes=nodes, slopes=slopes, is_table=is_table)
     if trained.shares is None:
         return tree
     # A leaf that is new, or has a new label, gives that label its whole vote.
@@ -60,6 +75,21 @@ def _copies(edited: Unfolded, written: Sequence[Return], labelled: bool) -> list
     return [[] if to is None else leaves[to] for to in _align(old, new)]
 
 
+def _with_means(
+    edited: Tree, trained: Tree, copies: Mapping[int, list[int]]
+) -> Mapping[int, Slope]:
+    """A slope keeps the mean cell of its training rows, if that is still between its ends."""
+    slopes = dict(edited.slopes)
+    asked = paths(edited) if slopes else {}
+    for origin, before in trained.slopes.items():
+        for leaf in slopes.keys() & copies[origin]:
+            cells = asked[leaf][slopes[leaf].column]
+            assert isinstance(cells, Interval)
+            if slopes[leaf].column == before.column and cells.low <= before.mean <= cells.high:
+                slopes[leaf] = slopes[leaf]._replace(mean=before.mean)
+    return frozendict(slopes)
+
+
 def _gains(edited: Tree, trained: Tree) -> Floats:
     old, old_keys = _splits(trained)
     new, new_keys = _splits(edited)
@@ -67,6 +97,11 @@ def _gains(edited: Tree, trained: Tree) -> Floats:
     for node, to in zip(old, _align(old_keys, new_keys), strict=True):
         if to is not None and edited.nodes["column"][new[to]] == trained.nodes["column"][node]:
             gains[new[to]] = trained.nodes["gain"][node]
+    if trained.is_table:  # its gain belongs to a whole column, and not to one line
+        for column in set(trained.columns) & set(edited.columns):
+            own = new[edited.nodes["column"][new] == column]
+            gains[own] = 0.0
+            gains[own[0]] = trained.nodes["gain"][old[trained.nodes["column"][old] == column]].sum()
     return gains
 
 
@@ -81,6 +116,7 @@ def _leaf_rows(
 ) -> Ints:
     """Rows stay with their leaf if they can still reach it, in equal parts if it was copied.
 
+    The levels of a lookup's line take equal parts of its rows.
     Others go where they now can. If that is several leaves, they divide as those that stayed do.
     """
     old = paths(trained)
@@ -89,12 +125,14 @@ def _leaf_rows(
     held = {index: as_trained(columns[index]) for index in {*trained.columns, *edited.columns}}
     stayed = np.zeros(len(edited.nodes), np.int64)
     moving = []
+    lookup = trained.columns[0] if is_lookup(trained) else None
     for origin in trained.leaves[trained.nodes["rows"][trained.leaves] > 0].tolist():
         count = trained.nodes["rows"][origin]
         cells = held | {index: held[index] & asked for index, asked in old[origin].items()}
         within = [leaf for leaf in copies[origin] if _can_pass(cells, new[leaf])]
         if within:
-            stayed[within] += _divided(count, np.ones(len(within), np.int64))
+            parts = [_count_levels(cells, new[x], lookup) for x in within]
+            stayed[within] += _divided(count, np.array(parts))
         else:
             within = [leaf for leaf in leaves if _can_pass(cells, new[leaf])]
             moving.append((count, within or copies[origin] or leaves[-1:]))
@@ -102,6 +140,17 @@ def _leaf_rows(
     for count, within in moving:
         rows[within] += _divided(count, stayed[within])
     return rows
+
+
+def _count_levels(
+    cells: Mapping[int, Condition], path: Mapping[int, Condition], column: int | None
+) -> int:
+    """How many of the cells' levels in a column can take a path. With no column, 1."""
+    if column is None:
+        return 1
+    levels = cells[column] & path.get(column, Levels())
+    assert isinstance(levels, Levels)
+    return levels.bits.bit_count()
 
 
 def _divided(count: int, weights: Ints) -> Ints:

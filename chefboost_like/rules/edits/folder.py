@@ -54,8 +54,8 @@ def with_edits(
     edited = []
     for number, (file, written) in files.items():
         with _located(folder / names[number]):
-            after = RuleParser(file, columns, model.leaf_labels).unfolded(trees[number].output)
-            before = RuleParser(written, columns, model.leaf_labels).unfolded(trees[number].output)
+            after = RuleParser(file, columns, model).unfolded(trees[number].output)
+            before = RuleParser(written, columns, model).unfolded(trees[number].output)
         unreachable = _unreachable_lines(after)
         if len(unreachable) > len(_unreachable_lines(before)):
             message = "%s, line %d: no row can reach this return, so it has no effect."

@@ -1,11 +1,12 @@
 """Unfolds a graph of tests, in which several paths may share a branch, into a tree."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from chefboost_like.model.tree import ONE_OF, Tree, TreeBuilder
-from chefboost_like.rules.conditions import Condition, divide
+from chefboost_like.model.tree import ONE_OF, Slope, Tree, TreeBuilder
+from chefboost_like.rules.conditions import Condition, Interval, divide
 from chefboost_like.rules.edits.source import Refusal
 
 _MOST_NESTING = 90  # the tree must be writable again, and Python allows 100 indents
@@ -35,6 +36,8 @@ class Return:
     value: float
     line: int
     within: tuple[str, ...]  # the tests of the `if` blocks around it
+    slope: Slope | None = None
+    is_looked_up: bool = False  # whether it is in a dict, or the default of one
 
 
 type GraphNode = Branch | FunctionEnd | Return
@@ -57,7 +60,7 @@ def unfold(root: GraphNode, returns: Iterable[Return], output: int, line: int) -
         if isinstance(node, FunctionEnd):
             raise Refusal(node.line, "some rows get no value. End the function with a return.")
         if isinstance(node, Return):
-            leaves[node].append(builder.leaf(node.value))
+            leaves[node].append(builder.leaf(node.value, slope=_bounded_slope(node, known)))
             continue
         passing, failing = divide(known.get(node.column), node.test, node.operand)
         if not (passing.possible and failing.possible):
@@ -74,3 +77,24 @@ def unfold(root: GraphNode, returns: Iterable[Return], output: int, line: int) -
         stack.append((node.no, known | {node.column: failing}, nesting))
         stack.append((node.yes, known | {node.column: passing}, nesting + 1))
     return Unfolded(builder.build(output), leaves)
+
+
+def _bounded_slope(leaf: Return, known: dict[int, Condition]) -> Slope | None:
+    """A slope for the cells that reach it, with their midpoint as its mean."""
+    slope = leaf.slope
+    if not slope:
+        return None
+    cells = known.get(slope.column, Interval())
+    assert isinstance(cells, Interval)
+    if cells.missing:
+        advice = "Put it under a test of its column, such as <=, which a missing cell fails."
+        raise Refusal(
+            leaf.line, f"a missing cell can reach this slope, and would give NaN. {advice}"
+        )
+    for side, end in (("lower", cells.low), ("upper", cells.high)):
+        if math.isinf(end):
+            advice = "Add a test of its column, with a flat value for the cells beyond it."
+            raise Refusal(leaf.line, f"this slope has no {side} end. {advice}")
+        if not math.isfinite(leaf.value + slope.at(end)):
+            raise Refusal(leaf.line, "this slope gives too large a number.")
+    return slope._replace(mean=cells.low / 2 + cells.high / 2)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import ABOVE, AT_MOST, LEAF, ONE_OF, Tree, passes
-from chefboost_like.rules.conditions import Condition, sides
+from chefboost_like.rules.conditions import Condition, Interval, sides
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.schema import Column
 
@@ -32,11 +32,14 @@ def _holds(edited: Ensemble, trained: Ensemble, index: int, way: str) -> bool:
     if column.kind == "category" and not column.order:
         return False  # a declared level ended the order of a boolean column
     same_levels = column.levels == trained.schema.columns[index].levels
-    for tree, before in zip(edited.trees, trained.trees, strict=True):
-        if tree is before and same_levels:
-            continue
-        others = [other for other in edited.trees if other is not tree and index in other.columns]
-        for low, high in _neighbours(tree, index, column):
+    pairs = zip(edited.trees, trained.trees, strict=True)
+    changed = [(tree, before) for tree, before in pairs if tree is not before or not same_levels]
+    if not any(index in (*tree.columns, *before.columns) for tree, before in changed):
+        return True
+    trees = [tree for tree in edited.trees if index in tree.columns]
+    for tree, _ in changed:
+        others = [other for other in trees if other is not tree]
+        for low, high in _neighbours(tree, trees, index, column):
             pair = (low, high) if way == "up" else (high, low)
             for step, region in _steps(tree, index, pair, {}):
                 if step < 0 and step + _least_rise(others, index, pair, region) < 0:
@@ -44,13 +47,25 @@ def _holds(edited: Ensemble, trained: Ensemble, index: int, way: str) -> bool:
     return True
 
 
-def _neighbours(tree: Tree, index: int, column: Column) -> list[Neighbours]:
-    """Each two adjacent cells that the tree may tell apart."""
+def _neighbours(tree: Tree, trees: list[Tree], index: int, column: Column) -> list[Neighbours]:
+    """Each two adjacent cells that the tree may tell apart, and the ends of each straight piece."""
     if column.kind == "category":
         return list(pairwise(column.order))
-    tests = tree.nodes[["test", "column", "threshold"]].tolist()
-    cuts = {cut for test, tested, cut in tests if tested == index and test in (AT_MOST, ABOVE)}
-    return [(cut, math.nextafter(cut, math.inf)) for cut in sorted(cuts)]
+    found = [(cut, math.nextafter(cut, math.inf)) for cut in _cuts([tree], index)]
+    if any(slope.column == index for slope in tree.slopes.values()):
+        # Between two cuts of any trees all are straight, so their sum falls if its ends do.
+        for low, high in pairwise(_cuts(trees, index)):
+            found.append((math.nextafter(low, math.inf), high))
+    return found
+
+
+def _cuts(trees: list[Tree], index: int) -> list[float]:
+    tests = (
+        test for tree in trees for test in tree.nodes[["test", "column", "threshold"]].tolist()
+    )
+    return sorted(
+        {cut for test, tested, cut in tests if tested == index and test in (AT_MOST, ABOVE)}
+    )
 
 
 def _least_rise(trees: list[Tree], index: int, pair: Neighbours, region: Region) -> float:
@@ -60,11 +75,31 @@ def _least_rise(trees: list[Tree], index: int, pair: Neighbours, region: Region)
 def _steps(
     tree: Tree, index: int, pair: Neighbours, region: Region
 ) -> Iterator[tuple[float, Region]]:
-    """How the tree's value changes from one cell to the other, in each part of a region."""
-    values = tree.nodes["value"]
+    """The tree's least rise from one cell to the other, in each part of a region."""
     for first, within in _leaves(tree, index, pair[0], region):
         for second, part in _leaves(tree, index, pair[1], within):
-            yield values.item(second) - values.item(first), part
+            sloped = {tree.slopes[leaf].column for leaf in (first, second) if leaf in tree.slopes}
+            rises = (
+                _value(tree, second, cells | {index: pair[1]})
+                - _value(tree, first, cells | {index: pair[0]})
+                for cells in _corners(part, sloped - {index})
+            )
+            yield min(rises), part
+
+
+def _corners(region: Region, columns: set[int]) -> Iterator[dict[int, float]]:
+    """Each way to take an end of the region in these columns. A slope is at its extremes there."""
+    ends = []
+    for column in columns:
+        cells = region[column]
+        assert isinstance(cells, Interval)
+        ends.append([(column, cells.low), (column, cells.high)])
+    return map(dict, product(*ends))
+
+
+def _value(tree: Tree, leaf: int, cells: dict[int, float]) -> float:
+    slope = tree.slopes.get(leaf)
+    return tree.nodes["value"].item(leaf) + (slope.at(cells[slope.column]) if slope else 0.0)
 
 
 def _leaves(tree: Tree, index: int, cell: float, region: Region) -> Iterator[tuple[int, Region]]:

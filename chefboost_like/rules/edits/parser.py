@@ -7,6 +7,7 @@ unseen level goes where Python would send it.
 import ast
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from itertools import pairwise
@@ -14,7 +15,8 @@ from operator import add, mul, neg, pos, sub, truediv
 from typing import Any
 
 from chefboost_like.codegen.languages.python import literal
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF
+from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF, Slope
 from chefboost_like.rules.edits.graph import (
     Branch,
     FunctionEnd,
@@ -26,7 +28,8 @@ from chefboost_like.rules.edits.graph import (
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import Refusal, is_prose, shown
 from chefboost_like.runtime.cells import canonical
-from chefboost_like.table.schema import MISSING, UNSEEN, Column, Label
+from chefboost_like.runtime.shapley import as_straight, column_name, reads_row
+from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column
 from chefboost_like.wording import listed
 
 _NEGATED = frozendict({ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is})
@@ -35,6 +38,13 @@ _UNARY: Mapping[type, Any] = frozendict({ast.USub: neg, ast.UAdd: pos})
 _BINARY: Mapping[type, Any] = frozendict(
     {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
 )
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    """A dict: for each entry, the code of its key, its key and its value."""
+
+    entries: list[tuple[ast.expr, Any, Any]]
 
 
 def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple[int, list[str]]]:
@@ -79,7 +89,7 @@ def _stands_apart(column: Column, level: Any) -> bool:
 def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:
     """Refuse a value that no cell is ever read as."""
     code = column.code_of(level)
-    read = canonical(level) if code == UNSEEN else column.texts[code]
+    read = column.levels[code - 1] if code > MISSING else canonical(level)
     if not isinstance(level, str) or read != level:
         reason = f"in column {column.name!r} such a cell is read as {literal(read)}"
         raise Refusal(node, f"{level!r} would never match: {reason}. Write that.")
@@ -88,11 +98,12 @@ def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:
 class RuleParser:
     """The one parser of rules. It reads a file from its last statement to its first."""
 
-    def __init__(self, file: RuleFile, columns: Sequence[Column], labels: Sequence[Label]) -> None:
-        """With `labels`, a rule returns one of them. Otherwise it returns a number."""
+    def __init__(self, file: RuleFile, columns: Sequence[Column], model: Ensemble) -> None:
+        """`columns` are the model's, with any levels that edits declare."""
         self._file = file
         self._columns = columns
-        self._labels = labels
+        self._labels = model.leaf_labels  # a rule returns one of these, or else a number
+        self._votes = bool(model.weights)
         self._returns: list[Return] = []  # from the last to the first
         self._positions: dict[Any, int] = {}
         self._names: dict[str, Any] = {}
@@ -128,20 +139,86 @@ class RuleParser:
         return after
 
     def _result(self, node: ast.expr, within: tuple[str, ...]) -> GraphNode:
-        if isinstance(node, ast.IfExp):
-            no = self._result(node.orelse, within)
-            yes = self._result(node.body, (*within, ast.unparse(node.test)))
-            return self._test(node.test, yes, no)
-        self._returns.append(Return(self._value(node), node.lineno, within))
-        return self._returns[-1]
+        match node:
+            case ast.IfExp(test=test, body=body, orelse=orelse):
+                no = self._result(orelse, within)
+                yes = self._result(body, (*within, ast.unparse(test)))
+                return self._test(test, yes, no)
+            case ast.Call(func=ast.Attribute(value=table, attr="get"), args=args, keywords=[]):
+                return self._lookup(table, args, within)
+        if reads_row(node):
+            return self._listed(self._sloped(node, within))
+        value = self._value(node, _evaluate(node, self._names))
+        return self._listed(Return(value, node.lineno, within))
 
-    def _value(self, node: ast.expr) -> float:
+    def _listed(self, leaf: Return) -> Return:
+        self._returns.append(leaf)
+        return leaf
+
+    def _value(self, node: ast.expr, answer: Any) -> float:
         if not self._labels:
-            return _number(node, self._names)
-        label = _evaluate(node, self._names)
-        if label not in self._labels:
+            return _as_number(node, answer)
+        if answer not in self._labels:
             raise Refusal(node, f"{shown(node)} is not one of the labels: {listed(self._labels)}.")
-        return float(self._labels.index(label))
+        return float(self._labels.index(answer))
+
+    def _lookup(self, table: ast.expr, args: list[ast.expr], within: tuple[str, ...]) -> GraphNode:
+        """A chain with one test for each value in a dict."""
+        lookup = _evaluate(table, self._names) or _Lookup([])
+        index = self._column(args[0]) if len(args) == 2 else None
+        if index is None or not isinstance(lookup, _Lookup):
+            raise Refusal(table, 'a lookup must look like BY_SHOP.get(row["shop"], 0).')
+        column = self._columns[index]
+        if column.kind != "category":
+            raise Refusal(table, f"a lookup needs a category, and {column.name!r} is not one.")
+
+        def leaf(value: float, node: ast.expr) -> Return:
+            return self._listed(Return(value, node.lineno, within, is_looked_up=True))
+
+        after: GraphNode = leaf(self._value(args[1], _evaluate(args[1], self._names)), args[1])
+        entries: dict[int, tuple[float, ast.expr]] = {}  # by code
+        for key, level, answer in lookup.entries:
+            code = self._code(key, column, level)
+            if code in entries:  # Python keeps the later entry, so no row reaches the earlier
+                leaf(*entries.pop(code))
+            entries[code] = (self._entry(key, answer), key)
+        lines: dict[float, list[int]] = {}
+        for code, (value, _) in entries.items():
+            lines.setdefault(value, []).append(code)
+        for codes in reversed(lines.values()):
+            after = Branch(ONE_OF, index, codes, leaf(*entries[codes[0]]), after)
+        return after
+
+    def _entry(self, key: ast.expr, answer: Any) -> float:
+        try:
+            return self._value(key, answer)
+        except Refusal as refusal:
+            raise Refusal(key, f"the value of {refusal}") from None
+
+    def _sloped(self, node: ast.expr, within: tuple[str, ...]) -> Return:
+        if self._votes:
+            raise Refusal(node, f"{shown(node)} is not a number or a label, as a vote must be.")
+        dates = []
+
+        def number(part: ast.expr) -> float:
+            value = _evaluate(part, self._names)
+            if isinstance(value, datetime):
+                dates.append(value)
+                return value.timestamp()
+            return _as_number(part, value)
+
+        cell, value, rise, knot, unit = as_straight(node, number)
+        index = self._column(cell)
+        kind = "" if index is None else self._columns[index].kind
+        is_number = kind == "number" and unit == 1 and not dates
+        is_date = kind == "date" and unit == DAY and [x.timestamp() for x in dates] == [knot]
+        if index is None or not (is_number or is_date):
+            example = '5 + 2 * (row["age"] - 18)'
+            if kind == "date":
+                example = f'5 + 2 * (row["day"] - date("2024-12-31")) / {DAY}'
+            raise Refusal(node, f"{shown(node)} is not a number, or a slope such as {example}.")
+        slope = Slope(index, knot, rise, unit, knot)
+        return Return(value, node.lineno, within, slope)
 
     def _test(self, node: ast.expr, yes: GraphNode, no: GraphNode) -> GraphNode:
         match node:
@@ -166,17 +243,17 @@ class RuleParser:
                 index = self._column(cell)
                 if index is not None:
                     if self._columns[index].kind == "category":
-                        raise Refusal(node, f"a category's gap is None: use {shown(cell)} is None.")
+                        raise Refusal(
+                            node, f"a missing category is None: use {shown(cell)} is None."
+                        )
                     return Branch(IS_MISSING, index, 0.0, yes, no)
         raise Refusal(node, f'{shown(node)} is not a test such as row["size"] <= 5.')
 
     def _column(self, node: ast.expr) -> int | None:
-        match node:
-            case ast.Subscript(value=ast.Name(id="row"), slice=ast.Constant(value=name)):
-                if name not in self._positions:
-                    self._positions[name] = _position(node, name, self._columns)
-                return self._positions[name]
-        return None
+        name = column_name(node)
+        if name is not None and name not in self._positions:
+            self._positions[name] = _position(node, name, self._columns)
+        return self._positions.get(name)
 
     def _comparison(
         self, sign: Any, left: ast.expr, right: ast.expr, yes: GraphNode, no: GraphNode
@@ -232,7 +309,7 @@ def _edges(node: ast.expr, column: Column, value: Any) -> tuple[float, float]:
     """A threshold, and the last value below it that a cell can have."""
     if value is None:
         advice = f"isnan(row[{literal(column.name)}])"
-        raise Refusal(node, f"a gap in a {column.kind} is NaN, never None. Use {advice}.")
+        raise Refusal(node, f"a missing {column.kind} is NaN, never None. Use {advice}.")
     if column.kind == "number":
         threshold = _as_number(node, value)
         return threshold, _as_number(node, math.nextafter(threshold, -math.inf))
@@ -256,6 +333,9 @@ def _evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
             return tuple(_evaluate(item, names) for item in items)
         case ast.Dict(keys=[]):
             return ()
+        case ast.Dict(keys=keys, values=values) if None not in keys:
+            pairs = zip(filter(None, keys), values, strict=True)
+            return _Lookup([(k, _evaluate(k, names), _evaluate(v, names)) for k, v in pairs])
         case ast.Call(func=ast.Name(id="set"), args=[], keywords=[]) if "set" not in names:
             return ()
         case ast.Call(func=ast.Name(id="date"), args=[text], keywords=[]):
