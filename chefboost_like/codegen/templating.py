@@ -1,12 +1,15 @@
 """The Jinja environment for each language. Templates lay out text and decide nothing."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import jinja2
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 
 from chefboost_like.codegen.outline import lookup_lines, short
 
@@ -15,6 +18,26 @@ _PACKAGE = Path(__file__).parent.parent
 _IN_WHEEL = _PACKAGE / "templates"
 TEMPLATES = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parent / "templates"
 _WIDTH = 94  # of a list's line, which leaves room in 100 columns for an indent and a comma
+
+
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Saves each process 50 ms. Jinja compiles a template again if its text has changed."""
+
+    def __init__(self, folder: str) -> None:
+        pattern = f"jinja-{jinja2.__version__}-{folder}-%s.cache"
+        super().__init__(str(Path(__file__).parent / "__pycache__"), pattern)
+
+    def get_cache_key(self, name: str, filename: str | None = None) -> str:
+        return name
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):  # a damaged file is replaced
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # the package may be read-only
+            Path(self.directory).mkdir(exist_ok=True)
+            super().dump_bytecode(bucket)
 
 
 def language_module(language: str) -> ModuleType:
@@ -30,6 +53,7 @@ def jinja_for(folder: str) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        bytecode_cache=_CompiledTemplates(folder),
     )
 
 

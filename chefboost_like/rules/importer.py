@@ -65,8 +65,8 @@ class Importer:
         uses = {(reader.parts[0], index) for index in tree.columns}
         if not uses <= self._read:
             self._read |= uses
-            self._returned(module, tree, self._raw_examples(tree), clean=False)
-        return tree.with_values(self._returned(module, tree, probes(tree, self._columns)))
+            self._returned(path, module, tree, self._raw_examples(tree), clean=False)
+        return tree.with_values(self._returned(path, module, tree, probes(tree, self._columns)))
 
     def _raw_examples(self, tree: Tree) -> Iterator[Example]:
         """A row for each leaf, with its cells as a caller of findDecision would write them."""
@@ -78,10 +78,14 @@ class Importer:
                 yield leaf, {c.name: _as_written(c, row[c.name]) for c in columns}
 
     def _returned(
-        self, module: ModuleType, tree: Tree, examples: Iterable[Example], clean: bool = True
+        self,
+        path: Path,
+        module: ModuleType,
+        tree: Tree,
+        examples: Iterable[Example],
+        clean: bool = True,
     ) -> Array:
         """Each node's value, as the file returns it for the examples. An error if it is wrong."""
-        path = Path(module.__file__ or "")
         expected = tree.nodes["value"].tolist()
         as_value = self._labels.index if self._labels else float
         returned: dict[int, float] = {}
@@ -90,14 +94,16 @@ class Importer:
                 value = as_value(module.findDecision(row, clean))
             except Exception as error:
                 raise _does_not_run(path, error) from error
+            if value == returned.get(leaf):
+                continue
             right = expected[leaf]
             if leaf in tree.slopes:
                 slope = tree.slopes[leaf]
                 right += slope.at(self._cell(row, slope.column, clean))
                 agrees = value == right
             else:
-                is_close = math.isclose(value, right, rel_tol=_TOLERANCE)
-                agrees = is_close and value == returned.setdefault(leaf, value)
+                agrees = leaf not in returned and math.isclose(value, right, rel_tol=_TOLERANCE)
+                returned[leaf] = value
             if not agrees:
                 raise RuleError(
                     f"{path.name} disagrees with its tree, so it was not saved. "

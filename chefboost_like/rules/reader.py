@@ -9,6 +9,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, cached_property, lru_cache
 from math import inf
@@ -18,7 +19,7 @@ from unicodedata import normalize
 from chefboost_like.codegen.languages.python import literal, literals
 from chefboost_like.codegen.templating import environment
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.rules.edits.source import FixedCode, code_of, parse
+from chefboost_like.rules.edits.source import FixedCode, code_of, parse, prose_of
 from chefboost_like.table.schema import Column
 
 # The short reader compares a cell with each text of the rules, so it suits only a few.
@@ -40,15 +41,20 @@ class Needs(NamedTuple):
     spellings: bool
 
 
-class Reader(NamedTuple):
+@dataclass(frozen=True)
+class Reader:
     imports: str
     parts: tuple[str, ...]  # whole statements. Files share most, so each is compiled only once.
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "".join(self.parts)
 
-    @property
+    @cached_property
+    def prose(self) -> list[bytes]:
+        return prose_of(self.text.encode())
+
+    @cached_property
     def record(self) -> FixedCode:
         """What model.json keeps of it."""
         parts = map(fixed_code, (_OPENING, *self.parts))

@@ -9,6 +9,7 @@ from chefboost_like.codegen.outline import is_lookup, long_sets, meaning, outlin
 from chefboost_like.codegen.templating import environment
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import IS_MISSING, Tree
+from chefboost_like.rules.edits.source import prose_of
 from chefboost_like.rules.reader import Reader, Readers
 from chefboost_like.runtime import cells, shapley
 
@@ -27,6 +28,10 @@ class RuleText(NamedTuple):
     @property
     def text(self) -> str:
         return self.rules + self.reader.text
+
+    @property
+    def prose(self) -> list[bytes]:
+        return sorted({*prose_of(self.rules.encode()), *self.reader.prose})
 
     @property
     def tests_digest(self) -> str:

@@ -64,7 +64,7 @@ class FolderWriter:
         file = self._renderer.rule_file(number, tree)
         self._readers[name] = file.reader
         self._tests.append(file.tests_digest)
-        return self._write(name, file.text)
+        return self._write(name, file.text, file.prose)
 
     def import_back(self, path: Path, tree: Tree) -> Tree:
         """The tree with the values that its rule file returns. An error if the two disagree."""
@@ -78,7 +78,7 @@ class FolderWriter:
     def finish(self, model: Ensemble) -> None:
         code = {}
         for name, text in self._renderer.package_files().items():
-            self._write(name, text)
+            self._write(name, text, prose_of(text.encode()))
             code[name] = fixed_code(text)
         self._write_readme(model)
         readers = [reader.record for reader in self._readers.values()]
@@ -94,12 +94,12 @@ class FolderWriter:
         else:
             self.attach(readme.NAME, lambda path: path.write_bytes(readme.readme(model).encode()))
 
-    def _write(self, name: str, text: str) -> Path:
+    def _write(self, name: str, text: str, prose: list[bytes]) -> Path:
         content = text.encode()
         path = self._staging / name
         path.write_bytes(content)
         self._digests[name] = manifest.digest(content)
-        self._prose[name] = prose_digest(*prose_of(content))
+        self._prose[name] = prose_digest(*prose)
         return path
 
     def _outdated(self, coming: Collection[str]) -> set[str]:

@@ -45,11 +45,13 @@ def tables(draw):
     return frame, pd.DataFrame(new), texts
 
 
-@settings(max_examples=40)
+@pytest.mark.parametrize("method", ["textbook", "tuned", "tables"])
+@settings(max_examples=30)
 @given(tables())
 def test_files_and_model_agree_on_random_tables(method, table):
     frame, new, texts = table
-    model = train(frame, method=method, epochs=4, categorical=texts, out="rules")
+    epochs = None if method == "tables" else 4
+    model = train(frame, method=method, epochs=epochs, categorical=texts, out="rules")
     rows = pd.concat([frame.drop(columns="y"), new])
     expected = model.predict(rows).tolist()
     functions, records = rule_functions("rules"), rows.to_dict("records")
