@@ -24,6 +24,7 @@ from chefboost_like.table.schema import Column
 
 # The short reader compares a cell with each text of the rules, so it suits only a few.
 _FEW_LEVELS = 40
+_ANY_DATE = "1970-01-01"  # rules name dates too, and each looks like any level without letters
 _OPENING = "def findDecision(obj, clean=False):\n    row = obj if clean else Row(obj)\n"
 
 type Spellings = dict[str, list[str]]  # the entries of SPELLINGS, by column
@@ -124,6 +125,8 @@ class Readers:
         texts = set(self._labels)
         for column in columns:
             texts.update([column.name], column.levels, column.spellings)
+            if column.kind == "date":
+                texts.add(_ANY_DATE)
         keys = dict(zip(texts, map(key, texts), strict=True))
         counts = Counter(keys.values())
         entries = {}

@@ -55,7 +55,7 @@ if (FOLDER / "model.json").read_bytes() != _SAVED:
 
 
 def score(row):
-    """The sum of the trees."""
+    """The sum of the rules."""
     row = read_row(row)
     total = 0.0
     for tree in TREES:

@@ -168,6 +168,12 @@ def test_the_levels_that_an_edit_names_are_guarded_too():
     assert ADVICE in answers[2] and ADVICE in answers[3]
 
 
+def test_a_level_without_letters_is_not_taken_for_a_date():
+    train_on({"mark": ["?", "yes"], "day": QUANTITIES["day"]})
+    row = ["?", "2024-01-02"]
+    assert files_total(rule_functions("rules"), row) == package("rules").predict(row)
+
+
 def test_a_file_lists_no_level_that_its_rules_do_not_name():
     frame = mixed_table(3000, levels=200).assign(floor=np.arange(3000) % 2)
     train(
