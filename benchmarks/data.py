@@ -31,10 +31,10 @@ class Bench:
             self.name, self.x.iloc[rows].reset_index(drop=True), self.y[rows], self.classes
         )
 
-    def splits(self) -> Iterator[tuple[Bench, Bench]]:
+    def splits(self, seeds: int | None = None) -> Iterator[tuple[Bench, Bench]]:
         """Three quarters to train on and the rest to test, for each seed."""
         rows = len(self.y)
-        for seed in range(5 if rows < 6000 else 2 if rows < 30_000 else 1):
+        for seed in range(seeds or (5 if rows < 6000 else 2 if rows < 30_000 else 1)):
             order = np.random.default_rng(seed).permutation(rows)
             yield self.take(order[: rows * 3 // 4]), self.take(order[rows * 3 // 4 :])
 

@@ -16,11 +16,11 @@ def predictor(model, table: Bench) -> Predict:
     return model.predict_proba if table.classes else model.predict
 
 
-def ours_model(table: Bench, **options):
+def ours_model(table: Bench, out: str | None = None, **options):
     import chefboost_like
 
     kind = chefboost_like.BoostClassifier if table.classes else chefboost_like.BoostRegressor
-    return kind(n_jobs=THREADS, **options).fit(table.x, table.y)
+    return kind(n_jobs=THREADS, **options).fit(table.x, table.y, out=out)
 
 
 def ours(table: Bench, **options) -> Predict:

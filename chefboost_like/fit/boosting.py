@@ -8,15 +8,13 @@ import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.fit.base import MAX_EPOCHS, Fitter, Plan
-from chefboost_like.fit.losses import LeafResiduals, Residuals, Robust
+from chefboost_like.fit.losses import LeafResiduals, Residuals, Robust, SquaredWithMeanError
 from chefboost_like.fit.ordered import as_levels
 from chefboost_like.fit.scores import Scores
 from chefboost_like.model.tree import ABOVE, AT_MOST, LEAF, Tree
+lazy from chefboost_like.fit.histogram.pruning import pruned
 
-_TUNED_DIGITS = 5  # of a tree's largest step; more would be noise to read
-_TEXTBOOK_DIGITS = 10  # but plain means keep all theirs, so that they can be checked by hand
-_SMALLEST_ROUNDED = 1e-280  # the power of ten that rounds a smaller step would overflow
-_LOST_IN_START = 1e-12  # a step this small beside the start has no digits of its own left
+_TEXTBOOK_DIGITS = 10  # of the largest step; plain means keep all theirs, to be checked by hand
 
 
 class Grower(Protocol):
@@ -46,16 +44,13 @@ class BoostingFitter(Fitter):
         self.epochs = plan.epochs or MAX_EPOCHS
         self.trees_per_epoch = plan.loss.outputs
         self._plan = plan
+        self._places: Ints | slice = slice(None)  # of the last tree's nodes, after pruning
         loss = plan.loss
-        self._digits: int | None = _TUNED_DIGITS
-        if plan.method == "textbook":
-            self._digits = None if loss.name == "squared" else _TEXTBOOK_DIGITS
-
         starts = scores.best_constants()
         self._row_hessian = loss.row_hessian
         if loss.name == "poisson":  # a count's hessian is its mean, which may be far below 1
             self._row_hessian = min(math.exp(starts[0]), 1.0)
-        if plan.method == "textbook" and loss.name in ("squared", "log"):
+        if plan.method == "textbook" and (loss.name == "log" or type(loss) is SquaredWithMeanError):
             starts = [0.0] * len(starts)
         self._starts = {} if continues else dict(enumerate(starts))  # until the first tree
         for output, start in self._starts.items():
@@ -70,11 +65,16 @@ class BoostingFitter(Fitter):
                 # The first tree's leaves take in the constant, so that the files simply add up.
                 start = self._starts.pop(output)
                 self.scores.fill(output, 0.0)
-            tree.nodes["value"] = self._rounded(steps, start)
+            self._grown = tree
+            if self._plan.method == "textbook":
+                tree.nodes["value"] = self._textbook_values(steps, start)
+            else:
+                tree, self._places = pruned(tree, steps, start, self._plan.learning_rate)
             yield as_levels(tree, self._plan.orders)
 
     def add_to_scores(self, tree: Tree) -> None:
-        self.grower.add_to_scores(tree)
+        self._grown.nodes["value"] = tree.nodes["value"][self._places]
+        self.grower.add_to_scores(self._grown)
 
     def _full_steps(self, tree: Tree, residuals: Residuals) -> Floats:
         """How far each leaf would move its rows' scores at a learning rate of 1."""
@@ -89,17 +89,12 @@ class BoostingFitter(Fitter):
             steps = np.maximum(np.minimum(steps, loss.max_step), -loss.max_step)
         return steps
 
-    def _rounded(self, steps: Floats, start: float) -> Floats:
-        """The values that the rule file will return."""
-        largest = float(np.maximum.reduce(np.abs(steps)))
-        values = steps + start if start else steps
-        if self._digits and largest > max(_SMALLEST_ROUNDED, _LOST_IN_START * abs(start)):
-            decimals = self._digits - 1 - math.floor(math.log10(largest))
-            power = 10.0 ** abs(decimals)
-            if decimals > 0:
-                values = np.rint(values * power) / power
-            else:
-                values = np.rint(values / power) * power
+    def _textbook_values(self, steps: Floats, start: float) -> Floats:
+        values = steps + start
+        largest = np.abs(steps).max()
+        if largest and type(self._plan.loss) is not SquaredWithMeanError:
+            decimals = _TEXTBOOK_DIGITS - 1 - math.floor(math.log10(largest))
+            values = np.array([round(value, decimals) for value in values.tolist()])
         return values + 0.0  # no negative zero
 
 

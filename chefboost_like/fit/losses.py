@@ -241,9 +241,6 @@ class Poisson(Loss):
         return 2 * (target * (logs - scores[0]) - target + exponential(scores[0]))
 
 
-POWER = 1.0
-
-
 class SquaredOfProduct(Squared):
     """The rules multiply. They are fitted as for Poisson, and judged by the squared error."""
 
@@ -252,6 +249,7 @@ class SquaredOfProduct(Squared):
     has_hessian = True
 
     def __init__(self, mean: float) -> None:
+        """Amounts are counted in the targets' mean, so that an ordinary row's hessian is 1."""
         self._log_mean = math.log(mean)
         self._mean = mean
 
@@ -259,14 +257,8 @@ class SquaredOfProduct(Squared):
         return np.log([max(np.average(target, weights=weight), 1e-12 * self._mean)])
 
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
-        np.subtract(scores, self._log_mean, out=out.hessians)
-        np.exp(out.hessians.clip(-50, 50, out=out.hessians), out=out.hessians)
-        np.divide(target, self._mean, out=out.gradients[0])
-        out.gradients -= out.hessians
-        if POWER != 1:
-            factor = out.hessians ** (1 - POWER)
-            out.gradients *= factor
-            out.hessians *= factor
+        out.hessians[:] = exponential(scores - self._log_mean)
+        np.subtract(target / self._mean, out.hessians, out=out.gradients)
 
     def errors(self, target: Floats, scores: Floats) -> Floats:
         return np.square(target - exponential(scores[0]))

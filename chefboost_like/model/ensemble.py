@@ -31,6 +31,7 @@ class History:
     quantile: float = 0.5  # for the quantile loss
     monotone: Mapping[str, str] = frozendict()
     algorithm: str = ""  # for the methods "tree", "forest" and "adaboost"
+    table_share: float = 1.0  # of their effects, that the tables kept when trees followed them
     constant: float | None = None  # the error of the best constant, on the held-out rows
 
 

@@ -1,4 +1,7 @@
-"""The default method's trials. They settle whether the rules multiply, and which trees pay."""
+"""The default method's trials. They settle whether the rules multiply, and which trees pay.
+
+A trial's *cost* is its held-out error, made larger by the model's size. The least cost wins.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,41 +9,106 @@ from dataclasses import replace
 import numpy as np
 
 from chefboost_like.arrays import Floats
-from chefboost_like.fit.base import Plan
+from chefboost_like.fit.base import MAX_EPOCHS, Plan
 from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.folds import Fold
 from chefboost_like.training.rows import Rows
+from chefboost_like.training.tuning import MOST_RULES
 from chefboost_like.training.validation import Trial, cross_validate
 
 _SIZE_POWER = 0.0144  # twice the rules must buy 1% of the error
-_PATIENCE = 12
-_PATIENCE_SHARE = 4
+_BASE_RULES = 300  # are added to every size, since a few pages more or less matter little
+_HOPEFUL_POWER = _SIZE_POWER / 2  # a trial goes on at this price, as slow gains may yet add up
+_PATIENCE = 12  # epochs with no gain before a trial stops
+_PATIENCE_SHARE = 5  # and one more for each so many up to the best
+
+# Whole tables leave trees nothing to learn from the levels that they have memorised, and nothing
+# can tame a table where columns do not add up. So tables keep only a share when trees follow.
+_SHARE = 0.5
+_SMALL_SHARE = 0.15  # is tried too where trees gain much
+_ROWS_FOR_ONE_SHARE = 5000  # from so many rows on, tables are steady and more trials are slow
+_FIRST_LEAVES = 12  # small trees are tried first, since they are enough for most noisy tables
+_FIRST_EPOCHS = 50
+_MUCH = 0.05  # of the cost
+
+# So few rows cannot show that a long model is better. They get a few trees at a high rate.
+_TINY_ROWS = 100
+_TINY_FILES = 10
+_TINY_LEAVES = 6
+_TINY_RATE = 0.7
 
 
-def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) -> tuple[Plan, Trial]:
+def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) -> Trial:
+    """The trial that won, up to its best epoch, with the plan for all the rows."""
+    trials = _Trials(rows, folds, callback)
     losses = filter(None, (plan.loss, plan.multiplying))
-    trials = [
-        cross_validate(rows, replace(plan, method="tables", loss=loss), folds, callback)
-        for loss in losses
-    ]
-    best = min(trials, key=lambda trial: _costs(trial)[0])
+    alone = [trials.run(replace(plan, method="tables", loss=loss)) for loss in losses]
+    alone.sort(key=trials.cost)
     if plan.method == "tables":
-        return best.plan, best
-    trial = cross_validate(rows, replace(plan, loss=best.plan.loss), folds, callback, _stops)
-    trees = int(_costs(trial).argmin())
-    if not trees:
-        return best.plan, best
-    del trial.errors[trial.table_epochs + trees :]
-    return replace(trial.plan, epochs=trees), trial
+        return alone[0]
+    plan = replace(plan, loss=alone[0].plan.loss, epochs=min(rows.count, MAX_EPOCHS))
+    if rows.count <= _TINY_ROWS:
+        plan = _for_tiny_table(rows, plan, callback)
+        with_trees = [trials.run(plan)] if plan.epochs else []
+    else:
+        with_trees = _with_trees(trials, replace(plan, table_share=_SHARE), alone)
+    best = min([alone[0], *with_trees], key=trials.cost)
+    if best is alone[0]:
+        return best
+    trees = int(trials.costs(best).argmin()) + 1
+    end = best.table_epochs + trees
+    epochs = round(trees / (1 - folds[0].share))  # more rows take longer to overfit
+    plan = replace(best.plan, epochs=min(epochs, plan.epochs or epochs))
+    return Trial(plan, best.table_epochs, best.errors[:end], best.rules[:end])
 
 
-def _costs(trial: Trial) -> Floats:
-    """The error, made larger by the model's size, with no tree and then after each epoch."""
-    first = trial.table_epochs - 1
-    return np.array(trial.errors[first:]) * np.array(trial.rules[first:]) ** _SIZE_POWER
+class _Trials:
+    def __init__(self, rows: Rows, folds: Sequence[Fold], callback: Callback) -> None:
+        self.rows = rows
+        self._folds = folds
+        self._callback = callback
+
+    def run(self, plan: Plan) -> Trial:
+        return cross_validate(self.rows, plan, self._folds, self._callback, self._stops)
+
+    def costs(self, trial: Trial, power: float = _SIZE_POWER) -> Floats:
+        """After each epoch of trees, or with no trees after the last table."""
+        first = min(trial.table_epochs, len(trial.errors) - 1)
+        sizes = np.array(trial.rules[first:]) + min(_BASE_RULES, self.rows.count)
+        return np.array(trial.errors[first:]) * sizes**power
+
+    def cost(self, trial: Trial) -> float:
+        return float(self.costs(trial).min())
+
+    def has_settled(self, trial: Trial) -> bool:
+        costs = self.costs(trial, _HOPEFUL_POWER)
+        best = int(costs.argmin())
+        return len(costs) - best > _PATIENCE + best // _PATIENCE_SHARE
+
+    def _stops(self, trial: Trial) -> bool:
+        return self.has_settled(trial) or trial.rules[-1] > MOST_RULES
 
 
-def _stops(trial: Trial) -> bool:
-    costs = _costs(trial)
-    best = int(costs.argmin())
-    return len(costs) - best > _PATIENCE + best // _PATIENCE_SHARE
+def _with_trees(trials: _Trials, plan: Plan, alone: list[Trial]) -> list[Trial]:
+    """Small trees first, and larger ones only if there seems to be more to learn."""
+    much_better = trials.cost(alone[0]) * (1 - _MUCH)
+    leaves = trials.rows.options.max_leaves or min(plan.params.max_leaves, _FIRST_LEAVES)
+    small_trees = replace(plan.params, max_leaves=leaves)
+    first = trials.run(replace(plan, params=small_trees, epochs=_FIRST_EPOCHS))
+    if trials.has_settled(first) and trials.cost(first) > much_better:
+        return [first]
+    second = trials.run(plan)
+    if trials.rows.count >= _ROWS_FOR_ONE_SHARE or trials.cost(second) > much_better:
+        return [first, second]
+    plans = (replace(plan, loss=each.plan.loss, table_share=_SMALL_SHARE) for each in alone)
+    return [first, second, *map(trials.run, plans)]
+
+
+def _for_tiny_table(rows: Rows, plan: Plan, callback: Callback) -> Plan:
+    """As many epochs of trees as fit in a few files with the tables, which may be none."""
+    with rows.fitter(replace(plan, method="tables"), None, callback) as fitter:
+        epochs = max(_TINY_FILES // fitter.trees_per_epoch - fitter.epochs, 0)
+    leaves = rows.options.max_leaves or min(plan.params.max_leaves, _TINY_LEAVES)
+    params = replace(plan.params, max_leaves=leaves, shrink_rows=0.0)
+    rate = _TINY_RATE if plan.rate_is_free else plan.learning_rate
+    return replace(plan, params=params, learning_rate=rate, epochs=epochs)

@@ -40,6 +40,7 @@ _RATE_DECAY = 0.47
 _USUAL_LEAVES = 32  # for a table of the usual rows; they grow as the fourth root of the rows
 _USUAL_ROWS = 3000
 _LEAVES_RANGE = (24, 64)  # fewer miss interactions, and more are too long to read
+_ROWS_PER_LEAF = 6  # on average, at least; a small table's further splits would single out rows
 _DEPTH_PER_DOUBLING = 4  # leaves that the user asks for need room, since trees grow lopsided
 _FULL_DISTANCE = 40  # the rate times the epochs, from which a run can overfit in full
 # Detailed trees suit a table with little noise, and cautious ones a table with much.
@@ -57,8 +58,9 @@ _DETAILED = TreeParams(
 )
 _CAUTIOUS = frozendict(max_leaves=8, l2_rows=10, shrink_rows=100, random_strength=3)
 
-_RATE_AFTER_TABLES = 0.15
-_LEAST_SKEWNESS = 0.5
+# The default method.
+_RATE_AFTER_TABLES = 0.2  # half of it would double the trees, and gain under 1%
+_LEAST_SKEWNESS = 0.5  # of a target for which rules that multiply are worth a trial
 
 
 def make_plan(
@@ -121,18 +123,19 @@ def _tuned_plan(n_rows: int, loss: Loss, options: Options) -> Plan:
     strength = min(rate * (options.epochs or MAX_EPOCHS) / _FULL_DISTANCE, 1.0)
     detailed = replace(
         _DETAILED,
-        max_leaves=round(min(max(leaves, fewest), most)),
+        max_leaves=round(min(max(leaves, fewest), most, max(n_rows / _ROWS_PER_LEAF, 4))),
         shrink_rows=_DETAILED.shrink_rows * strength,
         shrink_gain=_DETAILED.shrink_gain * strength,
         random_strength=_DETAILED.random_strength * strength,
         relative_random_strength=_DETAILED.relative_random_strength * strength**2,
         level_penalty=_DETAILED.level_penalty * strength**2,
     )
+    cautious = replace(detailed, **_CAUTIOUS)  # type: ignore[arg-type]
     return Plan(
         method="tuned",
         loss=loss,
         params=detailed,
-        cautious=replace(detailed, **_CAUTIOUS),  # type: ignore[arg-type]
+        cautious=replace(cautious, max_leaves=min(cautious.max_leaves, detailed.max_leaves)),
         learning_rate=rate,
         rate_is_free=not options.learning_rate,
         epochs=options.epochs,
@@ -141,9 +144,8 @@ def _tuned_plan(n_rows: int, loss: Loss, options: Options) -> Plan:
 
 def _tables_first_plan(n_rows: int, loss: Loss, options: Options) -> Plan:
     plan = _tuned_plan(n_rows, loss, options)
-    return replace(
-        plan, method=options.method, learning_rate=options.learning_rate or _RATE_AFTER_TABLES
-    )
+    rate = options.learning_rate or _RATE_AFTER_TABLES
+    return replace(plan, method=options.method, learning_rate=rate)
 
 
 def _is_skewed_amount(excerpt: Excerpt) -> bool:

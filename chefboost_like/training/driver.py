@@ -22,7 +22,8 @@ def train_model(
     held_out: list[float] = []
     tried_tables = 0
     if folds and plan.has_tables:
-        plan, trial = choose(rows, plan, folds, callback)
+        trial = choose(rows, plan, folds, callback)
+        plan = trial.plan
         held_out = trial.errors
         tried_tables = trial.table_epochs
     elif folds and plan.needs_trial(rows.count):
@@ -42,6 +43,7 @@ def train_model(
         quantile=rows.options.quantile,
         monotone=dict(rows.options.monotone or {}),
         algorithm=plan.algorithm,
+        table_share=plan.table_share,
         constant=constant,
     )
     trees = list(rows.earlier.trees if rows.earlier else ())

@@ -111,7 +111,9 @@ class Rows(ABC):
             newton = replace(plan, loss=plan.loss.for_newton(self.excerpt.sample.target.std()))
             with self.scores(newton, fold) as scores:
                 rows = self.table_rows(fold, scores)
-                self._fitted_tables[key] = fit_tables(rows, plan, continues=bool(self.earlier))
+                self._fitted_tables[key] = fit_tables(
+                    rows, plan.params, continues=bool(self.earlier)
+                )
         return self._fitted_tables[key].trees(plan.table_share)
 
     def folds(self) -> list[Fold]:

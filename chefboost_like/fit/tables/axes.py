@@ -21,7 +21,9 @@ _KNOTS_SCALE = 2.2  # times the rows to the power below: 7 knots for 40 rows, an
 _KNOTS_POWER = 0.3
 _MOST_KNOTS = 40
 _ROWS_PER_VALUE = 10  # with so many, each of a number's few values can be a knot
-_LARGEST_KNOT = 1e150  # so that no distance between two knots overflows
+_ROWS_BEYOND = 2  # that lie past each end knot, so that one wild cell does not stretch a slope
+_ROWS_PER_BEYOND = 100  # but a small table cannot spare them
+_LARGEST_KNOT = 1e290  # so that no distance between two knots overflows
 _LEVEL_GROUPS = 12  # the commonest levels that a pair tells apart, the rest among them
 _NUMBER_GROUPS = 5  # the ranges of a number that a pair tells apart
 
@@ -118,7 +120,9 @@ def _knot_axis(column: int, cells: Floats, *, dates: bool) -> KnotAxis:
     progress = (progress - progress[0]) / (np.ptp(progress) or 1.0)
     knots = values
     if not is_discrete:
-        chosen = np.searchsorted(progress, np.linspace(0, 1, wanted))
+        beyond = min(_ROWS_BEYOND, len(known) // _ROWS_PER_BEYOND)
+        low, high = np.interp(known[[beyond, -1 - beyond]], values, progress)
+        chosen = np.searchsorted(progress, np.linspace(low, high, wanted) - 1e-12)
         knots = _round_knots(values[np.unique(chosen)], known, dates=dates)
     knots = knots[np.diff(knots, prepend=-np.inf) > 1 / _LARGEST_KNOT]
     ranks = np.interp(knots, values, progress)

@@ -9,7 +9,7 @@ lazy from scipy.optimize import isotonic_regression
 from chefboost_like.arrays import Floats
 from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.tables.axes import Axis, KnotAxis
-from chefboost_like.fit.tables.priors import CurvePrior, Prior, make_prior
+from chefboost_like.fit.tables.priors import TINY, CurvePrior, Prior, make_prior
 from chefboost_like.fit.tables.rows import (
     GRADIENT,
     GRADIENT_F,
@@ -24,11 +24,11 @@ from chefboost_like.fit.tables.rows import (
 )
 
 _WHOLE = 2.0**44  # what a sum over all rows is scaled to; a float is exact up to 512 times that
-_LEAST_NOISE = 1e-9  # of the first; with less, the priors' equations would lose their digits
-_SURE_COLUMNS = 10  # among more than so many, a table needs more evidence
-_LEAST_EVIDENCE = 0.0
-_DAMPING = 1.0
-_CLASS_NOISE = 0.01
+_SMALLEST_SUM = 1e-280  # keeps the scales finite when every residual is 0
+_LEAST_ERROR = 1e-9  # of the first; with less, the priors' equations would lose their digits
+_LEAST_FREE = 0.02  # of the observations are taken to be unfitted, however many levels there are
+_SURE_COLUMNS = 10  # among more than so many, a table needs more evidence, as chance has more tries
+_MEMORISED = 0.25  # with so many parameters for each observation, small residuals prove nothing
 
 
 @dataclass(eq=False)
@@ -41,7 +41,6 @@ class TableFit:
     coefficients: Floats
     hessians: Floats  # of the coefficients: a diagonal, or a matrix for a `CurvePrior`
     parameters: float = 0.0  # how many were in effect fitted
-    evidence: float = 0.0
 
     @property
     def is_used(self) -> bool:
@@ -57,17 +56,21 @@ class TableFit:
         """The sum of hessians that each coefficient stands for."""
         return self.times_hessians(np.ones_like(self.coefficients))
 
+    def means(self, coefficients: Floats) -> Floats:
+        """For each output, the mean of some coefficients over the rows."""
+        weights = self.weights
+        return (weights * coefficients).sum(axis=(1, 2)) / (weights.sum(axis=(1, 2)) + TINY)
+
     @property
     def size(self) -> float:
         """The sum of the squares of its effects on the rows, weighted by their hessians."""
-        weights = self.weights
-        totals = weights.sum(axis=(1, 2), keepdims=True) + 1e-300
-        means = (weights * self.coefficients).sum(axis=(1, 2), keepdims=True) / totals
-        effects = self.coefficients - means
+        effects = self.coefficients - self.means(self.coefficients)[:, None, None]
         return float((effects * self.times_hessians(effects)).sum())
 
 
 class Backfitter:
+    squares: float  # the sum of the squared gradients, as last measured
+    hessian: float  # and of the hessians
     noise: float  # the squared gradient, per hessian, that chance gives one observation
 
     def __init__(self, rows: TableRows, params: TreeParams, *, continues: bool) -> None:
@@ -81,19 +84,22 @@ class Backfitter:
             for output, constant in enumerate(self.constants):
                 rows.scores.fill(output, constant)
         self.tables = [self.new_table(Term(column)) for column in rows.axes]
-        self._least_evidence = _LEAST_EVIDENCE + math.log(max(len(self.tables) / _SURE_COLUMNS, 1))
+        self._least_evidence = math.log(max(len(self.tables) / _SURE_COLUMNS, 1))
         rows.scores.relabel()
-        self.n_rows, gradient, hessian = rows.extent()
-        self.squares = max(self.n_rows * self._loss.outputs * gradient**2, 1e-280)
-        self.hessian = max(self.n_rows * self._loss.outputs * hessian, 1e-280)
+        n_rows, largest_gradient, largest_hessian = rows.extent()
+        self.n_rows = n_rows
+        self._n_scores = n_rows * self._loss.outputs
+        # These bounds give the scales of the first sums, which then replace them.
+        self.squares = max(self._n_scores * largest_gradient**2, _SMALLEST_SUM)
+        self.hessian = max(self._n_scores * largest_hessian, _SMALLEST_SUM)
         self.noise = self.squares / self.hessian
-        self._least_squares = 0.0
-        self._least_noise = 0.0
+        self._least_squares = _SMALLEST_SUM
+        self._class_noise = 0.0
         if self.tables:
             self._measure(self.tables[0])
-        self._least_squares = _LEAST_NOISE * self.squares
+        self._least_squares = max(_LEAST_ERROR * self.squares, _SMALLEST_SUM)
         if self._loss.name == "log":
-            self._least_noise = self.noise * _CLASS_NOISE
+            self._class_noise = self.noise
 
     def new_table(self, term: Term) -> TableFit:
         axis = self.rows.axes[term.column]
@@ -106,40 +112,45 @@ class Backfitter:
     @property
     def scales(self) -> Scales:
         """Powers of two, which the last digits of the sizes cannot change."""
-        gradients = math.sqrt(self.squares * self.n_rows * self._loss.outputs)
+        gradients = math.sqrt(self.squares) * math.sqrt(self._n_scores)
         sizes = (gradients, self.hessian, self.squares)
         return Scales(*(_WHOLE / 2.0 ** math.frexp(size)[1] for size in sizes))
 
+    @property
+    def error(self) -> float:
+        """Twice the loss that is left, on the scale of a table's `size`."""
+        return self.squares / self.hessian * self._n_scores
+
     def sweep(self, tables: list[TableFit]) -> float:
-        """Update each table once. Returns how far they moved, as a share of the squared error."""
+        """Update each table once. Returns how far they moved, as a share of the error."""
         self.rows.scores.relabel()
-        moved = sum(self.set(table, *self.best(table)) for table in tables)
-        return moved * self.hessian / self.squares / (self.n_rows * self._loss.outputs)
+        moved = 0.0
+        for table in tables:
+            coefficients, constants = self.best(table)
+            limit = self._loss.max_step
+            if limit < math.inf and coefficients.any():
+                old = table.coefficients
+                coefficients = coefficients.clip(old - limit, old + limit)
+                constants = constants.clip(-limit, limit)
+            moved += self.set(table, coefficients, constants)
+        return moved / self.error
 
     def best(self, table: TableFit) -> tuple[Floats, Floats]:
         """A table's coefficients given all the others, and what they add to the constants."""
         gradients = self._measure(table)
         pull = gradients + table.times_hessians(table.coefficients)
         posterior = table.prior.fit(table.hessians / self.noise, pull / self.noise)
-        table.evidence = posterior.evidence
         if not posterior.evidence > self._least_evidence:
             table.parameters = 0.0
-            constants = pull.sum(axis=(1, 2)) / (table.weights.sum(axis=(1, 2)) + 1e-300)
-            return np.zeros_like(pull), constants * table.is_used
+            return np.zeros_like(pull), table.means(table.coefficients)
         table.parameters = posterior.parameters
         return self.monotone(table, posterior.coefficients), posterior.constants
 
-    def set(
-        self, table: TableFit, coefficients: Floats, constants: Floats, *, exactly: bool = False
-    ) -> float:
-        """Move a table toward some coefficients. Returns the weighted sum of the squared steps."""
+    def set(self, table: TableFit, coefficients: Floats, constants: Floats) -> float:
+        """Give a table new coefficients. Returns the weighted sum of the squared steps."""
         steps = coefficients - table.coefficients + constants[:, None, None]
         if not steps.any():
             return 0.0
-        if not exactly and self._loss.max_step < math.inf and coefficients.any():
-            steps = (steps * _DAMPING).clip(-self._loss.max_step, self._loss.max_step)
-            constants = constants * _DAMPING
-            coefficients = table.coefficients + steps - constants[:, None, None]
         table.coefficients = coefficients
         self.constants = self.constants + constants
         starts = rises = steps
@@ -156,7 +167,7 @@ class Backfitter:
         axis = table.axis
         order = list(range(len(axis.knots)) if isinstance(axis, KnotAxis) else axis.order)
         weights = table.weights[0, 0, order]
-        weights = weights + 1e-9 * weights.sum() + 1e-300
+        weights = weights + 1e-9 * weights.sum() + TINY  # a knot may have no rows
         fitted = isotonic_regression(
             coefficients[0, 0, order], weights=weights, increasing=direction > 0
         )
@@ -169,8 +180,8 @@ class Backfitter:
         sums = self.rows.sums(table.term, scales)
         gradients = sums[..., GRADIENT] / scales.gradient
         hessians = sums[..., HESSIAN] / scales.hessian
-        self.hessian = max(hessians.sum(), 1e-300)
-        self.squares = max(sums[..., SQUARES].sum() / scales.squares, self._least_squares, 1e-280)
+        self.hessian = max(hessians.sum(), _SMALLEST_SUM)
+        self.squares = max(sums[..., SQUARES].sum() / scales.squares, self._least_squares)
         self._renew_noise()
         if isinstance(table.axis, KnotAxis):
             starts, rises = table.axis.basis
@@ -185,10 +196,14 @@ class Backfitter:
         return gradients
 
     def _renew_noise(self) -> None:
-        """Each fitted parameter has taken one observation's noise out of the residuals."""
-        observations = self.n_rows / self._params.rows_per_case * self._loss.outputs
-        fitted = sum(table.parameters for table in self.tables) + self._loss.outputs
-        left = max(1 - fitted / observations, 1 / (1 + observations) + 0.02)
-        self.noise = self.squares / self.hessian / left * self._params.rows_per_case
-        if self._least_noise:
-            self.noise = max(self._least_noise, min(self.noise, self._least_noise / _CLASS_NOISE))
+        """Each fitted parameter has taken one observation's noise out of the residuals.
+
+        Classes have a known noise, that of the start. Less is believed only of a small model.
+        """
+        rows_per_case = self._params.rows_per_case
+        parameters = sum(table.parameters for table in self.tables) + self._loss.outputs
+        fitted = parameters * rows_per_case / self._n_scores
+        self.noise = self.squares / self.hessian * rows_per_case / max(1 - fitted, _LEAST_FREE)
+        if self._class_noise:
+            least = self._class_noise * min(fitted / _MEMORISED, 1.0)
+            self.noise = max(least, min(self.noise, self._class_noise))

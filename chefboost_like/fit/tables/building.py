@@ -22,7 +22,6 @@ from chefboost_like.model.tree import (
 from chefboost_like.table.schema import UNSEEN
 
 _FLOAT_DIGITS = 17
-PRESENT = -1
 
 
 class Line(NamedTuple):
@@ -34,6 +33,7 @@ class Line(NamedTuple):
     threshold: float = 0.0
     members: tuple[int, ...] = ()
     slope: Slope | None = None
+    groups: tuple[int, ...] = ()  # of a pair, whose own lines then stand in place of the value
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class ShortTable:
             return builder.build(output, is_table=True)
         rows = sum(line.rows for lines in by_group for line in lines)
         gain = sizes.sum() / 2  # the two columns share the credit
-        for head, groups in _heads(self.within, by_group):
+        for head in _heads(self.within, by_group):
+            groups = list(head.groups)
             lines = by_group[groups[-1]]
             own_rows = sum(line.rows for group in groups for line in by_group[group])
             if len(lines) == 1:
@@ -80,7 +81,7 @@ class ShortTable:
             return _level_lines(values, counts)
         bends = np.flatnonzero(self.is_bend[output, group]).tolist()
         pieces = _pieces(self.axis, values.tolist(), bends, counts, fractions, 10.0**-self.decimals)
-        return _without_repeats(pieces)
+        return _joined(pieces)
 
 
 def _rounded(values: Floats, decimals: int) -> Floats:
@@ -91,14 +92,12 @@ def _rounded(values: Floats, decimals: int) -> Floats:
 def _level_lines(values: Floats, counts: Floats) -> list[Line]:
     """From the highest value down. Levels that have an unseen level's value are not listed."""
     default = values[0]
-    listed = np.flatnonzero(values != default)
-    listed = listed[np.argsort(-values[listed], kind="stable")]
+    order = np.argsort(-values, kind="stable")
     lines = []
-    for bins in (
-        np.split(listed, np.flatnonzero(np.diff(values[listed])) + 1) if len(listed) else ()
-    ):
-        members = tuple((bins + UNSEEN).tolist())
-        lines.append(Line(ONE_OF, int(counts[bins].sum()), values[bins[0]], members=members))
+    for bins in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
+        if values[bins[0]] != default:
+            members = tuple((bins + UNSEEN).tolist())
+            lines.append(Line(ONE_OF, int(counts[bins].sum()), values[bins[0]], members=members))
     return [*lines, Line(LEAF, int(counts[values == default].sum()), default)]
 
 
@@ -120,15 +119,10 @@ def _pieces(
         line = Line(AT_MOST, rows, values[high], knots[high])
         is_step = axis.is_discrete and high == low + 1
         if values[low] != values[high] and not is_step:
-            mean = knots[low] / 2 + knots[high] / 2
-            if rows:
-                starts = axis.knots[low:high]
-                widths = np.diff(axis.knots[low : high + 1])
-                mean = (
-                    knots[low]
-                    + float(counts[bins] @ (starts - knots[low]) + fractions[bins] @ widths) / rows
-                )
-            slope = Slope(axis.column, knots[low], 0.0, axis.unit, mean)
+            widths = np.diff(axis.knots[low : high + 1])
+            total = (axis.knots[low:high] * counts[bins] + widths * fractions[bins]).sum()
+            mean = min(max(total / max(rows, 1), knots[low]), knots[high])
+            slope = Slope(axis.column, knots[low], 0.0, axis.unit, float(f"{mean:.12g}"))
             slope = _briefest(slope, values[low], knots[high], values[high], step)
             line = line._replace(value=values[low], slope=slope if slope.rise else None)
         lines.append(line)
@@ -143,6 +137,8 @@ def _briefest(slope: Slope, start: float, end_knot: float, end: float, step: flo
     So a table that only rises, or only falls, does so to the last bit.
     """
     exact = (end - start) / (end_knot - slope.knot) * slope.unit
+    if not math.isfinite(exact):
+        return slope
     way = math.copysign(1.0, exact)
     magnitude = math.floor(math.log10(abs(exact) or 1.0))
     for decimals in range(-magnitude, min(_FLOAT_DIGITS - magnitude, 300)):
@@ -154,57 +150,46 @@ def _briefest(slope: Slope, start: float, end_knot: float, end: float, step: flo
     return slope
 
 
-def _without_repeats(lines: list[Line]) -> list[Line]:
-    """Join each flat line to the next, if that is flat with the same value."""
+def _joined(lines: list[Line]) -> list[Line]:
+    """A number's lines, with each flat one joined to the next if that has the same value."""
     kept: list[Line] = []
     for line in lines:
-        last = kept[-1] if kept else None
-        if last and not (last.slope or line.slope) and last.value == line.value:
-            kept.pop()
-            line = line._replace(rows=last.rows + line.rows)
-            if line.test == ABOVE:
-                line = line._replace(threshold=kept[-1].threshold) if kept else line
-                if not kept:  # only a missing cell differs
-                    missing = lines[-1]
-                    if missing.value == line.value:
-                        return [missing._replace(rows=missing.rows + line.rows)]
-                    return [missing._replace(test=IS_MISSING), line._replace(test=LEAF)]
+        if kept and not (kept[-1].slope or line.slope) and kept[-1].value == line.value:
+            line = line._replace(rows=kept.pop().rows + line.rows)
         kept.append(line)
-    return kept
+    return _closed(kept)
 
 
-def _heads(axis: Axis, by_group: list[list[Line]]) -> list[tuple[Line, list[int]]]:
-    """The test of each part of a pair, and the groups in that part. The last has no test."""
-    plain = [lines[0].value if len(lines) == 1 else None for lines in by_group]
+def _closed(lines: list[Line]) -> list[Line]:
+    """Start a range that has no end where the range before it stops."""
+    if len(lines) < 2 or lines[-2].test != ABOVE:
+        return lines
+    *ranges, last, missing = lines
+    if not ranges:
+        return [missing._replace(test=IS_MISSING), last._replace(test=LEAF)]
+    return [*ranges, last._replace(threshold=ranges[-1].threshold), missing]
+
+
+def _heads(axis: Axis, by_group: list[list[Line]]) -> list[Line]:
+    """A line for each part of a pair. The last has no test."""
+    flat = [lines[0].value if len(lines) == 1 else None for lines in by_group]
     last = len(by_group) - 1
-    parts: list[tuple[Line, list[int]]] = []
-    if isinstance(axis, LevelAxis):
-        rest = [last]
-        for group in range(last):
-            if plain[group] is not None and plain[group] == plain[last]:
-                rest.insert(0, group)
-            else:
-                members = tuple((np.flatnonzero(axis.groups == group) + UNSEEN).tolist())
-                parts.append((Line(ONE_OF, 0, members=members), [group]))
-        return [*parts, (Line(LEAF, 0), rest)]
-    groups: list[int] = []
-    for group in range(last + 1):
-        groups.append(group)
-        if group < last and plain[group] is not None and plain[group] == plain[group + 1]:
-            continue
-        if group == last:
-            head = Line(LEAF, 0)
-        elif group == last - 1:
-            head = Line(ABOVE, 0, threshold=parts[-1][0].threshold) if parts else Line(PRESENT, 0)
+    heads = []
+    joined: list[int] = []  # groups that wait to join a later one, which has their one value
+    for group in range(last):
+        bins = np.flatnonzero(axis.groups == group)
+        partner = last if isinstance(axis, LevelAxis) else group + 1
+        if flat[group] is not None and flat[group] == flat[partner]:
+            joined.append(group)
+        elif isinstance(axis, LevelAxis):
+            heads.append(Line(ONE_OF, 0, members=tuple((bins + UNSEEN).tolist()), groups=(group,)))
         else:
-            head = Line(
-                AT_MOST, 0, threshold=axis.knots[np.flatnonzero(axis.groups == group)[-1] - 1]
-            )
-        parts.append((head, groups))
-        groups = []
-    if parts[0][0].test == PRESENT:
-        return [(Line(IS_MISSING, 0), parts[1][1]), (Line(LEAF, 0), parts[0][1])]
-    return parts
+            head = Line(ABOVE, 0, groups=(*joined, group))
+            if group < last - 1:
+                head = head._replace(test=AT_MOST, threshold=axis.knots[bins[-1] - 1])
+            heads.append(head)
+            joined = []
+    return _closed([*heads, Line(LEAF, 0, groups=(*joined, last))])
 
 
 def _add_lines(builder: TreeBuilder, column: int, lines: list[Line], gain: float) -> None:

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from chefboost_like.arrays import Flags, Floats
-from chefboost_like.fit.base import Plan
+from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.tables.axes import KnotAxis
 from chefboost_like.fit.tables.backfitting import Backfitter, TableFit
 from chefboost_like.fit.tables.building import ShortTable
@@ -15,16 +16,27 @@ from chefboost_like.fit.tables.rows import TableRows
 from chefboost_like.fit.tables.simplifying import fewer_knots, fewer_values
 from chefboost_like.model.tree import Tree, TreeBuilder
 
-_FIRST_SWEEPS = 12
-_LATER_SWEEPS = 4
-_SETTLED = 3e-4  # of the squared error: a sweep that moves the scores less is the last
+_FIRST_SWEEPS = 10
+_LATER_SWEEPS = 3  # after each round of pairs
+_SETTLED = 1e-3  # of the error: a sweep that moves the scores less is the last
+_RETRY_EVERY = 3  # sweeps; in between, a column that has no table is passed over
 _ROUNDS = 3
 _PAIRS_PER_ROUND = 3
-_LINE_NOISE = 0.5
-_LINE_SHARE = 3e-5
-_FILE_LINES = 4
-_LEVELS_SHARE = 0.003
-_ROUNDING = 2.0
+_ROWS_PER_PAIR = 40  # a smaller table cannot tell more pairs from chance
+
+# What a table's parts must take off the error. Shrinking has dealt with chance already.
+_LINE_NOISE = 0.3  # of one observation's noise
+_LINE_SHARE = 3e-5  # or of the error, if that is more: 1% for twice a model of 500 lines
+_FILE_LINES = 2  # a file costs so many lines more
+_ENTRY_LINES = 0.25  # and a level that is listed, or a missing number's own value, so many
+_ALL_ENTRIES_SHARE = 0.003  # but very many levels together cost at most this share of the error
+_ROUNDING = 2.0  # standard errors of a mean; rounding all values to that costs a third of a line
+
+
+class Prices(NamedTuple):
+    line: float
+    all_entries: float
+    decimals: int  # that values are rounded to
 
 
 @dataclass(frozen=True)
@@ -32,90 +44,100 @@ class Tables:
     tables: list[ShortTable]  # the strongest first
     constants: Floats  # by output
     decimals: int
+    n_rows: int
 
     def trees(self, share: float = 1.0) -> list[Tree]:
         """An epoch for each table. The first takes in the constant, so that the files add up."""
-        trees = []
-        for number, table in enumerate(self.tables):
-            for output, constant in enumerate(self.constants.tolist()):
-                trees.append(table.tree(output, share, 0.0 if number else constant))
-        for output, constant in enumerate([] if trees else self.constants.tolist()):
-            builder = TreeBuilder()
-            builder.leaf(round(constant, self.decimals) + 0.0)
-            trees.append(builder.build(output, is_table=True))
-        return trees
-
-
-def fit_tables(rows: TableRows, plan: Plan, *, continues: bool) -> Tables:
-    fit = Backfitter(rows, plan.params, continues=continues)
-    _settle(fit, _FIRST_SWEEPS)
-    for _ in range(_ROUNDS):
-        pairs = [
-            fit.new_table(term)
-            for term in best_pairs(fit, _PAIRS_PER_ROUND, plan.params.directions)
+        constants = list(enumerate(self.constants.tolist()))
+        if not self.tables:
+            return [self._constant(output, constant) for output, constant in constants]
+        return [
+            table.tree(output, share, 0.0 if number else constant)
+            for number, table in enumerate(self.tables)
+            for output, constant in constants
         ]
-        if not pairs:
+
+    def _constant(self, output: int, constant: float) -> Tree:
+        builder = TreeBuilder()
+        builder.leaf(round(constant, self.decimals) + 0.0, self.n_rows)
+        return builder.build(output, is_table=True)
+
+
+def fit_tables(rows: TableRows, params: TreeParams, *, continues: bool) -> Tables:
+    """If it `continues` a model, the rows' scores are that model's."""
+    fit = Backfitter(rows, params, continues=continues)
+    _settle(fit, _FIRST_SWEEPS)
+    room = fit.n_rows // _ROWS_PER_PAIR
+    for _ in range(_ROUNDS):
+        terms = best_pairs(fit, min(_PAIRS_PER_ROUND, room), barred=params.directions)
+        if not terms:
             break
-        fit.tables += pairs
-        fit.sweep(pairs)
+        room -= len(terms)
+        fit.tables = [*map(fit.new_table, terms), *fit.tables]
         _settle(fit, _LATER_SWEEPS)
-    total = fit.squares / fit.hessian * fit.n_rows * len(fit.constants)
-    price = max(_LINE_NOISE * fit.noise, _LINE_SHARE * total)
-    step = _ROUNDING * math.sqrt(price * len(fit.constants) / fit.hessian)
-    decimals = -math.floor(math.log10(step))
+
+    prices = _prices(fit)
+    # The weakest go first, so that the stronger can make up for what they lose.
     used = sorted((table for table in fit.tables if table.is_used), key=lambda table: table.size)
-    short = [_shorten(fit, table, price, total, decimals) for table in used]
-    kept = sorted(filter(None, short), key=lambda table: -table.sizes.sum())
-    return Tables(kept, fit.constants, decimals)
+    shortened = [_shorten(fit, table, prices) for table in used]
+    kept = sorted(filter(None, shortened), key=lambda table: -table.sizes.sum())
+    return Tables(kept, fit.constants, prices.decimals, fit.n_rows)
 
 
 def _settle(fit: Backfitter, sweeps: int) -> None:
     for sweep in range(sweeps):
-        tables = fit.tables if sweep % 3 == 0 else [table for table in fit.tables if table.is_used]
-        if fit.sweep(tables) < _SETTLED:
+        retries = sweep % _RETRY_EVERY == 0
+        if fit.sweep([table for table in fit.tables if retries or table.is_used]) < _SETTLED:
             break
 
 
-def _shorten(
-    fit: Backfitter, table: TableFit, price: float, total: float, decimals: int
-) -> ShortTable | None:
-    """Simplify a table, so that later ones can make up for it. None if it does not pay."""
+def _prices(fit: Backfitter) -> Prices:
+    line = max(_LINE_NOISE * fit.noise, _LINE_SHARE * fit.error)
+    step = _ROUNDING * math.sqrt(line * len(fit.constants) / fit.hessian)
+    return Prices(line, _ALL_ENTRIES_SHARE * fit.error, -math.floor(math.log10(step)))
+
+
+def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | None:
+    """Simplify a table, or take it out of the fit if it does not pay for its lines."""
     coefficients, constants = fit.best(table)
+    simplify = _straightened if isinstance(table.axis, KnotAxis) else _merged
     outputs, groups, size = coefficients.shape
-    curves = coefficients.reshape(-1, size).copy()
-    weights = table.weights.reshape(-1, size)
-    axis = table.axis
-    is_bend: Flags = np.empty((len(curves), 0), np.bool_)
-    if isinstance(axis, KnotAxis):
-        hessians = table.hessians.reshape(-1, size, size)[:, :-1, :-1]
-        curves[:, :-1], is_bend = fewer_knots(curves[:, :-1], hessians, axis.knots, price)
-        curves[weights[:, -1] * np.square(curves[:, -1]) < price / 4, -1] = 0.0
-        curves[(weights * np.square(curves)).sum(axis=1) < price] = 0.0
-    else:
-        if not axis.order:
-            curves[
-                weights * np.square(curves) < min(price / 4, _LEVELS_SHARE * total / curves.size)
-            ] = 0.0
-        curves[:, 0] = 0.0
-        curves = np.array(
-            [fewer_values(*pair, price) for pair in zip(curves, weights, strict=True)]
-        )
-    coefficients = fit.monotone(table, curves.reshape(outputs, groups, size))
+    curves, is_bend, lines = simplify(table, coefficients.reshape(-1, size), prices)
+    coefficients = fit.monotone(table, curves.reshape(coefficients.shape))
     sizes = (coefficients * table.times_hessians(coefficients)).sum(axis=-1)
-    lines = (
-        is_bend.sum()
-        if isinstance(axis, KnotAxis)
-        else sum(len(set(c)) - 1 for c in curves.tolist())
-    )
-    if sizes.sum() < price * (lines + _FILE_LINES * outputs):
-        constants = constants + (table.weights * coefficients).sum(axis=(1, 2)) / (
-            table.weights.sum(axis=(1, 2)) + 1e-300
-        )
-        fit.set(table, np.zeros_like(coefficients), constants, exactly=True)
+    if sizes.sum() < prices.line * (lines + _FILE_LINES * outputs):
+        fit.set(table, np.zeros_like(coefficients), constants + table.means(coefficients))
         return None
-    fit.set(table, coefficients, constants, exactly=True)
+    fit.set(table, coefficients, constants)
     within = None if table.term.within is None else fit.rows.axes[table.term.within]
     is_bend = is_bend.reshape(outputs, groups, -1)
-    return ShortTable(
-        axis, within, coefficients, is_bend, sizes, fit.rows.counts(table.term), decimals
-    )
+    counts = fit.rows.counts(table.term)
+    return ShortTable(table.axis, within, coefficients, is_bend, sizes, counts, prices.decimals)
+
+
+def _straightened(table: TableFit, curves: Floats, prices: Prices) -> tuple[Floats, Flags, int]:
+    """A number's curves with fewer knots, the knots that are left, and the count of lines."""
+    assert isinstance(table.axis, KnotAxis)
+    size = curves.shape[1]
+    weights = table.weights.reshape(-1, size)
+    hessians = table.hessians.reshape(-1, size, size)[:, :-1, :-1]
+    known, is_bend = fewer_knots(curves[:, :-1], hessians, table.axis.knots, prices.line)
+    is_slight = weights[:, -1] * np.square(curves[:, -1]) < _ENTRY_LINES * prices.line
+    curves = np.column_stack([known, np.where(is_slight, 0.0, curves[:, -1])])
+    is_idle = (weights * np.square(curves)).sum(axis=1) < prices.line
+    curves[is_idle] = 0.0
+    is_bend[is_idle] = False
+    return curves, is_bend, int(is_bend.sum())
+
+
+def _merged(table: TableFit, curves: Floats, prices: Prices) -> tuple[Floats, Flags, int]:
+    """The same for a category, which has no knots. Its levels come to share fewer values."""
+    assert not isinstance(table.axis, KnotAxis)
+    weights = table.weights.reshape(curves.shape)
+    if not table.axis.order:  # or a level with no rows keeps the value between its neighbours
+        price = min(_ENTRY_LINES * prices.line, prices.all_entries / curves.size)
+        curves = np.where(weights * np.square(curves) < price, 0.0, curves)
+    curves[:, 0] = 0.0  # an unseen level's
+    merged = [fewer_values(*pair, prices.line) for pair in zip(curves, weights, strict=True)]
+    lines = sum(len(np.unique(values)) - 1 for values in merged)
+    return np.array(merged), np.empty((len(curves), 0), np.bool_), lines

@@ -6,11 +6,12 @@ from itertools import combinations
 import numpy as np
 
 from chefboost_like.fit.tables.backfitting import Backfitter
-from chefboost_like.fit.tables.rows import GRADIENT, HESSIAN, Term
+from chefboost_like.fit.tables.priors import TINY
+from chefboost_like.fit.tables.rows import GRADIENT, HESSIAN, N_SUMS, Term
 
 _STRONGEST = 12  # columns whose pairs are tried
-_VARIANCES = 4.0 ** np.arange(-1, 7)  # to try for a pair's effects, in squared standard errors
-_LEAST_EVIDENCE = 2.5  # the log of a likelihood ratio; chance gives it to about one pair in 100
+_VARIANCES = 4.0 ** np.arange(1, 9)  # of a pair's effects, in squared standard errors of the mean
+_LEAST_EVIDENCE = 2.0  # the log of a likelihood ratio, which chance seldom gives
 
 
 def best_pairs(fit: Backfitter, count: int, barred: Collection[int]) -> list[Term]:
@@ -23,10 +24,10 @@ def best_pairs(fit: Backfitter, count: int, barred: Collection[int]) -> list[Ter
     if not pairs:
         return []
     scales = fit.scales
-    sums = fit.rows.pair_sums(pairs, scales).reshape(len(pairs), -1, 6)
+    sums = fit.rows.pair_sums(pairs, scales).reshape(len(pairs), -1, N_SUMS)
     pull = sums[..., GRADIENT] / (scales.gradient * fit.noise)
     precision = sums[..., HESSIAN] / (scales.hessian * fit.noise)
-    error = 10 * len(fit.constants) / (precision[0].sum() + 1e-300)
+    error = len(fit.constants) / (precision[0].sum() + TINY)
     evidence = np.zeros(len(pairs))
     for variance in _VARIANCES * error:
         spread = 1 + variance * precision

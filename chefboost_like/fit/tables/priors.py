@@ -15,6 +15,7 @@ import numpy as np
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.fit.tables.axes import Axis, KnotAxis
 
+TINY = 1e-300  # added to a sum that is divided by, since a group may have no rows
 _MOST_ORDERED = 64  # levels that are smoothed along their order; the cost is their count cubed
 _SMOOTH_REACH = 0.25  # of the rows, over which the smooth part of a curve changes
 _FLAT = 1e6  # squared standard errors: the variance of a constant that is not shrunk
@@ -38,7 +39,7 @@ class LevelPrior:
         self._variance = 0.0
 
     def fit(self, precision: Floats, pull: Floats) -> Posterior:
-        totals = precision.sum(axis=-1, keepdims=True) + 1e-300
+        totals = precision.sum(axis=-1, keepdims=True) + TINY
         least = _LEAST * totals.size / totals.sum()
         if not self._variance:
             self._variance = least * _START / _LEAST * precision.shape[-1]
@@ -49,7 +50,7 @@ class LevelPrior:
             constants = np.zeros_like(totals)
             parameters = variance * weights.sum()
             if self._has_constant:
-                weight = weights.sum(axis=-1, keepdims=True) + 1e-300
+                weight = weights.sum(axis=-1, keepdims=True) + TINY
                 constants = (pull * kept).sum(axis=-1, keepdims=True) / weight
                 parameters -= variance * (weights * weights / weight).sum()
             effects = variance * kept * (pull - precision * constants)
@@ -73,7 +74,7 @@ class CurvePrior:
 
     def fit(self, precision: Floats, pull: Floats) -> Posterior:
         weights = precision.sum(axis=-1)
-        totals = weights.sum(axis=-1) + 1e-300
+        totals = weights.sum(axis=-1) + TINY
         error = totals.size / totals.sum()  # the squared standard error of a mean
         if not self._variances.any():
             self._variances += _START * error
@@ -88,7 +89,7 @@ class CurvePrior:
         observed = self._parts @ (flat_dual.T @ flat_dual).ravel()
         by_chance = self._parts @ solved[..., :-1].sum(axis=(0, 1)).ravel()
         parameters = float(self._variances @ by_chance)
-        self._variances *= np.where(by_chance > 0, observed, 0.0) / np.maximum(by_chance, 1e-300)
+        self._variances *= np.where(by_chance > 0, observed, 0.0) / np.maximum(by_chance, TINY)
         np.maximum(self._variances, _LEAST * error, out=self._variances)
 
         evidence = (pull * coefficients).sum() - np.linalg.slogdet(system)[1].sum()
@@ -120,17 +121,25 @@ def make_prior(axis: Axis, *, is_pair: bool) -> Prior:
 
 
 def _curve_parts(ranks: Floats, values: Floats, known: Ints, size: int) -> Floats:
-    """A straight line, a smooth curve, a random walk, and the effect of a missing cell.
+    """A straight line, a logarithm, a smooth curve, a random walk, and a missing cell's effect.
 
-    `known` lists the coefficients that have these ranks and values.
+    `known` lists the coefficients that have these ranks and ascending values.
     """
-    line = (values - np.median(values)) / (np.ptp(values) or 1.0)
-    line /= line.std() or 1.0
+    above = values - values[0]
+    first_step = above[min(1, len(above) - 1)] or 1.0
+    logs = np.log(values if values[0] > 0 else above + first_step)
     distances = np.abs(ranks[:, None] - ranks)
     smooth = np.exp(-0.5 * np.square(distances / _SMOOTH_REACH))
-    parts = np.zeros((4, size, size))
-    for part, covariance in zip(parts, (np.outer(line, line), smooth, 1 - distances), strict=False):
-        part[np.ix_(known, known)] = covariance
+    covariances = (_multiples_of(values), _multiples_of(logs), smooth, 1 - distances)
+    parts = np.zeros((len(covariances) + 1, size, size))
+    parts[:-1, known[:, None], known] = covariances
     others = np.setdiff1d(np.arange(size), known)
     parts[-1, others, others] = 1.0
     return parts
+
+
+def _multiples_of(curve: Floats) -> Floats:
+    """The covariance of one curve times a random factor."""
+    curve = (curve - curve[len(curve) // 2]) / (np.ptp(curve) or 1.0)
+    curve /= curve.std() or 1.0
+    return np.outer(curve, curve)

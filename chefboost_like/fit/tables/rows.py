@@ -19,9 +19,9 @@ from chefboost_like.model.tree import Tree
 
 # A bin's sums: of the gradients, and of those times the fraction f; of the hessians, and of those
 # times f and f squared; and of the squared gradients.
-GRADIENT, GRADIENT_F, HESSIAN, HESSIAN_F, HESSIAN_FF, SQUARES = range(6)
-_N_SUMS = 6
-_FRACTION_STEPS = 2.0**20
+N_SUMS = 6
+GRADIENT, GRADIENT_F, HESSIAN, HESSIAN_F, HESSIAN_FF, SQUARES = range(N_SUMS)
+_FRACTION_STEPS = 2.0**20  # that a fraction is rounded to, before fractions are summed
 
 
 class Term(NamedTuple):
@@ -109,7 +109,7 @@ class TableRows:
         self, groups: Array, bins: Array, fractions: Array, shape: tuple[int, int], scales: Scales
     ) -> Floats:
         residuals = self.scores.residuals
-        sums = np.zeros((len(residuals.gradients), *shape, _N_SUMS))
+        sums = np.zeros((len(residuals.gradients), *shape, N_SUMS))
         is_training = self.scores.is_training
         _sum(
             groups,

@@ -8,6 +8,7 @@ import numpy as np
 
 from chefboost_like.arrays import Flags, Floats, Ints
 from chefboost_like.compiled.jit import kernel
+from chefboost_like.fit.tables.priors import TINY
 
 _RIDGE = 1e-3  # of a knot's usual hessian; it keeps a knot with no rows where the prior put it
 _MOST_LINES = 500  # that a category's levels are sorted into before any are merged
@@ -28,7 +29,7 @@ def fewer_knots(
     slopes = np.diff(identity, axis=0) / (np.diff(knots) / np.ptp(knots)).clip(1e-100)[:, None]
     to_bends = np.diff(slopes, axis=0, prepend=0, append=0)
     to_bends /= np.abs(to_bends).max(axis=1, keepdims=True)
-    usual = np.trace(hessians, axis1=1, axis2=2).max() / count + 1e-300
+    usual = np.trace(hessians, axis1=1, axis2=2).max() / count + TINY
     # With one bend held at 0, the least-squares curve moves along a column of `responses`.
     responses = np.linalg.solve(hessians / usual + _RIDGE * identity, to_bends.T)
     state = np.concatenate([responses, values[:, :, None]], axis=2)
@@ -61,7 +62,7 @@ def fewer_values(values: Floats, weights: Floats, price: float) -> Floats:
     keys = np.append(np.sign(values) * np.ceil(np.abs(values) / step), 0.0)
     keys, line_of_level = np.unique(keys, return_inverse=True)
     line_of_level = line_of_level[:-1]
-    weights = weights + 1e-9 * weights.mean() + 1e-300
+    weights = weights + 1e-9 * weights.mean() + TINY
     totals = np.bincount(line_of_level, weights, len(keys))
     totals[keys == 0] = np.inf
     means = np.bincount(line_of_level, weights * values, len(keys)) / totals
