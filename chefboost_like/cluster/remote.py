@@ -63,8 +63,8 @@ class RemoteTableRows(TableRows):
     def counts(self, term: Term) -> Floats:
         return np.sum(self.scores.ask("counts", term), axis=0)
 
-    def add(self, term: Term, starts: Floats, rises: Floats) -> None:
-        self.scores.tell("add", term, starts, rises)
+    def add(self, term: Term, steps: Floats) -> None:
+        self.scores.tell("add", term, steps)
 
     def add_table(self, table: Tree) -> None:
         self.scores.tell("add_table", table)

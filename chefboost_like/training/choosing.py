@@ -17,7 +17,7 @@ from chefboost_like.training.tuning import MOST_RULES
 from chefboost_like.training.validation import Trial, cross_validate
 
 _SIZE_POWER = 0.0144  # twice the rules must buy 1% of the error
-_BASE_RULES = 300  # are added to every size, since a few pages more or less matter little
+_BASE_RULES = 100  # are added to every size, since a few pages more or less matter little
 _HOPEFUL_POWER = _SIZE_POWER / 2  # a trial goes on at this price, as slow gains may yet add up
 _PATIENCE = 12  # epochs with no gain before a trial stops
 _PATIENCE_SHARE = 5  # and one more for each so many up to the best

@@ -18,7 +18,7 @@ def train_model(
     rows: Rows, plan: Plan, callback: Callback, folder: FolderWriter | None
 ) -> Ensemble:
     """Train a model, or add to the one that the rows continue, and write it to the folder."""
-    folds = rows.folds()
+    folds = rows.folds(plan)
     held_out: list[float] = []
     tried_tables = 0
     if folds and plan.has_tables:

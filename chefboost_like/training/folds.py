@@ -10,6 +10,7 @@ from chefboost_like.table.dataset import NO_GROUP, Dataset
 from chefboost_like.training.repeats import hash_rows, is_common
 
 _USUAL_FOLDS = 6  # a sixth is enough to measure on, and leaves the trial close to the final run
+_FOLDS_FOR_TABLES = 4  # of a small table, where a fit of tables takes as long on any rows
 _ENOUGH_ROWS = 12_000  # rows times the folds that are run; more would hardly steady the error
 _ENOUGH_GROUPS = 2_000  # the same for groups, whose folds may cost far more
 _ALONE = -1  # in place of a rank: each row of the group gets a fold on its own
@@ -31,12 +32,16 @@ class Fold:
 VALIDATION = Fold(0, 1)
 
 
-def choose_folds(rows: int, asked: int | None, groups: int | None = None) -> list[Fold]:
+def choose_folds(
+    rows: int, asked: int | None, groups: int | None, *, for_tables: bool
+) -> list[Fold]:
     """Few rows, or few groups of them, need several folds for a steady error. Many need one."""
     if asked:
         return [Fold(number, asked) for number in range(asked)]
-    count = min(_USUAL_FOLDS, groups or rows)
-    run = max(round(_ENOUGH_ROWS / rows), round(_ENOUGH_GROUPS / (groups or rows)), 1)
+    is_small = rows < _ENOUGH_ROWS / 2
+    count = min(_FOLDS_FOR_TABLES if for_tables and is_small else _USUAL_FOLDS, groups or rows)
+    wanted = max(_ENOUGH_ROWS / rows, _ENOUGH_GROUPS / (groups or rows))
+    run = max(round(wanted * count / _USUAL_FOLDS) if for_tables else round(wanted), 1)
     return [Fold(number, count) for number in range(min(run, count)) if rows > 1]
 
 

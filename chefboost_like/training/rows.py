@@ -116,11 +116,12 @@ class Rows(ABC):
                 )
         return self._fitted_tables[key].trees(plan.table_share)
 
-    def folds(self) -> list[Fold]:
+    def folds(self, plan: Plan) -> list[Fold]:
         if self.validation:
             return [VALIDATION]
         groups = self.preparation.groups
-        return choose_folds(self.count, self.options.cv, groups.count if groups else None)
+        n_groups = groups.count if groups else None
+        return choose_folds(self.count, self.options.cv, n_groups, for_tables=plan.has_tables)
 
     def seed(self, plan: Plan, fold: Fold | None) -> list[int]:
         earlier_trees = len(self.earlier.trees) if self.earlier else 0

@@ -40,6 +40,14 @@ class LevelAxis:
     def n_bins(self) -> int:
         return len(self.groups)
 
+    @property
+    def n_coefficients(self) -> int:
+        return self.n_bins
+
+    @cached_property
+    def coefficient_of(self) -> Array:
+        return np.arange(self.n_bins, dtype=np.uint32)
+
     def locate(self, cells: Array) -> tuple[Array, Array]:
         """Each cell's bin, and no fractions."""
         bins = np.subtract(cells, UNSEEN, dtype=np.int32).view(np.uint32)
@@ -61,6 +69,10 @@ class KnotAxis:
     def n_bins(self) -> int:
         return len(self.knots) + 2
 
+    @property
+    def n_coefficients(self) -> int:
+        return len(self.knots) + 1
+
     def locate(self, cells: Array) -> tuple[Array, Array]:
         """Each cell's bin, and the fraction of the way that it lies from one knot to the next."""
         bins = np.empty(len(cells), np.uint32)
@@ -71,19 +83,17 @@ class KnotAxis:
         return bins, ((inside - starts[bins]) * per_width[bins]).astype(np.float32)
 
     @cached_property
-    def basis(self) -> tuple[Floats, Floats]:
-        """From the coefficients to each bin's value at its start, and to its rise over the bin.
-
-        The last coefficient is that of a missing cell.
-        """
+    def coefficient_of(self) -> Array:
+        """For each bin, the coefficient at its start. The last is that of a missing cell."""
         count = len(self.knots)
-        coefficients = np.eye(count + 1)
-        starts = coefficients[[count, 0, *range(count)]]
-        ends = coefficients[[count, *range(count), count - 1]]
-        return starts, ends - starts
+        return np.array([count, 0, *range(count)], np.uint32)
 
 
 type Axis = LevelAxis | KnotAxis
+
+
+def count_groups(axis: Axis | None) -> int:
+    return int(axis.groups.max()) + 1 if axis else 1
 
 
 def make_axes(sample: Dataset, orders: Orders) -> dict[int, Axis]:

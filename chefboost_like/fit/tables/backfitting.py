@@ -8,19 +8,17 @@ lazy from scipy.optimize import isotonic_regression
 
 from chefboost_like.arrays import Floats
 from chefboost_like.fit.base import TreeParams
-from chefboost_like.fit.tables.axes import Axis, KnotAxis
-from chefboost_like.fit.tables.priors import TINY, CurvePrior, Prior, make_prior
+from chefboost_like.fit.tables.axes import Axis, KnotAxis, count_groups
+from chefboost_like.fit.tables.priors import TINY, Hessians, Prior, make_prior
 from chefboost_like.fit.tables.rows import (
     GRADIENT,
-    GRADIENT_F,
     HESSIAN,
-    HESSIAN_F,
-    HESSIAN_FF,
+    N_SUMS,
+    SHARED,
     SQUARES,
     Scales,
     TableRows,
     Term,
-    shape_of,
 )
 
 _WHOLE = 2.0**44  # what a sum over all rows is scaled to; a float is exact up to 512 times that
@@ -39,33 +37,23 @@ class TableFit:
     axis: Axis
     prior: Prior
     coefficients: Floats
-    hessians: Floats  # of the coefficients: a diagonal, or a matrix for a `CurvePrior`
+    hessians: Hessians
     parameters: float = 0.0  # how many were in effect fitted
 
     @property
     def is_used(self) -> bool:
         return bool(self.coefficients.any())
 
-    def times_hessians(self, coefficients: Floats) -> Floats:
-        if isinstance(self.prior, CurvePrior):
-            return (self.hessians @ coefficients[..., None])[..., 0]
-        return self.hessians * coefficients
-
-    @property
-    def weights(self) -> Floats:
-        """The sum of hessians that each coefficient stands for."""
-        return self.times_hessians(np.ones_like(self.coefficients))
-
     def means(self, coefficients: Floats) -> Floats:
         """For each output, the mean of some coefficients over the rows."""
-        weights = self.weights
+        weights = self.hessians.weights
         return (weights * coefficients).sum(axis=(1, 2)) / (weights.sum(axis=(1, 2)) + TINY)
 
     @property
     def size(self) -> float:
         """The sum of the squares of its effects on the rows, weighted by their hessians."""
         effects = self.coefficients - self.means(self.coefficients)[:, None, None]
-        return float((effects * self.times_hessians(effects)).sum())
+        return float(self.hessians.sizes(effects).sum())
 
 
 class Backfitter:
@@ -103,11 +91,10 @@ class Backfitter:
 
     def new_table(self, term: Term) -> TableFit:
         axis = self.rows.axes[term.column]
-        groups, bins = shape_of(term, self.rows.axes)
-        size = len(axis.knots) + 1 if isinstance(axis, KnotAxis) else bins
-        coefficients = np.zeros((self._loss.outputs, groups, size))
+        shape = (self._loss.outputs, count_groups(self.rows.within(term)), axis.n_coefficients)
+        zeros = np.zeros(shape)
         prior = make_prior(axis, is_pair=term.within is not None)
-        return TableFit(term, axis, prior, coefficients, coefficients)
+        return TableFit(term, axis, prior, zeros, Hessians(zeros, zeros))
 
     @property
     def scales(self) -> Scales:
@@ -138,8 +125,8 @@ class Backfitter:
     def best(self, table: TableFit) -> tuple[Floats, Floats]:
         """A table's coefficients given all the others, and what they add to the constants."""
         gradients = self._measure(table)
-        pull = gradients + table.times_hessians(table.coefficients)
-        posterior = table.prior.fit(table.hessians / self.noise, pull / self.noise)
+        pull = gradients + table.hessians.times(table.coefficients)
+        posterior = table.prior.fit(table.hessians, pull, self.noise)
         if not posterior.evidence > self._least_evidence:
             table.parameters = 0.0
             return np.zeros_like(pull), table.means(table.coefficients)
@@ -153,11 +140,8 @@ class Backfitter:
             return 0.0
         table.coefficients = coefficients
         self.constants = self.constants + constants
-        starts = rises = steps
-        if isinstance(table.axis, KnotAxis):
-            starts, rises = (steps @ basis.T for basis in table.axis.basis)
-        self.rows.add(table.term, starts, rises)
-        return float((steps * table.times_hessians(steps)).sum())
+        self.rows.add(table.term, steps)
+        return float(np.vdot(steps, table.hessians.times(steps)))
 
     def monotone(self, table: TableFit, coefficients: Floats) -> Floats:
         """The nearest coefficients that keep to the column's direction, if it has one."""
@@ -166,7 +150,7 @@ class Backfitter:
             return coefficients
         axis = table.axis
         order = list(range(len(axis.knots)) if isinstance(axis, KnotAxis) else axis.order)
-        weights = table.weights[0, 0, order]
+        weights = table.hessians.weights[0, 0, order]
         weights = weights + 1e-9 * weights.sum() + TINY  # a knot may have no rows
         fitted = isotonic_regression(
             coefficients[0, 0, order], weights=weights, increasing=direction > 0
@@ -178,22 +162,13 @@ class Backfitter:
         """Give a table its hessians, renew the noise, and return the table's gradients."""
         scales = self.scales
         sums = self.rows.sums(table.term, scales)
-        gradients = sums[..., GRADIENT] / scales.gradient
-        hessians = sums[..., HESSIAN] / scales.hessian
-        self.hessian = max(hessians.sum(), _SMALLEST_SUM)
-        self.squares = max(sums[..., SQUARES].sum() / scales.squares, self._least_squares)
+        totals = sums.reshape(-1, N_SUMS).sum(axis=0).tolist()
+        self.hessian = max((totals[HESSIAN] + 2 * totals[SHARED]) / scales.hessian, _SMALLEST_SUM)
+        self.squares = max(totals[SQUARES] / scales.squares, self._least_squares)
         self._renew_noise()
-        if isinstance(table.axis, KnotAxis):
-            starts, rises = table.axis.basis
-            gradients = gradients @ starts + sums[..., GRADIENT_F] / scales.gradient @ rises
-            once = sums[..., HESSIAN_F, None] / scales.hessian
-            twice = sums[..., HESSIAN_FF, None] / scales.hessian
-            hessians = starts.T @ (hessians[..., None] * starts + once * rises)
-            hessians += rises.T @ (once * starts + twice * rises)
-        elif isinstance(table.prior, CurvePrior):
-            hessians = hessians[..., None] * np.eye(hessians.shape[-1])
-        table.hessians = hessians
-        return gradients
+        own = sums[..., HESSIAN] / scales.hessian
+        table.hessians = Hessians(own, sums[..., SHARED] / scales.hessian)
+        return sums[..., GRADIENT] / scales.gradient
 
     def _renew_noise(self) -> None:
         """Each fitted parameter has taken one observation's noise out of the residuals.

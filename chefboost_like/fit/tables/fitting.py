@@ -17,7 +17,7 @@ from chefboost_like.fit.tables.simplifying import fewer_knots, fewer_values
 from chefboost_like.model.tree import Tree, TreeBuilder
 
 _FIRST_SWEEPS = 10
-_LATER_SWEEPS = 3  # after each round of pairs
+_LATER_SWEEPS = 6  # after each round of pairs
 _SETTLED = 1e-3  # of the error: a sweep that moves the scores less is the last
 _RETRY_EVERY = 3  # sweeps; in between, a column that has no table is passed over
 _ROUNDS = 3
@@ -104,12 +104,12 @@ def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | N
     outputs, groups, size = coefficients.shape
     curves, is_bend, lines = simplify(table, coefficients.reshape(-1, size), prices)
     coefficients = fit.monotone(table, curves.reshape(coefficients.shape))
-    sizes = (coefficients * table.times_hessians(coefficients)).sum(axis=-1)
+    sizes = table.hessians.sizes(coefficients)
     if sizes.sum() < prices.line * (lines + _FILE_LINES * outputs):
         fit.set(table, np.zeros_like(coefficients), constants + table.means(coefficients))
         return None
     fit.set(table, coefficients, constants)
-    within = None if table.term.within is None else fit.rows.axes[table.term.within]
+    within = fit.rows.within(table.term)
     is_bend = is_bend.reshape(outputs, groups, -1)
     counts = fit.rows.counts(table.term)
     return ShortTable(table.axis, within, coefficients, is_bend, sizes, counts, prices.decimals)
@@ -119,8 +119,8 @@ def _straightened(table: TableFit, curves: Floats, prices: Prices) -> tuple[Floa
     """A number's curves with fewer knots, the knots that are left, and the count of lines."""
     assert isinstance(table.axis, KnotAxis)
     size = curves.shape[1]
-    weights = table.weights.reshape(-1, size)
-    hessians = table.hessians.reshape(-1, size, size)[:, :-1, :-1]
+    weights = table.hessians.weights.reshape(-1, size)
+    hessians = table.hessians.matrices().reshape(-1, size, size)[:, :-1, :-1]
     known, is_bend = fewer_knots(curves[:, :-1], hessians, table.axis.knots, prices.line)
     is_slight = weights[:, -1] * np.square(curves[:, -1]) < _ENTRY_LINES * prices.line
     curves = np.column_stack([known, np.where(is_slight, 0.0, curves[:, -1])])
@@ -133,7 +133,7 @@ def _straightened(table: TableFit, curves: Floats, prices: Prices) -> tuple[Floa
 def _merged(table: TableFit, curves: Floats, prices: Prices) -> tuple[Floats, Flags, int]:
     """The same for a category, which has no knots. Its levels come to share fewer values."""
     assert not isinstance(table.axis, KnotAxis)
-    weights = table.weights.reshape(curves.shape)
+    weights = table.hessians.weights.reshape(curves.shape)
     if not table.axis.order:  # or a level with no rows keeps the value between its neighbours
         price = min(_ENTRY_LINES * prices.line, prices.all_entries / curves.size)
         curves = np.where(weights * np.square(curves) < price, 0.0, curves)

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from chefboost_like.fit.tables.axes import count_groups
 from chefboost_like.fit.tables.backfitting import Backfitter
 from chefboost_like.fit.tables.priors import TINY
 from chefboost_like.fit.tables.rows import GRADIENT, HESSIAN, N_SUMS, Term
@@ -42,7 +43,7 @@ def _oriented(fit: Backfitter, stronger: int, weaker: int) -> Term:
 
     def loss(column: int) -> tuple[float, int]:
         axis = fit.rows.axes[column]
-        groups = int(axis.groups.max()) + 1
+        groups = count_groups(axis)
         return max((axis.n_bins - 2) / groups, 1.0), groups
 
     within = min((weaker, stronger), key=loss)

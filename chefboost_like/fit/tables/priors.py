@@ -1,18 +1,20 @@
 """Shrinks one table's coefficients by a prior whose variances the data chooses (empirical Bayes).
 
-The data enters as a quadratic: a `precision`, which is the hessians over the noise, and a `pull`,
-which is the precision times the coefficients that would fit best. Both have a first axis for the
-outputs and a second for the groups, which share the prior's variances.
+The data enters as a quadratic: its hessians, and a *pull*, which is the hessians times the
+coefficients that would fit best. A *precision* is a hessian over the noise. The arrays have an axis
+for the outputs and one for the groups, and all their curves share the prior's variances.
 
 The variances follow MacKay's update: each is scaled by what its part of the table came to, over
 what chance would have given. So the table of a useless column shrinks to nothing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
+from chefboost_like.compiled.jit import kernel
 from chefboost_like.fit.tables.axes import Axis, KnotAxis
 
 TINY = 1e-300  # added to a sum that is divided by, since a group may have no rows
@@ -24,6 +26,35 @@ _LEAST = 0.05  # and the fewest that it may fall to, so that it can rise again
 _LEVEL_UPDATES = 3  # of a category's variance at each visit, since they cost little
 
 
+class Hessians(NamedTuple):
+    """A matrix for each curve. It is tridiagonal, since only neighbouring knots share rows."""
+
+    own: Floats
+    shared: Floats  # with the next coefficient
+
+    def times(self, coefficients: Floats) -> Floats:
+        product = self.own * coefficients
+        product[..., :-1] += self.shared[..., :-1] * coefficients[..., 1:]
+        product[..., 1:] += self.shared[..., :-1] * coefficients[..., :-1]
+        return product
+
+    @property
+    def weights(self) -> Floats:
+        """The sum of the rows' hessians that each coefficient stands for."""
+        return self.times(np.ones_like(self.own))
+
+    def sizes(self, coefficients: Floats) -> Floats:
+        """For each curve, the sum over its rows of the hessian times the squared effect."""
+        return (coefficients * self.times(coefficients)).sum(axis=-1)
+
+    def matrices(self) -> Floats:
+        *others, size = self.own.shape
+        flat = np.zeros((*others, size * size))
+        flat[..., :: size + 1] = self.own
+        flat[..., 1 :: size + 1] = flat[..., size :: size + 1] = self.shared[..., :-1]
+        return flat.reshape(*others, size, size)
+
+
 class Posterior(NamedTuple):
     coefficients: Floats  # (outputs, groups, coefficients)
     constants: Floats  # what goes to each output's constant, and not to the table
@@ -32,74 +63,104 @@ class Posterior(NamedTuple):
 
 
 class LevelPrior:
-    """Each level's effect is a draw of its own. The precision is a diagonal."""
+    """Each level's effect is a draw of its own."""
 
     def __init__(self, has_constant: bool) -> None:
         self._has_constant = has_constant
         self._variance = 0.0
 
-    def fit(self, precision: Floats, pull: Floats) -> Posterior:
-        totals = precision.sum(axis=-1, keepdims=True) + TINY
-        least = _LEAST * totals.size / totals.sum()
-        if not self._variance:
-            self._variance = least * _START / _LEAST * precision.shape[-1]
+    def fit(self, hessians: Hessians, pull: Floats, noise: float) -> Posterior:
+        outputs, groups, size = pull.shape
+        error = noise * outputs * groups / (hessians.own.sum() + TINY)  # of a curve's mean, squared
+        self._variance = self._variance or _START * error * size
+        precision = hessians.own.reshape(-1, size) / noise
+        pull = pull.reshape(-1, size) / noise
+        effects = np.empty_like(pull)
+        constants = np.zeros(len(pull))
         for _ in range(_LEVEL_UPDATES):
-            variance = self._variance
-            kept = 1 / (1 + variance * precision)
-            weights = precision * kept
-            constants = np.zeros_like(totals)
-            parameters = variance * weights.sum()
-            if self._has_constant:
-                weight = weights.sum(axis=-1, keepdims=True) + TINY
-                constants = (pull * kept).sum(axis=-1, keepdims=True) / weight
-                parameters -= variance * (weights * weights / weight).sum()
-            effects = variance * kept * (pull - precision * constants)
-            self._variance = max(np.square(effects).sum() / max(parameters, 1e-9), least)
-        evidence = (pull * (effects + constants)).sum() + np.log(kept).sum()
-        if self._has_constant:
-            evidence -= (np.square(pull.sum(axis=-1, keepdims=True)) / totals).sum()
-            evidence -= np.log(weight / totals).sum()
-        return Posterior(effects, constants[:, 0, 0], parameters, evidence / 2)
+            squares, parameters, evidence = _fit_levels(
+                precision, pull, self._variance, self._has_constant, effects, constants
+            )
+            self._variance = max(squares / (parameters + TINY), _LEAST * error)
+        effects = effects.reshape(outputs, groups, size)
+        return Posterior(effects, constants[::groups], parameters, evidence)
+
+
+@kernel
+def _fit_levels(
+    precision: Floats,
+    pull: Floats,
+    variance: float,
+    has_constant: bool,
+    effects: Floats,
+    constants: Floats,
+) -> tuple[float, float, float]:
+    """Returns the sum of the squared effects, the effective parameters and the evidence."""
+    squares = parameters = evidence = 0.0
+    for curve in range(len(pull)):
+        total = weight = TINY
+        total_pull = weighted_pull = weight_squares = 0.0
+        for level in range(pull.shape[1]):
+            kept = 1 / (1 + variance * precision[curve, level])
+            effects[curve, level] = variance * kept
+            total += precision[curve, level]
+            total_pull += pull[curve, level]
+            weight += precision[curve, level] * kept
+            weighted_pull += pull[curve, level] * kept
+            weight_squares += (1 - kept) * precision[curve, level] * kept
+            evidence += math.log(kept)
+        parameters += variance * weight
+        if has_constant:  # it takes one parameter's worth from the levels
+            constants[curve] = weighted_pull / weight
+            parameters -= weight_squares / weight
+            evidence += total_pull * (constants[curve] - total_pull / total)
+            evidence -= math.log(weight / total)
+        for level in range(pull.shape[1]):
+            effects[curve, level] *= pull[curve, level] - precision[curve, level] * constants[curve]
+            squares += effects[curve, level] ** 2
+            evidence += pull[curve, level] * effects[curve, level]
+    return squares, max(parameters, 0.0), evidence / 2
 
 
 class CurvePrior:
-    """The table is a sum of parts, such as a line and a smooth curve. The precision is a matrix."""
+    """The table is a sum of parts, such as a line and a smooth curve."""
 
     def __init__(self, parts: Floats, has_constant: bool) -> None:
         """Each part is a covariance of the coefficients, which one variance will scale."""
-        self._size = parts.shape[-1]
         self._parts = parts.reshape(len(parts), -1)
         self._has_constant = has_constant
-        self._variances = np.zeros(len(parts))
+        self._variances: Floats | None = None
 
-    def fit(self, precision: Floats, pull: Floats) -> Posterior:
-        weights = precision.sum(axis=-1)
+    def fit(self, hessians: Hessians, pull: Floats, noise: float) -> Posterior:
+        outputs, groups, size = pull.shape
+        weights = hessians.weights
         totals = weights.sum(axis=-1) + TINY
-        error = totals.size / totals.sum()  # the squared standard error of a mean
-        if not self._variances.any():
-            self._variances += _START * error
-        covariance = (self._variances @ self._parts).reshape(self._size, self._size)
-        if self._has_constant:
-            covariance += _FLAT * error
-        system = precision @ covariance + np.eye(self._size)
+        # Variances are counted in squared standard errors of a curve's mean, to keep them near 1.
+        usual = totals.sum() / totals.size
+        error = noise / usual
+        variances = np.full(len(self._parts), _START)
+        if self._variances is not None:
+            variances = np.maximum(self._variances / error, _LEAST)
+        covariance = (variances @ self._parts + _FLAT * self._has_constant).reshape(size, size)
+        precision = hessians.matrices().reshape(-1, size, size) / usual
+        pull = pull.reshape(-1, size) / (usual * math.sqrt(error))
+        system = precision @ covariance + np.eye(size)
         solved = np.linalg.solve(system, np.concatenate([precision, pull[..., None]], axis=-1))
-        dual = solved[..., -1]
-        coefficients = dual @ covariance
-        flat_dual = dual.reshape(-1, self._size)
-        observed = self._parts @ (flat_dual.T @ flat_dual).ravel()
-        by_chance = self._parts @ solved[..., :-1].sum(axis=(0, 1)).ravel()
-        parameters = float(self._variances @ by_chance)
-        self._variances *= np.where(by_chance > 0, observed, 0.0) / np.maximum(by_chance, TINY)
-        np.maximum(self._variances, _LEAST * error, out=self._variances)
+        duals = solved[..., -1]
+        coefficients = duals @ covariance
 
-        evidence = (pull * coefficients).sum() - np.linalg.slogdet(system)[1].sum()
-        constants = np.zeros(len(pull))
+        observed = self._parts @ (duals.T @ duals).ravel()
+        by_chance = self._parts @ solved[..., :-1].sum(axis=0).ravel()
+        self._variances = error * variances * observed / (np.abs(by_chance) + 1 / _FLAT**2)
+        evidence = np.vdot(pull, coefficients) - np.linalg.slogdet(system).logabsdet.sum()
+        coefficients = coefficients.reshape(outputs, groups, size) * math.sqrt(error)
+        constants = np.zeros(outputs)
         if self._has_constant:
-            evidence -= (np.square(pull.sum(axis=-1)) / totals).sum()
-            evidence += np.log1p(_FLAT * error * totals).sum()
-            constants = ((weights * coefficients).sum(axis=-1) / totals)[:, 0]
+            precisions = totals.ravel() / usual
+            evidence += (np.log1p(_FLAT * precisions) - pull.sum(axis=1) ** 2 / precisions).sum()
+            constants = ((weights * coefficients).sum(axis=-1) / totals).ravel()
             coefficients -= constants[:, None, None]
-        return Posterior(coefficients, constants, parameters, evidence / 2)
+        return Posterior(coefficients, constants, float(variances @ by_chance), evidence / 2)
 
 
 type Prior = LevelPrior | CurvePrior

@@ -6,6 +6,7 @@ and the same however the rows are shared out.
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,16 @@ import numpy as np
 from chefboost_like.arrays import Array, Flags, Floats
 from chefboost_like.compiled.jit import kernel
 from chefboost_like.fit.scores import Scores
-from chefboost_like.fit.tables.axes import Axis
+from chefboost_like.fit.tables.axes import Axis, count_groups
 from chefboost_like.model.lookup import table_values
 from chefboost_like.model.tree import Tree
 
-# A bin's sums: of the gradients, and of those times the fraction f; of the hessians, and of those
-# times f and f squared; and of the squared gradients.
-N_SUMS = 6
-GRADIENT, GRADIENT_F, HESSIAN, HESSIAN_F, HESSIAN_FF, SQUARES = range(N_SUMS)
+# A coefficient's sums: of the gradients, of the hessians, of the hessians that it shares with the
+# next coefficient, and of the squared gradients.
+N_SUMS = 4
+GRADIENT, HESSIAN, SHARED, SQUARES = range(N_SUMS)
+_NO_FRACTIONS = np.empty(0, np.float32)
+_GROUP_NUMBERS = np.arange(256, dtype=np.uint8)
 _FRACTION_STEPS = 2.0**20  # that a fraction is rounded to, before fractions are summed
 
 
@@ -55,12 +58,6 @@ class LocatedRows:
         return groups, *self.located(term.column)
 
 
-def shape_of(term: Term, axes: Mapping[int, Axis]) -> tuple[int, int]:
-    """The counts of a term's groups and bins."""
-    groups = 1 if term.within is None else int(axes[term.within].groups.max()) + 1
-    return groups, axes[term.column].n_bins
-
-
 class TableRows:
     """One fit's rows and scores. Only the training rows are summed, but all are scored."""
 
@@ -77,28 +74,34 @@ class TableRows:
         return int(self.scores.is_training.sum()), float(gradient), float(hessian)
 
     def sums(self, term: Term, scales: Scales) -> Floats:
-        """The rounded sums, as (outputs, groups, bins, sums)."""
-        return self._sums(*self._rows.of(term), shape_of(term, self.axes), scales)
+        """The rounded sums, as (outputs, groups, coefficients, sums)."""
+        axis = self.axes[term.column]
+        shape = (count_groups(self.within(term)), axis.n_coefficients)
+        return self._sums(*self._rows.of(term), axis.coefficient_of, shape, scales)
 
     def pair_sums(self, pairs: Sequence[tuple[int, int]], scales: Scales) -> Floats:
         """The same by the groups of two columns, as (pairs, outputs, groups, groups, sums)."""
-        size = max(int(self.axes[column].groups.max()) for pair in pairs for column in pair) + 1
+        size = max(count_groups(self.axes[column]) for column in set(chain(*pairs)))
         groups = self._rows.groups
-        none = np.empty(0, np.float32)
+        arguments = (_NO_FRACTIONS, _GROUP_NUMBERS, (size, size), scales)
         return np.array(
-            [self._sums(groups(a), groups(b), none, (size, size), scales) for a, b in pairs]
+            [self._sums(groups(one), groups(other), *arguments) for one, other in pairs]
         )
 
     def counts(self, term: Term) -> Floats:
         """The count of rows and the sum of their fractions, as (2, groups, bins)."""
-        counts = np.zeros((2, *shape_of(term, self.axes)))
+        counts = np.zeros((2, count_groups(self.within(term)), self.axes[term.column].n_bins))
         _count(*self._rows.of(term), self.scores.is_training, counts)
         return counts
 
-    def add(self, term: Term, starts: Floats, rises: Floats) -> None:
-        """Add to the scores, and relabel. The arrays are (outputs, groups, bins)."""
-        _add(*self._rows.of(term), starts, rises, self.scores.values)
+    def add(self, term: Term, steps: Floats) -> None:
+        """Add to the scores, and relabel. The steps are (outputs, groups, coefficients)."""
+        coefficient_of = self.axes[term.column].coefficient_of
+        _add(*self._rows.of(term), coefficient_of, steps, self.scores.values)
         self.scores.write_residuals(self.scores.residuals.median_size)
+
+    def within(self, term: Term) -> Axis | None:
+        return None if term.within is None else self.axes[term.within]
 
     def add_table(self, table: Tree) -> None:
         """Add a finished table to the scores."""
@@ -106,21 +109,18 @@ class TableRows:
         scores += table_values(table, self._rows.features, len(scores))
 
     def _sums(
-        self, groups: Array, bins: Array, fractions: Array, shape: tuple[int, int], scales: Scales
+        self,
+        groups: Array,
+        bins: Array,
+        fractions: Array,
+        coefficient_of: Array,
+        shape: tuple[int, int],
+        scales: Scales,
     ) -> Floats:
         residuals = self.scores.residuals
         sums = np.zeros((len(residuals.gradients), *shape, N_SUMS))
-        is_training = self.scores.is_training
-        _sum(
-            groups,
-            bins,
-            fractions,
-            is_training,
-            residuals.gradients,
-            residuals.hessians,
-            scales,
-            sums,
-        )
+        by_row = (self.scores.is_training, residuals.gradients, residuals.hessians)
+        _sum(groups, bins, fractions, coefficient_of, *by_row, *scales, sums)
         return sums
 
 
@@ -129,29 +129,37 @@ def _sum(
     groups: Array,
     bins: Array,
     fractions: Array,
+    coefficient_of: Array,
     is_training: Flags,
     gradients: Floats,
     hessians: Floats,
-    scales: Scales,
+    gradient_scale: float,
+    hessian_scale: float,
+    squares_scale: float,
     sums: Floats,
 ) -> None:
+    """A row between two knots counts for both, and more for the nearer."""
     for output in range(len(sums)):
         for row in range(len(bins)):
             counted = np.float64(is_training[row])
             unscaled = gradients[output, row] * counted
-            gradient = unscaled * scales.gradient
-            hessian = scales.hessian * counted
+            gradient = unscaled * gradient_scale
+            hessian = hessian_scale * counted
             if hessians.size:
                 hessian *= hessians[output, row]
-            own = sums[output, groups[row], bins[row]]
-            own[GRADIENT] += np.rint(gradient)
-            own[HESSIAN] += np.rint(hessian)
-            own[SQUARES] += np.rint(unscaled * unscaled * scales.squares)
+            own = sums[output, groups[row]]
+            low = coefficient_of[bins[row]]
+            own[low, SQUARES] += np.rint(unscaled * unscaled * squares_scale)
             if len(fractions):
-                fraction = fractions[row]
-                own[GRADIENT_F] += np.rint(gradient * fraction)
-                own[HESSIAN_F] += np.rint(hessian * fraction)
-                own[HESSIAN_FF] += np.rint(hessian * fraction * fraction)
+                fraction = np.float64(fractions[row])
+                high = low + np.uint32(fraction > 0)
+                own[high, GRADIENT] += np.rint(gradient * fraction)
+                own[high, HESSIAN] += np.rint(hessian * fraction * fraction)
+                own[low, SHARED] += np.rint(hessian * fraction * (1 - fraction))
+                gradient *= 1 - fraction
+                hessian *= (1 - fraction) * (1 - fraction)
+            own[low, GRADIENT] += np.rint(gradient)
+            own[low, HESSIAN] += np.rint(hessian)
 
 
 @kernel
@@ -168,11 +176,18 @@ def _count(
 
 @kernel
 def _add(
-    groups: Array, bins: Array, fractions: Array, starts: Floats, rises: Floats, scores: Floats
+    groups: Array,
+    bins: Array,
+    fractions: Array,
+    coefficient_of: Array,
+    steps: Floats,
+    scores: Floats,
 ) -> None:
     for output in range(len(scores)):
         for row in range(len(bins)):
-            value = starts[output, groups[row], bins[row]]
+            own = steps[output, groups[row]]
+            low = coefficient_of[bins[row]]
+            step = own[low]
             if len(fractions):
-                value += rises[output, groups[row], bins[row]] * fractions[row]
-            scores[output, row] += value
+                step += (own[low + np.uint32(fractions[row] > 0)] - step) * fractions[row]
+            scores[output, row] += step

@@ -32,28 +32,39 @@ def fewer_knots(
     usual = np.trace(hessians, axis1=1, axis2=2).max() / count + TINY
     # With one bend held at 0, the least-squares curve moves along a column of `responses`.
     responses = np.linalg.solve(hessians / usual + _RIDGE * identity, to_bends.T)
+    # Each row of this holds a bend's covariances with the bends and the values. The last holds
+    # the bends and the values themselves.
     state = np.concatenate([responses, values[:, :, None]], axis=2)
-    first_variances = np.einsum("kj,cjk->ck", to_bends, responses)
+    state = np.concatenate([to_bends @ state, state], axis=1).transpose(0, 2, 1).copy()
     is_kept = np.ones((curves, count), np.bool_)
-    every = np.arange(curves)
-    for _ in range(count - 1):
-        bends = to_bends @ state  # their covariances, and last their sizes
-        variances = bends.diagonal(axis1=1, axis2=2)
-        is_free = is_kept & (variances > _FIXED * first_variances)
-        costs = np.where(
-            is_free, np.square(bends[:, :, -1]) / np.where(is_free, variances, 1), np.inf
-        )
-        cheapest = costs.argmin(axis=1)
-        goes = costs[every, cheapest] * usual < price
-        if not goes.any():
-            break
-        curve = every[goes]
-        bend = cheapest[goes]
-        shares = bends[curve, bend] / variances[curve, bend, None]
-        state[curve] -= state[curve, :, bend, None] * shares[:, None, :]
-        is_kept[curve, bend] = False
+    least_variances = _FIXED * state[:, range(count), range(count)]
+    _remove_bends(state, np.ascontiguousarray(least_variances), price / usual, is_kept)
     is_kept[is_kept.sum(axis=1) < 2] = False
-    return state[:, :, -1], is_kept
+    return state[:, -1, count:], is_kept
+
+
+@kernel
+def _remove_bends(states: Floats, least_variances: Floats, price: float, is_kept: Flags) -> None:
+    count = is_kept.shape[1]
+    for curve in range(len(states)):
+        state = states[curve]
+        while True:
+            cheapest = -1
+            least = price
+            for bend in range(count):
+                if is_kept[curve, bend] and state[bend, bend] > least_variances[curve, bend]:
+                    cost = state[count, bend] ** 2 / state[bend, bend]
+                    if cost < least:
+                        cheapest = bend
+                        least = cost
+            if cheapest < 0:
+                break
+            is_kept[curve, cheapest] = False
+            for row in range(count + 1):
+                if row == count or is_kept[curve, row]:
+                    share = state[row, cheapest] / state[cheapest, cheapest]
+                    for column in range(2 * count):
+                        state[row, column] -= share * state[cheapest, column]
 
 
 def fewer_values(values: Floats, weights: Floats, price: float) -> Floats:
