@@ -19,14 +19,17 @@ from chefboost_like.training.validation import Trial, cross_validate
 _SIZE_POWER = 0.0144  # twice the rules must buy 1% of the error
 _BASE_RULES = 100  # are added to every size, since a few pages more or less matter little
 _HOPEFUL_POWER = _SIZE_POWER / 2  # a trial goes on at this price, as slow gains may yet add up
+_EPOCHS_PER_ROW = 2  # at most; more would only trace the rows
 _PATIENCE = 12  # epochs with no gain before a trial stops
 _PATIENCE_SHARE = 5  # and one more for each so many up to the best
 
-# Whole tables leave trees nothing to learn from the levels that they have memorised, and nothing
-# can tame a table where columns do not add up. So tables keep only a share when trees follow.
+# Whole tables leave trees nothing to learn from the levels that they have memorised. So tables
+# keep only a share of their effects when trees follow.
 _SHARE = 0.5
-_SMALL_SHARE = 0.15  # is tried too where trees gain much
-_ROWS_FOR_ONE_SHARE = 5000  # from so many rows on, tables are steady and more trials are slow
+# Where trees gain much, columns do not add up. Tables of few rows then go far wrong on the odd
+# row, too seldom for held-out rows to show it. So there they keep less.
+_SMALL_SHARE = 0.15
+_STEADY_ROWS = 5000
 _FIRST_LEAVES = 12  # small trees are tried first, since they are enough for most noisy tables
 _FIRST_EPOCHS = 50
 _MUCH = 0.05  # of the cost
@@ -46,7 +49,9 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
     alone.sort(key=trials.cost)
     if plan.method == "tables":
         return alone[0]
-    plan = replace(plan, loss=alone[0].plan.loss, epochs=min(rows.count, MAX_EPOCHS))
+    plan = replace(
+        plan, loss=alone[0].plan.loss, epochs=min(_EPOCHS_PER_ROW * rows.count, MAX_EPOCHS)
+    )
     if rows.count <= _TINY_ROWS:
         plan = _for_tiny_table(rows, plan, callback)
         with_trees = [trials.run(plan)] if plan.epochs else []
@@ -91,17 +96,16 @@ class _Trials:
 
 def _with_trees(trials: _Trials, plan: Plan, alone: list[Trial]) -> list[Trial]:
     """Small trees first, and larger ones only if there seems to be more to learn."""
-    much_better = trials.cost(alone[0]) * (1 - _MUCH)
     leaves = trials.rows.options.max_leaves or min(plan.params.max_leaves, _FIRST_LEAVES)
     small_trees = replace(plan.params, max_leaves=leaves)
     first = trials.run(replace(plan, params=small_trees, epochs=_FIRST_EPOCHS))
-    if trials.has_settled(first) and trials.cost(first) > much_better:
-        return [first]
-    second = trials.run(plan)
-    if trials.rows.count >= _ROWS_FOR_ONE_SHARE or trials.cost(second) > much_better:
-        return [first, second]
-    plans = (replace(plan, loss=each.plan.loss, table_share=_SMALL_SHARE) for each in alone)
-    return [first, second, *map(trials.run, plans)]
+    gains_much = trials.cost(first) < trials.cost(alone[0]) * (1 - _MUCH)
+    if gains_much and trials.rows.count < _STEADY_ROWS:
+        plans = (replace(plan, loss=each.plan.loss, table_share=_SMALL_SHARE) for each in alone)
+        return list(map(trials.run, plans))
+    if gains_much or not trials.has_settled(first):
+        return [first, trials.run(plan)]
+    return [first]
 
 
 def _for_tiny_table(rows: Rows, plan: Plan, callback: Callback) -> Plan:
