@@ -5,13 +5,15 @@ A trial's *cost* is its held-out error, made larger by the model's size. The lea
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from chefboost_like.arrays import Floats
 from chefboost_like.fit.base import MAX_EPOCHS, Plan
+from chefboost_like.threads import parallel_map
 from chefboost_like.training.callbacks import Callback
-from chefboost_like.training.folds import Fold
+from chefboost_like.training.folds import VALIDATION, Fold
 from chefboost_like.training.rows import Rows
 from chefboost_like.training.tuning import MOST_RULES
 from chefboost_like.training.validation import Trial, cross_validate
@@ -20,14 +22,15 @@ _SIZE_POWER = 0.0144  # twice the rules must buy 1% of the error
 _BASE_RULES = 100  # are added to every size, since a few pages more or less matter little
 _HOPEFUL_POWER = _SIZE_POWER / 2  # a trial goes on at this price, as slow gains may yet add up
 _EPOCHS_PER_ROW = 2  # at most; more would only trace the rows
+_ROWS_FOR_THREADS = 10_000  # with fewer, fitting tables is mostly Python, and threads would wait
 _PATIENCE = 12  # epochs with no gain before a trial stops
 _PATIENCE_SHARE = 5  # and one more for each so many up to the best
 
 # Whole tables leave trees nothing to learn from the levels that they have memorised. So tables
 # keep only a share of their effects when trees follow.
 _SHARE = 0.5
-# Where trees gain much, columns do not add up. Tables of few rows then go far wrong on the odd
-# row, too seldom for held-out rows to show it. So there they keep less.
+# Where trees gain much, columns do not add up. Tables of few rows then give a wild amount for
+# the odd row, too seldom for held-out rows to show it. So there they keep less.
 _SMALL_SHARE = 0.15
 _STEADY_ROWS = 5000
 _FIRST_LEAVES = 12  # small trees are tried first, since they are enough for most noisy tables
@@ -36,7 +39,8 @@ _MUCH = 0.05  # of the cost
 
 # So few rows cannot show that a long model is better. They get a few trees at a high rate.
 _TINY_ROWS = 100
-_TINY_FILES = 10
+_TINY_MARGIN = 0.15  # of the cost; chance alone often gives less
+_TINY_FILES = 8
 _TINY_LEAVES = 6
 _TINY_RATE = 0.7
 
@@ -45,7 +49,9 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
     """The trial that won, up to its best epoch, with the plan for all the rows."""
     trials = _Trials(rows, folds, callback)
     losses = filter(None, (plan.loss, plan.multiplying))
-    alone = [trials.run(replace(plan, method="tables", loss=loss)) for loss in losses]
+    plans = [replace(plan, method="tables", loss=loss) for loss in losses]
+    _fit_tables_ahead(rows, plans, folds, callback)
+    alone = list(map(trials.run, plans))
     alone.sort(key=trials.cost)
     if plan.method == "tables":
         return alone[0]
@@ -53,8 +59,10 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
         plan, loss=alone[0].plan.loss, epochs=min(_EPOCHS_PER_ROW * rows.count, MAX_EPOCHS)
     )
     if rows.count <= _TINY_ROWS:
-        plan = _for_tiny_table(rows, plan, callback)
-        with_trees = [trials.run(plan)] if plan.epochs else []
+        plan = _for_tiny_table(rows, plan)
+        tried = [trials.run(plan)] if plan.epochs else []
+        to_beat = trials.cost(alone[0]) * (1 - _TINY_MARGIN)
+        with_trees = [trial for trial in tried if trials.cost(trial) < to_beat]
     else:
         with_trees = _with_trees(trials, replace(plan, table_share=_SHARE), alone)
     best = min([alone[0], *with_trees], key=trials.cost)
@@ -94,13 +102,29 @@ class _Trials:
         return self.has_settled(trial) or trial.rules[-1] > MOST_RULES
 
 
+def _fit_tables_ahead(
+    rows: Rows, plans: list[Plan], folds: Sequence[Fold], callback: Callback
+) -> None:
+    """The rows keep them. If the link is known, the final tables can be fitted at the same time."""
+    fits: list[tuple[Plan, Fold | None]] = [*product(plans, folds)]
+    if len(plans) == 1 and folds[0] != VALIDATION:
+        fits.append((plans[0], None))
+
+    def fit(plan_and_fold: tuple[Plan, Fold | None]) -> None:
+        rows.tables(*plan_and_fold)
+        callback.on_step()
+
+    callback.on_stage("Fitting tables", len(fits))
+    parallel_map(fit, fits, rows.threads if rows.count >= _ROWS_FOR_THREADS else 1)
+
+
 def _with_trees(trials: _Trials, plan: Plan, alone: list[Trial]) -> list[Trial]:
     """Small trees first, and larger ones only if there seems to be more to learn."""
     leaves = trials.rows.options.max_leaves or min(plan.params.max_leaves, _FIRST_LEAVES)
     small_trees = replace(plan.params, max_leaves=leaves)
     first = trials.run(replace(plan, params=small_trees, epochs=_FIRST_EPOCHS))
     gains_much = trials.cost(first) < trials.cost(alone[0]) * (1 - _MUCH)
-    if gains_much and trials.rows.count < _STEADY_ROWS:
+    if gains_much and trials.rows.count < _STEADY_ROWS and not trials.rows.data.schema.labels:
         plans = (replace(plan, loss=each.plan.loss, table_share=_SMALL_SHARE) for each in alone)
         return list(map(trials.run, plans))
     if gains_much or not trials.has_settled(first):
@@ -108,10 +132,9 @@ def _with_trees(trials: _Trials, plan: Plan, alone: list[Trial]) -> list[Trial]:
     return [first]
 
 
-def _for_tiny_table(rows: Rows, plan: Plan, callback: Callback) -> Plan:
+def _for_tiny_table(rows: Rows, plan: Plan) -> Plan:
     """As many epochs of trees as fit in a few files with the tables, which may be none."""
-    with rows.fitter(replace(plan, method="tables"), None, callback) as fitter:
-        epochs = max(_TINY_FILES // fitter.trees_per_epoch - fitter.epochs, 0)
+    epochs = max((_TINY_FILES - len(rows.tables(plan, None).trees())) // plan.loss.outputs, 0)
     leaves = rows.options.max_leaves or min(plan.params.max_leaves, _TINY_LEAVES)
     params = replace(plan.params, max_leaves=leaves, shrink_rows=0.0)
     rate = _TINY_RATE if plan.rate_is_free else plan.learning_rate

@@ -18,7 +18,6 @@ from chefboost_like.fit.prefitted import Fitted, PrefittedFitter
 from chefboost_like.fit.scores import Scores
 from chefboost_like.fit.textbook_grower import TextbookGrower
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import Tree
 from chefboost_like.options import Options, column_names
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.encode import encode_labelled
@@ -90,20 +89,19 @@ class Rows(ABC):
         self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
     ) -> Iterator[Fitter]:
         """A new fitter that learns from all rows but those of the fold."""
-        tables = self._tables(plan, fold) if plan.has_tables else []
+        tables = self.tables(plan, fold).trees(plan.table_share) if plan.has_tables else []
         with ExitStack() as stack:
             scores = stack.enter_context(self.scores(plan, fold))
             fitter: Fitter | None = None
             if plan.is_boosting:
                 grower = stack.enter_context(closing(self.grower(plan, fold, scores, threaded)))
-                fitter = BoostingFitter(
-                    plan, scores, grower, continues=bool(self.earlier or tables)
-                )
+                continues = bool(self.earlier or tables)
+                fitter = BoostingFitter(plan, scores, grower, continues=continues)
             if not fitter or tables:
                 fitter = TablesFirstFitter(tables, self.table_rows(fold, scores), fitter)
             yield fitter
 
-    def _tables(self, plan: Plan, fold: Fold | None) -> list[Tree]:
+    def tables(self, plan: Plan, fold: Fold | None) -> Tables:
         """They are fitted once for each fold and link, whatever trees are tried after them."""
         fold = None if fold == VALIDATION else fold
         key = (fold, plan.loss.link)
@@ -111,10 +109,9 @@ class Rows(ABC):
             newton = replace(plan, loss=plan.loss.for_newton(self.excerpt.sample.target.std()))
             with self.scores(newton, fold) as scores:
                 rows = self.table_rows(fold, scores)
-                self._fitted_tables[key] = fit_tables(
-                    rows, plan.params, continues=bool(self.earlier)
-                )
-        return self._fitted_tables[key].trees(plan.table_share)
+                tables = fit_tables(rows, plan.params, continues=bool(self.earlier))
+            self._fitted_tables[key] = tables
+        return self._fitted_tables[key]
 
     def folds(self, plan: Plan) -> list[Fold]:
         if self.validation:

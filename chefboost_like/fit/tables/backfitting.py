@@ -105,8 +105,8 @@ class Backfitter:
 
     @property
     def error(self) -> float:
-        """Twice the loss that is left, on the scale of a table's `size`."""
-        return self.squares / self.hessian * self._n_scores
+        """About twice the loss that is left, on the scale of a table's `size`."""
+        return self.squares / self.hessian * self.n_rows * math.log2(max(self._loss.outputs, 2))
 
     def sweep(self, tables: list[TableFit]) -> float:
         """Update each table once. Returns how far they moved, as a share of the error."""
