@@ -25,6 +25,7 @@ _WHOLE = 2.0**44  # what a sum over all rows is scaled to; a float is exact up t
 _SMALLEST_SUM = 1e-280  # keeps the scales finite when every residual is 0
 _LEAST_ERROR = 1e-9  # of the first; with less, the priors' equations would lose their digits
 _LEAST_FREE = 0.02  # of the observations are taken to be unfitted, however many levels there are
+_LEAST_EVIDENCE = -0.5  # a doubtful table stays in the fit, shrunk; its price decides in the end
 _SURE_COLUMNS = 10  # among more than so many, a table needs more evidence, as chance has more tries
 _MEMORISED = 0.25  # with so many parameters for each observation, small residuals prove nothing
 
@@ -72,7 +73,7 @@ class Backfitter:
             for output, constant in enumerate(self.constants):
                 rows.scores.fill(output, constant)
         self.tables = [self.new_table(Term(column)) for column in rows.axes]
-        self._least_evidence = math.log(max(len(self.tables) / _SURE_COLUMNS, 1))
+        self._least_evidence = _LEAST_EVIDENCE + math.log(max(len(self.tables) / _SURE_COLUMNS, 1))
         rows.scores.relabel()
         n_rows, largest_gradient, largest_hessian = rows.extent()
         self.n_rows = n_rows
