@@ -7,11 +7,9 @@ is run only with --catboost, and then on every table.
 """
 
 import json
-import tempfile
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from statistics import geometric_mean, mean
+from statistics import geometric_mean, mean, median
 
 import click
 import learners
@@ -29,7 +27,7 @@ LOCAL_PEERS = {
 }
 PEERS = ["catboost", *LOCAL_PEERS]
 SECTIONS = [*SUITES, "crossed", "noise"]
-EARLY = 10  # the trees that count as the early rules
+EARLY = 10  # the files that count as the early rules
 
 
 def peer_losses(table: Bench, catboost: Call | None, rerun: bool = False) -> dict[str, float]:
@@ -56,30 +54,26 @@ def run_ours(table: Bench) -> tuple[float, list]:
     return mean(losses), models
 
 
-def megabytes(model) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        model.save(Path(scratch, "rules"))
-        return sum(file.stat().st_size for file in Path(scratch, "rules").iterdir()) / 1e6
-
-
 def compare(name: str, catboost: Call | None, rerun: bool) -> None:
-    print(f"\n| {name} | rows | our loss | {' | '.join(PEERS)} | best peer | epochs | MB |")
+    print(f"\n| {name} | rows | our loss | {' | '.join(PEERS)} | best peer | rules | files |")
     print("|---" * (len(PEERS) + 6) + "|")
     ratios = []
     for table in crossed() if name == "crossed" else suite(name):
         peers = peer_losses(table, catboost, rerun)
         loss, models = run_ours(table)
         ratios.append([loss / other for other in (*peers.values(), min(peers.values()))])
-        longest = max(models, key=lambda model: model.epochs_)
         shown = " | ".join(f"{ratio:.3f}" for ratio in ratios[-1])
-        size = f"{longest.epochs_} | {megabytes(longest):.1f}"
+        rules = mean(model.n_rules_ for model in models)
+        files = mean(len(model.model_.ensemble.trees) for model in models)
+        size = f"{rules:,.0f} | {files:,.0f}"
         print(f"| {table.name} | {len(table.y):,} | {loss:.5g} | {shown} | {size} |", flush=True)
-    means = " | ".join(f"**{geometric_mean(c):.3f}**" for c in zip(*ratios, strict=True))
-    print(f"| geometric mean | | | {means} | | |")
+    for title, average in (("geometric mean", geometric_mean), ("median", median)):
+        averages = " | ".join(f"**{average(c):.3f}**" for c in zip(*ratios, strict=True))
+        print(f"| {title} | | | {averages} | | |")
 
 
 def add_noise() -> None:
-    print("\n| table | loss with 500 levels of noise | with 5,000 | early trees that test it |")
+    print("\n| table | loss with 500 levels of noise | with 5,000 | early files that test it |")
     print("|---|---|---|---|")
     for table in suite("main"):
         plain, cells, early = run_ours(table)[0], [], 0

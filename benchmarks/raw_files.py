@@ -117,6 +117,8 @@ def small(folder: Path) -> None:
 
 
 def speed(folder: Path, catboost: Call) -> None:
+    for entry in ENTRIES[:2]:  # loads the kernels
+        with_files(read(folder, entry), entry)
     head("default fit", "ours, with the rule files", "CatBoost", "times faster")
     speeds = []
     for entry in ENTRIES:

@@ -94,22 +94,6 @@ def tall() -> None:
         )
 
 
-def defaults(catboost: Call | None) -> None:
-    if not catboost:
-        print(f"\nThe default fits are skipped: {NO_CATBOOST}")
-        return
-    head("default fit", "ours", "CatBoost", "times faster")
-    speeds = []
-    for table in suite("main"):
-        train, _ = next(table.splits())
-        theirs = partial(catboost, "fit", train.x, train.y, train.classes)
-        sides = (partial(learners.ours, train), theirs)
-        (ours, peer), _ = race(*sides, rounds=3 if len(train.y) < 1000 else 1)
-        speeds.append(peer / ours)
-        row(table.name, duration(ours), duration(peer), f"{speeds[-1]:.1f}")
-    row("geometric mean", "", "", f"**{geometric_mean(speeds):.1f}**")
-
-
 def command() -> None:
     head("whole command", "ours", "pandas and LightGBM", "times faster")
     table = large()
@@ -167,15 +151,23 @@ def start() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         golf = partial(python, *BOOST, GOLF, "--out", Path(scratch, "rules"))
         times, _ = race(partial(python, *BOOST, "--help"), golf)
+        table = large(2000)
+        path = Path(scratch, "table.csv")
+        table.x.assign(y=table.y).to_csv(path, index=False)
         cold = {**os.environ, "NUMBA_CACHE_DIR": scratch}
-        tuned = partial(golf, "--method", "tuned", env=cold)
-        times += race(tuned, tuned, rounds=1)[0]
-    names = ("`boost --help`", "the golf example", "the first tuned run", "the second")
+        default = partial(python, *BOOST, path, "--out", Path(scratch, "default"), env=cold)
+        times += race(default, default, rounds=1)[0]
+    names = (
+        "`boost --help`",
+        "the golf example",
+        "the first default run on 2,000 rows",
+        "the second",
+    )
     for name, seconds in zip(names, times, strict=True):
         row(name, duration(seconds))
 
 
-SECTIONS = {f.__name__: f for f in (matched, tall, defaults, command, scoring, memory, start)}
+SECTIONS = {f.__name__: f for f in (matched, tall, command, scoring, memory, start)}
 
 
 @click.command(help=__doc__)

@@ -94,7 +94,7 @@ class RegressionTuning:
     outliers: str = _option(
         "cap",
         str,
-        "What the tuned method does with a few targets that are far from all others.",
+        "What tables and tuned trees do with a few targets that are far from all others.",
         choices=("cap", "keep"),
     )
 

@@ -31,7 +31,7 @@ def test_the_examples_run(page):
 
 
 def test_the_readme_shows_the_real_rule_file():
-    assert blocks("README.md", "python")[0] in (ROOT / "generated_rules/golf/rules0.py").read_text()
+    assert blocks("README.md", "python")[2] in (ROOT / "generated_rules/golf/rules0.py").read_text()
 
 
 def test_every_link_between_pages_leads_somewhere():
