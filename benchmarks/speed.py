@@ -94,6 +94,23 @@ def tall() -> None:
         )
 
 
+def defaults(catboost: Call | None) -> None:
+    if not catboost:
+        print(f"\nThe default fits are skipped: {NO_CATBOOST}")
+        return
+    head("default fit", "ours, with the rule files", "CatBoost", "times faster")
+    speeds = []
+    for table in suite("main"):
+        train, _ = next(table.splits())
+        theirs = partial(catboost, "fit", train.x, train.y, train.classes)
+        with tempfile.TemporaryDirectory() as scratch:
+            sides = (partial(learners.ours_model, train, out=scratch), theirs)
+            (ours, peer), _ = race(*sides, rounds=1)
+        speeds.append(peer / ours)
+        row(table.name, duration(ours), duration(peer), f"{speeds[-1]:.1f}")
+    row("geometric mean", "", "", f"**{geometric_mean(speeds):.1f}**")
+
+
 def command() -> None:
     head("whole command", "ours", "pandas and LightGBM", "times faster")
     table = large()
@@ -157,17 +174,12 @@ def start() -> None:
         cold = {**os.environ, "NUMBA_CACHE_DIR": scratch}
         default = partial(python, *BOOST, path, "--out", Path(scratch, "default"), env=cold)
         times += race(default, default, rounds=1)[0]
-    names = (
-        "`boost --help`",
-        "the golf example",
-        "the first default run on 2,000 rows",
-        "the second",
-    )
+    names = ("`boost --help`", "the golf example", "the first default run", "the second")
     for name, seconds in zip(names, times, strict=True):
         row(name, duration(seconds))
 
 
-SECTIONS = {f.__name__: f for f in (matched, tall, command, scoring, memory, start)}
+SECTIONS = {f.__name__: f for f in (matched, tall, defaults, command, scoring, memory, start)}
 
 
 @click.command(help=__doc__)
@@ -175,7 +187,7 @@ SECTIONS = {f.__name__: f for f in (matched, tall, command, scoring, memory, sta
 @learners.catboost_option
 def main(sections: tuple[str, ...], catboost: Call | None) -> None:
     warm_up = large(30_000)
-    learners.ours(warm_up, epochs=2)(warm_up.x)  # loads or compiles the kernels
+    learners.ours(warm_up)(warm_up.x)  # loads or compiles the kernels
     for name in sections or SECTIONS:
         section = SECTIONS[name]
         if section in (defaults, scoring):
