@@ -65,7 +65,7 @@ class Tuning:
         most=1,
     )
     max_rules: int | None = _option(
-        None, int, "Find the best model with at most so many rules (leaves) in all.", least=1
+        None, int, "Find the best model with at most so many rules (leaves and lines).", least=1
     )
     categorical: Sequence[str] | str = _columns("Read a column as categories. Repeatable.")
     numeric: Sequence[str] | str = _columns("Read a column as numbers; other text is a gap.")

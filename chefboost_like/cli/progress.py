@@ -44,7 +44,9 @@ class ProgressPrinter(Callback):
             say(f"Task: {schema.task}. Method: {title(plan.method, plan.algorithm)}.")
         else:
             method = "tables, then trees" if plan.method == "auto" else plan.method
-            method = f"the best {plan.max_rules:,} rules" if plan.max_rules else method
+            if plan.max_rules:
+                best = f"the best {plan.max_rules:,} rules"
+                method = f"tables, with {best}" if plan.method == "tables" else best
             say(f"Task: {schema.task}, with {plan.loss.name} loss. Method: {method}.")
 
     def on_stage(self, name: str, steps: int) -> None:
@@ -97,8 +99,8 @@ def _show_use(model: Ensemble, folder: Path) -> None:
     files = f"{first} to {others[-1]}" if others else first
     past = model.history
     facts = [counted(model.n_rules, "rule")]
-    if past.method in ("auto", "tables"):
-        tables = sum(tree.is_table for tree in model.trees)
+    tables = sum(tree.is_table for tree in model.trees)
+    if tables:
         facts += [counted(tables, "table"), counted(len(model.trees) - tables, "tree")]
     elif past.method in ("textbook", "tuned"):
         facts += [counted(model.epochs, "epoch"), f"learning rate {past.learning_rate:g}"]

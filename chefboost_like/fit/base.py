@@ -45,6 +45,7 @@ class Plan:
     rate_is_free: bool = False  # whether held-out rows may lower the rate
     epochs: int | None = None  # of trees; None if held-out rows, or a budget, are to decide
     max_rules: int | None = None
+    tries_tables: bool = False  # whether a budget of rules may go to tables as well as trees
     algorithm: str = ""  # of a tree, a forest or AdaBoost
     max_features: int | None = None  # the columns that compete at a node of a forest's tree
     orders: Orders = frozendict()  # of the categories that are split as numbers are

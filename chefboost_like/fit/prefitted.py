@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chefboost_like.arrays import Ints
+from chefboost_like.arrays import Floats, Ints
 from chefboost_like.fit.base import Fitter
 from chefboost_like.fit.losses import Residuals
 from chefboost_like.fit.scores import Scores
+from chefboost_like.model.lookup import table_values
 from chefboost_like.model.tree import Tree
 from chefboost_like.model.walker import Walker
 from chefboost_like.table.dataset import Dataset
@@ -20,8 +21,14 @@ from chefboost_like.table.dataset import Dataset
 @dataclass(frozen=True)
 class Fitted:
     tree: Tree
-    leaves: Ints  # of the rows that it was fitted on
+    leaves: Ints | None = None  # of the rows that it was fitted on; a table needs none
     weight: float = 0.0  # of its vote; 0 if the trees add up
+
+    def values(self, data: Dataset) -> Floats:
+        """What it adds to the score of each row that it was fitted on."""
+        if self.leaves is None:
+            return table_values(self.tree, data.features, len(data))
+        return self.tree.nodes["value"][self.leaves]
 
 
 class PrefittedFitter(Fitter):
@@ -44,8 +51,12 @@ class PrefittedFitter(Fitter):
             yield self.last.tree
 
     def add_to_scores(self, tree: Tree) -> None:
-        rows: Ints | slice = slice(None)
         leaves = self.last.leaves
+        if leaves is None:
+            values = table_values(tree, self._data.features, len(self._data))
+            self.scores.values[tree.output] += values
+            return
+        rows: Ints | slice = slice(None)
         if len(self._held_out):  # a trial measures only these
             rows = self._held_out
             leaves = Walker([tree]).leaves(self._data.features, rows)[0]

@@ -74,10 +74,14 @@ def make_plan(
     loss = _choose_loss(schema, excerpt.extremes.target, options)
     if earlier and earlier.link != loss.link:
         loss = _multiplying_loss(schema, excerpt)
+    if options.max_rules and options.max_rules < loss.outputs:
+        raise OptionError(
+            f"--max-rules must be at least {loss.outputs}: each class needs a rule of its own."
+        )
     if options.classic:
         plan = _classic_plan(schema, loss, options)
-    elif options.max_rules:
-        plan = _budget_plan(loss, options)
+    elif options.max_rules and options.method != "tables":
+        plan = _budget_plan(n_rows, loss, options)
     elif options.method == "textbook" or (options.method == "auto" and n_rows < TEXTBOOK_BELOW):
         plan = _textbook_plan(loss, options)
     elif options.method == "tuned" or options.epochs:
@@ -97,6 +101,7 @@ def make_plan(
         plan,
         params=_as_asked(plan.params, options, directions),
         cautious=plan.cautious and _as_asked(plan.cautious, options, directions),
+        max_rules=options.max_rules,
         orders=orders,
         seed=options.seed,
         threads=options.threads,
@@ -167,14 +172,12 @@ def _multiplying_loss(schema: Schema, excerpt: Excerpt) -> Loss:
     return SquaredOfProduct(mean)
 
 
-def _budget_plan(loss: Loss, options: Options) -> Plan:
-    if (options.max_rules or 0) < loss.outputs:
-        raise OptionError(
-            f"--max-rules must be at least {loss.outputs}: each class needs a rule of its own."
-        )
+def _budget_plan(n_rows: int, loss: Loss, options: Options) -> Plan:
     # The budget limits the trees' size well enough.
     params = TreeParams(_DETAILED.max_depth, max_leaves=sys.maxsize, min_rows=1)
-    return Plan(method="budget", loss=loss, params=params, max_rules=options.max_rules)
+    limits_trees = options.max_depth or options.max_leaves or options.min_rows
+    tries_tables = options.method == "auto" and n_rows >= TEXTBOOK_BELOW and not limits_trees
+    return Plan(method="budget", loss=loss, params=params, tries_tables=tries_tables)
 
 
 def _classic_plan(schema: Schema, loss: Loss, options: Options) -> Plan:

@@ -89,9 +89,9 @@ def prepare(
         repeats = find_repeats(excerpt.sample, rows)
         if repeats and holds_out:
             _group_repeats(preparation, excerpt.sample, repeats)
-        if repeats and adapts and not validates:
+        if repeats and adapts and (not validates or plan.method == "budget"):
             preparation.rows_per_case = repeats.rows_per_case
-            if not continues:
+            if not (continues or validates):
                 _drop_identifiers(preparation, repeats, options)
     if plan.loss.name in ("squared", "poisson") and not preparation.schema.labels:
         caps = plan.method in ("auto", "tables", "tuned", "budget") and options.outliers == "cap"

@@ -34,7 +34,8 @@ from chefboost_like.training.preparation import Excerpt, Preparation
 from chefboost_like.training.weights import weighted
 
 # These load Numba, which takes longer than a whole textbook run.
-lazy from chefboost_like.fit.budget.fitting import fit_budget
+lazy from chefboost_like.fit.budget.choosing import fit_budget
+lazy from chefboost_like.fit.budget.scorecard import fit_scorecard
 lazy from chefboost_like.fit.histogram.binning import SAMPLE, Binned, bin_table
 lazy from chefboost_like.fit.histogram.crossing import with_crossings
 lazy from chefboost_like.fit.histogram.grower import HistogramGrower
@@ -109,7 +110,10 @@ class Rows(ABC):
             newton = replace(plan, loss=plan.loss.for_newton(self.excerpt.sample.target.std()))
             with self.scores(newton, fold) as scores:
                 rows = self.table_rows(fold, scores)
-                tables = fit_tables(rows, plan.params, continues=bool(self.earlier))
+                if plan.max_rules:
+                    tables = fit_scorecard(rows, plan.params, plan.max_rules)
+                else:
+                    tables = fit_tables(rows, plan.params, continues=bool(self.earlier))
             self._fitted_tables[key] = tables
         return self._fitted_tables[key]
 

@@ -1,4 +1,4 @@
-"""Training within a budget of rules."""
+"""Training within a budget of rules. What holds only of tables is in test_budget_tables.py."""
 
 import os
 
@@ -35,7 +35,7 @@ def typed(frame):
 @pytest.mark.parametrize("rules", [3, 4, 7, 16, 41])
 def test_the_budget_is_kept_and_every_node_is_filled_in(rules, classes):
     frame = mixed_table(1500, classes=classes)
-    model = fit(frame, rules)
+    model = fit(frame, rules, method="tuned")
     ensemble = model.ensemble
     assert min(rules - 3, 20) <= model.n_rules <= rules
     outputs = [tree.output for tree in ensemble.trees]
@@ -70,7 +70,7 @@ def test_a_large_budget_is_spent_in_batches(monkeypatch):
     frame = mixed_table(5000)
     new = mixed_table(2000, seed=1)
     monkeypatch.setattr(fitting, "_BATCH", 20)
-    for options in ({}, {"max_depth": 1}):
+    for options in ({"method": "tuned"}, {"max_depth": 1}):
         assert 30 < fit(frame, 70, **options).n_rules <= 70
     assert np.mean((predicted(fit(frame, 70), new) - new.y) ** 2) < 0.2 * new.y.var()
 
@@ -140,7 +140,7 @@ def test_a_column_of_many_meaningless_levels_stays_out(classes):
 
 
 def test_sets_are_short():
-    nodes = fit(mixed_table(10_000, levels=300)).ensemble.walker.nodes
+    nodes = fit(mixed_table(10_000, levels=300), method="tuned").ensemble.walker.nodes
     assert (nodes["stop"] - nodes["start"]).max() == MAX_LEVELS
 
 

@@ -1,10 +1,11 @@
-"""Spends a budget of rules on a table, and makes the trees readable: centred, ordered, rounded."""
+"""Spends a budget of rules on trees, and makes them readable: centred, ordered, rounded."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
+from chefboost_like.arrays import Floats
 from chefboost_like.fit.base import Plan
 from chefboost_like.fit.budget.objective import Objective
 from chefboost_like.fit.budget.search import BatchSearch
@@ -23,17 +24,26 @@ _ROUNDING = 0.1  # of the typical error: the most that all trees' last digits ma
 _FINEST_ROUNDING = 1e-7  # of the target's scale, for a model that has no error
 
 
-def fit_budget(data: Dataset, plan: Plan, on_rule: Callable[[], None]) -> list[Fitted]:
-    """The best model found with at most `plan.max_rules` leaves in all."""
+def fit_trees(
+    data: Dataset,
+    plan: Plan,
+    max_rules: int,
+    on_rule: Callable[[], None] = lambda: None,
+    earlier: Floats | None = None,
+) -> list[Fitted]:
+    """The best trees found with at most so many leaves in all.
+
+    If they add to the `earlier` scores of some tables, there may be none.
+    """
     data = as_ranks(data, plan.orders)
     splitter = Splitter(data, plan.params.directions, usable_threads(plan.threads))
-    objective = Objective(data, plan.loss)
+    objective = Objective(data, plan.loss, earlier)
     outputs = plan.loss.outputs
     roots: list[list[GrowingNode]] = [[] for _ in range(outputs)]
     intercepts = np.zeros(outputs)
     spent = 0
     while True:
-        left = (plan.max_rules or 1) - spent
+        left = max_rules - spent
         batches = math.ceil(left / max(_BATCH, _MIN_BATCH_PER_OUTPUT * outputs))
         budget = left // batches
         search = BatchSearch(splitter, objective, plan.params, budget, spent)
@@ -53,7 +63,7 @@ def fit_budget(data: Dataset, plan: Plan, on_rule: Callable[[], None]) -> list[F
     by_output = []
     for output, own in enumerate(roots):
         constant = intercepts[output] + sum(_centre(root) for root in own)
-        start = objective.start[output] + objective.scale * constant
+        start = objective.scale * constant + (objective.start[output] if earlier is None else 0.0)
         own.sort(key=_sum_of_squares, reverse=True)
         for root in own:  # the strongest tree takes in the constant
             _round(root, start if root is own[0] else 0.0, objective.scale, decimals)
@@ -62,7 +72,8 @@ def fit_budget(data: Dataset, plan: Plan, on_rule: Callable[[], None]) -> list[F
     for epoch in zip(*by_output, strict=True):
         if not fitted or any(each.tree.nodes["value"].any() for each in epoch):
             fitted += epoch
-    return fitted
+    is_idle = earlier is not None and not any(each.tree.columns for each in fitted)
+    return [] if is_idle else fitted
 
 
 def _centre(root: GrowingNode) -> float:

@@ -15,7 +15,8 @@ _MIN_SCALE = 1e-120  # of the largest residual, so that no square overflows
 class Objective:
     """A model's true scores are `start + scale * scores`, so that any scale is fitted alike."""
 
-    def __init__(self, data: Dataset, loss: Loss) -> None:
+    def __init__(self, data: Dataset, loss: Loss, earlier: Floats | None = None) -> None:
+        """`earlier` holds the true scores of any rules that come before the trees."""
         self.loss = loss
         self.start = loss.start(data.target, data.weight)
         self.scale = 1.0
@@ -28,6 +29,8 @@ class Objective:
             self._target = centred / self.scale
             self._offset = np.zeros((1, 1))
         self.scores, self.gradients, self.hessians = np.zeros((3, loss.outputs, len(data)))
+        if earlier is not None:
+            self.scores[:] = (earlier - self.start[:, None]) / self.scale
         self.is_quadratic = not loss.has_hessian and not isinstance(loss, Robust)
 
     def update(self, smoothing: float) -> None:

@@ -46,6 +46,10 @@ class Tables:
     decimals: int
     n_rows: int
 
+    @property
+    def n_rules(self) -> int:
+        return sum(len(tree.leaves) for tree in self.trees())
+
     def trees(self, share: float = 1.0) -> list[Tree]:
         """An epoch for each table. The first takes in the constant, so that the files add up."""
         constants = list(enumerate(self.constants.tolist()))
@@ -65,6 +69,11 @@ class Tables:
 
 def fit_tables(rows: TableRows, params: TreeParams, *, continues: bool) -> Tables:
     """If it `continues` a model, the rows' scores are that model's."""
+    fit = backfit(rows, params, continues=continues)
+    return shorten_tables(fit, weakest_first(fit), usual_prices(fit))
+
+
+def backfit(rows: TableRows, params: TreeParams, *, continues: bool) -> Backfitter:
     fit = Backfitter(rows, params, continues=continues)
     _settle(fit, _FIRST_SWEEPS)
     room = fit.n_rows // _ROWS_PER_PAIR
@@ -75,11 +84,16 @@ def fit_tables(rows: TableRows, params: TreeParams, *, continues: bool) -> Table
         room -= len(terms)
         fit.tables = [*map(fit.new_table, terms), *fit.tables]
         _settle(fit, _LATER_SWEEPS)
+    return fit
 
-    prices = _prices(fit)
-    # The weakest go first, so that the stronger can make up for what they lose.
-    used = sorted((table for table in fit.tables if table.is_used), key=lambda table: table.size)
-    shortened = [_shorten(fit, table, prices) for table in used]
+
+def weakest_first(fit: Backfitter) -> list[TableFit]:
+    """If they are shortened in this order, the stronger can make up for what the weaker lose."""
+    return sorted((table for table in fit.tables if table.is_used), key=lambda table: table.size)
+
+
+def shorten_tables(fit: Backfitter, tables: list[TableFit], prices: Prices) -> Tables:
+    shortened = [_shorten(fit, table, prices) for table in tables]
     kept = sorted(filter(None, shortened), key=lambda table: -table.sizes.sum())
     return Tables(kept, fit.constants, prices.decimals, fit.n_rows)
 
@@ -91,7 +105,7 @@ def _settle(fit: Backfitter, sweeps: int) -> None:
             break
 
 
-def _prices(fit: Backfitter) -> Prices:
+def usual_prices(fit: Backfitter) -> Prices:
     line = max(_LINE_NOISE * fit.noise, _LINE_SHARE * fit.error)
     step = _ROUNDING * math.sqrt(line * len(fit.constants) / fit.hessian)
     return Prices(line, _ALL_ENTRIES_SHARE * fit.error, -math.floor(math.log10(step)))
@@ -100,6 +114,10 @@ def _prices(fit: Backfitter) -> Prices:
 def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | None:
     """Simplify a table, or take it out of the fit if it does not pay for its lines."""
     coefficients, constants = fit.best(table)
+    if coefficients.any():
+        limit = fit.rows.scores.loss.max_step
+        coefficients = coefficients.clip(table.coefficients - limit, table.coefficients + limit)
+        constants = constants.clip(-limit, limit)
     simplify = _straightened if isinstance(table.axis, KnotAxis) else _merged
     outputs, groups, size = coefficients.shape
     curves, is_bend, lines = simplify(table, coefficients.reshape(-1, size), prices)
