@@ -10,7 +10,7 @@ import json
 import time
 from functools import partial
 from itertools import product
-from statistics import geometric_mean, mean
+from statistics import geometric_mean, mean, median
 
 import click
 import pandas as pd
@@ -21,6 +21,7 @@ from remote import Call
 from timing import duration, head, row
 
 BUDGETS = (16, 32, 64, 128)
+ALONE = {"trees 64": "tuned", "tables 64": "tables"}  # the methods that spend a budget on one kind
 FIGS_LEAVES = 64
 FIGS_LEVELS = 32  # the commonest levels of a category get a column each
 FIGS_ROWS = 50_000  # it takes many minutes on more
@@ -61,10 +62,12 @@ def fit_figs(peer: Call, table: Bench) -> Predict:
 
 def compare(name: str, figs: Call | None, catboost: Call | None) -> None:
     rivals = ["LightGBM 64", "FIGS 64", "CatBoost"] if figs else ["LightGBM 64", "CatBoost"]
-    head(name, "rows", *(f"{budget} rules" for budget in BUDGETS), *rivals)
+    head(name, "rows", *(f"{budget} rules" for budget in BUDGETS), *ALONE, *rivals)
     ratios = []
     for table in suite(name):
         losses = [mean_loss(table, partial(ours, max_rules=budget)) for budget in BUDGETS]
+        for method in ALONE.values():
+            losses.append(mean_loss(table, partial(ours, max_rules=64, method=method)))
         losses.append(lightgbm_best(table, 64))
         if figs:
             losses.append(mean_loss(table, partial(fit_figs, figs)))
@@ -72,8 +75,8 @@ def compare(name: str, figs: Call | None, catboost: Call | None) -> None:
         unit = lightgbm_best(table, 128)
         ratios.append([loss / unit for loss in losses])
         row(table.name, f"{len(table.y):,}", *(f"{ratio:.3f}" for ratio in ratios[-1]))
-    means = (geometric_mean(column) for column in zip(*ratios, strict=True))
-    row("geometric mean", "", *(f"**{value:.3f}**" for value in means))
+    for label, average in (("geometric mean", geometric_mean), ("median", median)):
+        row(label, "", *(f"**{average(column):.3f}**" for column in zip(*ratios, strict=True)))
 
 
 def time_large() -> None:

@@ -131,7 +131,9 @@ def test_a_wrong_return_that_no_training_row_reaches_stops_the_run(alter_templat
         train(GOLF, out="rules", **settings)
 
 
-@pytest.mark.parametrize("settings", [{"method": "tuned", "epochs": 5}, {"max_rules": 30}, None])
+@pytest.mark.parametrize(
+    "settings", [{"method": "tuned", "epochs": 5}, {"method": "tuned", "max_rules": 30}, None]
+)
 @pytest.mark.parametrize(
     ("old", "new"),
     [
