@@ -35,6 +35,7 @@ from chefboost_like.training.weights import weighted
 
 # These load Numba, which takes longer than a whole textbook run.
 lazy from chefboost_like.fit.budget.choosing import fit_budget
+lazy from chefboost_like.fit.budget.objective import robust_spread
 lazy from chefboost_like.fit.budget.scorecard import fit_scorecard
 lazy from chefboost_like.fit.histogram.binning import SAMPLE, Binned, bin_table
 lazy from chefboost_like.fit.histogram.crossing import with_crossings
@@ -107,7 +108,8 @@ class Rows(ABC):
         fold = None if fold == VALIDATION else fold
         key = (fold, plan.loss.link)
         if key not in self._fitted_tables:
-            newton = replace(plan, loss=plan.loss.for_newton(self.excerpt.sample.target.std()))
+            spread = robust_spread(self.excerpt.sample.target)
+            newton = replace(plan, loss=plan.loss.for_newton(spread))
             with self.scores(newton, fold) as scores:
                 rows = self.table_rows(fold, scores)
                 if plan.max_rules:

@@ -116,6 +116,15 @@ def test_every_loss_can_have_tables(loss):
     assert model.ensemble.history.held_out[-1] < trees_alone.ensemble.history.held_out[-1]
 
 
+@pytest.mark.parametrize(("loss", "method"), [("absolute", "auto"), ("huber", "tables")])
+def test_robust_losses_keep_wild_rows_out_of_tables(loss, method):
+    frame = smooth_table()
+    wild = frame.assign(y=frame.y.mask(frame.index % 50 == 0, 1e9))
+    model = fit(wild, 25, loss=loss, method=method)
+    assert any(are_tables(model))
+    assert error(model, frame) < 0.2
+
+
 def test_weights_count_in_tables():
     frame = smooth_table()
     both = pd.concat([frame.assign(w=3), frame.assign(w=1, y=frame.y + 4)])

@@ -8,6 +8,7 @@ from chefboost_like.arrays import Floats
 from chefboost_like.fit.base import Plan
 from chefboost_like.fit.budget.cuts import MAX_LEVELS
 from chefboost_like.fit.budget.fitting import fit_trees
+from chefboost_like.fit.budget.objective import robust_spread
 from chefboost_like.fit.budget.scorecard import fit_scorecard
 from chefboost_like.fit.histogram.binning import SAMPLE
 from chefboost_like.fit.losses import Loss, Robust, weighted_quantile
@@ -44,7 +45,8 @@ def _fit_tables(data: Dataset, plan: Plan, max_rules: int) -> list[Fitted]:
     every_row = RowRange.whole(len(data))
     sample = data.take(every_row.sample(SAMPLE))
     located = LocatedRows(make_axes(sample, plan.orders), data.features, len(data))
-    scores = Scores(data.target, data.weight, plan.loss.for_newton(sample.target.std()), every_row)
+    loss = plan.loss.for_newton(robust_spread(sample.target))
+    scores = Scores(data.target, data.weight, loss, every_row)
     tables = fit_scorecard(TableRows(located, scores), plan.params, max_rules)
     return [Fitted(table) for table in tables.trees()]
 

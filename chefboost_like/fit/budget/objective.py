@@ -69,6 +69,11 @@ class Objective:
         return min(float(np.sqrt(noise / self.hessians[0].mean())), 1.0)
 
 
+def robust_spread(target: Floats) -> float:
+    """The usual distance from the median, which a few wild rows cannot raise."""
+    return _median_size(target - np.median(target))
+
+
 def _median_size(residuals: Floats) -> float:
     """Zeros are left out, since many targets are full of them."""
     sizes = np.abs(residuals[RowRange.whole(len(residuals)).sample(_MEDIAN_ROWS)])

@@ -37,7 +37,7 @@ def fit_scorecard(rows: TableRows, params: TreeParams, max_rules: int) -> Tables
     while overshoots < len(_FACTORS):
         tables = shorten_tables(fit, fit.tables, usual._replace(line=price))
         is_short = tables.n_rules <= max_rules
-        if is_short:
+        if is_short and tables.tables:
             best = tables
         overshoots += is_short != was_short or (is_short and price == usual.line)
         was_short = is_short
