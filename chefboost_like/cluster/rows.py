@@ -99,7 +99,7 @@ class ClusterRows(Rows):
         lowest = self._stats.lowest_codes
         if validation:
             lowest = np.minimum(lowest, list(map(lowest_code, validation.features)))
-        mapper = BinMapper(sample.schema.columns, sample.features, lowest.tolist())
+        mapper = BinMapper(sample.schema.features, sample.features, lowest.tolist())
         narrow, wide = mapper.transform(sample.features, 0)
         self._no_rows = with_crossings(mapper.binned(narrow, wide), sample, np.arange(len(sample)))
 

@@ -56,7 +56,7 @@ class Ensemble:
     @property
     def n_rules(self) -> int:
         """The count of the trees' leaves and the tables' lines."""
-        return sum(len(tree.leaves) for tree in self.trees)
+        return sum(tree.n_rules for tree in self.trees)
 
     @property
     def epochs(self) -> int:
@@ -106,7 +106,7 @@ class Ensemble:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(self.trees, self.schema.columns)
+        return Scorer(self.trees, self.schema.features)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out what scoring has cached."""

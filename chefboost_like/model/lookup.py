@@ -76,6 +76,9 @@ class Lookup:
         rows = span.stop - span.start
         if self._walker:
             return self._walker.values([cells[span] for cells in features], rows)[0]
+        words = self._tree.words
+        if words:
+            return self._values + words.total(features[words.column][span])
         if not self._bins:
             return self._values.repeat(rows)
         (column, bins), *others = self._bins.items()

@@ -26,7 +26,7 @@ ONE_OF = 4  # the level's code is among the node's members
 NODE = np.dtype(
     [
         ("test", np.int32),
-        ("column", np.int32),  # position in the schema
+        ("column", np.int32),  # position among the schema's features
         ("yes", np.int32),  # children come after their parent
         ("no", np.int32),
         ("start", np.int32),  # the node's members are tree.members[start:stop], ascending
@@ -42,7 +42,8 @@ NODE = np.dtype(
 class Slope(NamedTuple):
     """Its leaf returns `value + rise * (cell - knot) / unit`, worked out in just that order.
 
-    The tests on the way to the leaf hold the cell between two finite bounds.
+    The tests on the way to the leaf hold a number between two finite bounds. A date is finite
+    anyway, so they need only keep a missing one away: that is how a trend goes on.
     """
 
     column: int
@@ -54,6 +55,34 @@ class Slope(NamedTuple):
     def at(self, cell: Any) -> Any:
         """What is added to the leaf's value. This takes single values or arrays."""
         return self.rise * (cell - self.knot) / self.unit
+
+
+class WordValues(NamedTuple):
+    """A table of words. It adds to its tree's one leaf the sum of the values of a row's words.
+
+    That sum starts from 0, and takes the words in the order of their code points.
+    """
+
+    column: int  # a feature of the kind "words"
+    codes: Ints  # positions among the feature's levels, ascending
+    values: Floats
+    rows: Ints  # training rows that had each word
+    gain: float = 0.0
+
+    def total(self, bits: Array) -> Floats:
+        """The sum for each row of the feature."""
+        rows, codes = listed_words(bits)
+        by_code = np.zeros(8 * bits.shape[1])
+        by_code[self.codes] = self.values
+        return np.bincount(rows, by_code[codes], len(bits)).astype(np.float64)
+
+
+def listed_words(bits: Array) -> tuple[Ints, Ints]:
+    """The row and the code of each word that a "words" feature holds, in ascending order."""
+    rows, places = np.nonzero(bits)
+    unpacked = np.unpackbits(bits[rows, places][:, None], axis=1, bitorder="little")
+    entries, bit = np.nonzero(unpacked)
+    return rows[entries], 8 * places[entries] + bit
 
 
 def passes(test: Any, threshold: Any, cell: Any) -> Any:
@@ -71,6 +100,7 @@ class Tree:
     shares: Floats | None = None  # (nodes, classes), if a leaf divides its vote among the classes
     slopes: Mapping[int, Slope] = frozendict()  # by leaf
     is_table: bool = False  # whether it was fitted, and is shown, as a table
+    words: WordValues | None = None  # if it is a table of words, which has just one leaf
 
     @property
     def leaves(self) -> Ints:
@@ -78,8 +108,15 @@ class Tree:
 
     @property
     def columns(self) -> list[int]:
-        """The columns that the tree tests."""
+        """The features that the tree uses."""
+        if self.words:
+            return [self.words.column]
         return sorted(set(self.nodes["column"][self.nodes["test"] != LEAF].tolist()))
+
+    @property
+    def n_rules(self) -> int:
+        """Its leaves, and for a table of words a line for each value."""
+        return len(self.leaves) + (len(np.unique(self.words.values)) if self.words else 0)
 
     def members_of(self, node: int) -> Ints:
         return self.members[self.nodes["start"][node] : self.nodes["stop"][node]]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.arrays import Array, Flags, Floats, Ints
 from chefboost_like.model.tree import LEAF, NODE, ONE_OF, Slope, Tree, passes
 
 _BATCH_LEAVES = 1 << 17  # rows times trees in a batch, so that a step's arrays stay in cache
@@ -29,6 +29,7 @@ class Walker:
             self.nodes[name] += np.repeat(member_starts, sizes)
         self.columns = np.unique(self.nodes["column"][self.nodes["test"] != LEAF])
         self._trees = trees
+        self._words = [(number, tree.words) for number, tree in enumerate(trees) if tree.words]
 
     def leaves(self, features: Sequence[Array], rows: Ints) -> Ints:
         """The position in `nodes` of the leaf that each tree gives each row: (trees, rows)."""
@@ -70,6 +71,7 @@ class Walker:
                 terms = values[own]
                 if votes is None:
                     self._add_slopes(terms[..., 0], own, features, start)
+                    self._add_words(terms[..., 0], self.outputs == output, features, start)
                 sums = scores[output : output + width, start:stop].T
                 terms[0] += sums
                 # `sum` adds in order too, unless each tree gives just one number.
@@ -80,7 +82,17 @@ class Walker:
         leaves = self.leaves(features, np.arange(rows))
         values = self.nodes["value"][leaves]
         self._add_slopes(values, leaves, features, 0)
+        self._add_words(values, np.ones(len(values), np.bool_), features, 0)
         return values
+
+    def _add_words(
+        self, values: Floats, is_chosen: Flags, features: Sequence[Array], first_row: int
+    ) -> None:
+        """`values` is (the chosen trees, rows), for consecutive rows."""
+        for number, words in self._words:
+            if is_chosen[number]:
+                bits = features[words.column][first_row:][: values.shape[1]]
+                values[np.count_nonzero(is_chosen[:number])] += words.total(bits)
 
     def _add_slopes(
         self, values: Floats, leaves: Ints, features: Sequence[Array], first_row: int

@@ -4,9 +4,11 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
+
+import numpy as np
 
 from chefboost_like.errors import FolderError
 from chefboost_like.model.ensemble import Ensemble, History
@@ -20,6 +22,7 @@ from chefboost_like.model.tree import (
     Slope,
     Tree,
     TreeBuilder,
+    WordValues,
 )
 from chefboost_like.rules import format_1
 from chefboost_like.rules.edits.source import FixedCode, Refusal
@@ -71,6 +74,8 @@ def dump(manifest: Manifest) -> bytes:
     tables = [number for number, tree in enumerate(model.trees) if tree.is_table]
     if tables:
         data["tables"] = tables
+    if any(tree.words for tree in model.trees):
+        data["words"] = [words_to_json(tree) for tree in model.trees]
     if any(tree.slopes for tree in model.trees):
         data["slopes"] = [slopes_to_json(tree) for tree in model.trees]
     first = model.trees[0]
@@ -157,6 +162,28 @@ def _code_to_json(code: FixedCode) -> dict[str, str]:
     return {"imports": " ".join(code.imports), "statements": " ".join(code.statements)}
 
 
+def words_to_json(tree: Tree) -> list[Any]:
+    """For a table of words: its feature, its gain, and its words' codes, values and rows."""
+    if not tree.words:
+        return []
+    column, codes, values, rows, gain = tree.words
+    return [column, float(f"{gain:.4g}"), codes.tolist(), values.tolist(), rows.tolist()]
+
+
+def _with_words(tree: Tree, entry: list[Any], schema: Schema) -> Tree:
+    if not entry:
+        return tree
+    column, gain, codes, values, rows = entry
+    feature = schema.features[column]
+    _require(column >= 0 and feature.kind == "words", "a table of words does not fit its feature")
+    _require(tree.is_table and len(tree.nodes) == 1, "a table of words has tests")
+    _require(codes == sorted(set(codes) & set(range(len(feature.levels)))), "a word is unknown")
+    is_whole = len(codes) == len(values) == len(rows)
+    _require(is_whole and all(map(math.isfinite, values)), "a word has an impossible value")
+    arrays = (np.array(codes, np.intp), np.array(values, float), np.array(rows, np.intp))
+    return replace(tree, words=WordValues(column, *arrays, float(gain)))
+
+
 def _code_from_json(data: Mapping[str, str]) -> FixedCode:
     return FixedCode(tuple(str(data["imports"]).split()), tuple(str(data["statements"]).split()))
 
@@ -175,7 +202,8 @@ def _model_from_json(data: Mapping[str, Any]) -> Ensemble:
         builder = _builder_from_json(
             entries, data["slopes"][number] if "slopes" in data else [], schema
         )
-        trees.append(builder.build(number % outputs, is_table=number in tables))
+        tree = builder.build(number % outputs, is_table=number in tables)
+        trees.append(_with_words(tree, data["words"][number] if "words" in data else [], schema))
     _require(trees and len(trees) % outputs == 0, "trees are missing")
     past = data["history"]
     curves = {name: tuple(map(float, past[name])) for name in ("training", "held_out")}
@@ -205,7 +233,7 @@ def _builder_from_json(
 ) -> TreeBuilder:
     slopes = {place: Slope(*fields) for place, *fields in sloped}
     for slope in slopes.values():
-        is_quantity = slope.column >= 0 and schema.columns[slope.column].kind in ("number", "date")
+        is_quantity = slope.column >= 0 and schema.features[slope.column].kind in ("number", "date")
         _require(is_quantity, "a slope does not fit its column")
         _require(all(map(math.isfinite, slope)) and slope.unit > 0, "a slope is impossible")
     builder = TreeBuilder()
@@ -215,7 +243,7 @@ def _builder_from_json(
             builder.leaf(number, rows, slopes.get(place))
             continue
         index, sign, operand = split
-        column = schema.columns[index]
+        column = schema.features[index]
         test = _TESTS[sign]
         kinds = ("category",) if test == ONE_OF else ("number", "date")
         _require(index >= 0 and column.kind in kinds, "a test does not fit its column")

@@ -18,10 +18,10 @@ _GOLDEN = 0.6180339887498949  # its multiples fall evenly between whole numbers,
 
 @dataclass(frozen=True)
 class Dataset:
-    """`features[i]` belongs to `schema.columns[i]`, and is never written to.
+    """`features[i]` belongs to `schema.features[i]`, and is never written to.
 
     It is float64 for numbers and dates, the narrowest signed codes for a category, and empty for
-    an unused column. The target is the value, or the class's index in `schema.labels`.
+    a text or an unused column. The target is the value, or the class's index in `schema.labels`.
     """
 
     schema: Schema

@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from chefboost_like.runtime import cells
+from chefboost_like.runtime.features import DATE_PARTS, MONTHS, WEEKDAYS, words
+from chefboost_like.runtime.features import DAY as DAY
 from chefboost_like.table.options import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
 from chefboost_like.wording import counted, quoted
 
-type Kind = Literal["number", "date", "category", "unused"]
+type Kind = Literal["number", "date", "category", "text", "words", "unused"]
 type Task = Literal["regression", "classification"]
 type Label = str | int | float | bool
 
@@ -18,7 +20,6 @@ type Label = str | int | float | bool
 MISSING = 0
 UNSEEN = -1
 _TRUTHS = ("false", "true")
-DAY = 86_400  # seconds, the unit of a date
 
 # Why a column is unused. Saved models are searched for these very words.
 WEIGHT = "the rows' weight"
@@ -30,7 +31,10 @@ IGNORED = "ignored as asked"
 
 @dataclass(frozen=True)
 class Column:
-    """One column. Numbers are float64 and dates are seconds since 1970, with NaN if missing."""
+    """One column. Numbers are float64 and dates are seconds since 1970, with NaN if missing.
+
+    Of a "text" only the words are used. The kind "words" is that of a derived feature.
+    """
 
     name: str
     kind: Kind
@@ -44,6 +48,7 @@ class Column:
     decimal: str = "."
     date_order: str = ""  # for dates like 01/02/2024; empty if training had none
     timed: bool = False  # some training date had a time of day
+    zone: int = 0  # seconds ahead of UTC, of the clock by which a date's parts are told
     marks: str = ""  # which of "." and "," the training cells used
     unit: str = ""  # the currency, % or other unit of the training cells
     largest: float = 0.0  # the size of the largest finite training value
@@ -143,7 +148,7 @@ class Column:
         clean = is_target or all(cells.canonical(text) == text for text in texts)
         _require(clean, f"{where} has a level that is not trimmed text")
         levels = set(self.levels)
-        _require(self.kind in get_args(Kind.__value__), f"{where} has an unknown kind")
+        _require(self.kind in {*get_args(Kind.__value__)} - {"words"}, f"{where} has a bad kind")
         _require(len(levels) == len(self.levels) <= MAX_LEVELS, f"{where} repeats a level")
         _require(self.kind == "category" or not levels, f"{where} cannot have levels")
         _require(levels.issuperset(self.spellings.values()), f"{where} spells an unknown level")
@@ -155,11 +160,81 @@ class Column:
         _require(self.date_order in ("", *cells.ORDERS), f"{where} has a bad date order")
         _require(0 <= self.largest < math.inf, f"{where} has a bad largest value")
         _require(1 <= self.first_year <= 9900, f"{where} has a bad first year")
+        _require(abs(self.zone) < DAY, f"{where} has a bad zone")
         _require(self.n_missing >= 0, f"{where} has a bad count of gaps")
 
 
 _BLANK = Column("", "unused")
 _BLANK_JSON: dict[str, Any] = _BLANK.__getstate__() | {"levels": [], "ranking": []}
+
+
+@dataclass(frozen=True)
+class Derived(Column):
+    """A feature that is worked out from the cells of one or two columns. Rules test it as a column.
+
+    | formula | kind | value |
+    | weekday, month | category | "Mon", "Jan" |
+    | day, day_of_year, hour | number | 1 to 31, 1 to 366, and 0 to under 24 |
+    | days_between | number | from the first source to the second |
+    | word | number | 1 if the source has the `word`, and else 0 |
+    | words | words | which of its `levels` the source has, as (rows, bytes) of bits |
+    """
+
+    formula: str = ""
+    sources: tuple[int, ...] = ()  # positions among the schema's columns
+    word: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        formula: str,
+        sources: Sequence[int],
+        columns: Sequence[Column],
+        vocabulary: Sequence[str] = (),
+    ) -> Derived:
+        """`vocabulary` is the one word of "word", or all those of "words"."""
+        inputs = [columns[index] for index in sources]
+        kinds = ("category", "text") if formula in ("word", "words") else ("date",)
+        count = 2 if formula == "days_between" else 1
+        fits = len(inputs) == count and all(column.kind in kinds for column in inputs)
+        _require(formula in _NAMES and fits and min(sources) >= 0, "a feature fits no column")
+        _require(all(words(word) == [word] for word in vocabulary), "a feature has a bad word")
+        word = vocabulary[0] if formula == "word" else ""
+        name = _NAMES[formula].format(*(column.name for column in inputs), word=word)
+        while any(column.name == name for column in columns):
+            name += "'"
+        levels = {"weekday": WEEKDAYS, "month": MONTHS, "words": tuple(sorted(set(vocabulary)))}
+        kind: Kind = "category" if formula in levels else "number"
+        return cls(
+            name,
+            "words" if formula == "words" else kind,
+            levels=levels.get(formula, ()),
+            n_missing=max(column.n_missing for column in inputs) if kinds == ("date",) else 0,
+            formula=formula,
+            sources=tuple(sources),
+            word=word,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        data = {"name": self.name, "kind": self.kind, "formula": self.formula}
+        levels = {"levels": list(self.levels)} if self.levels else {}
+        word = {"word": self.word} if self.word else {}
+        return {**data, "sources": list(self.sources), **levels, **word}
+
+
+_NAMES = frozendict(
+    {part: f"{part.replace('_', ' ')} of {{}}" for part in DATE_PARTS}
+    | {"days_between": "days from {} to {}", "word": '"{word}" in {}', "words": "words of {}"}
+)
+
+
+def _derived_from_json(data: Mapping[str, Any], columns: Sequence[Column]) -> Derived:
+    vocabulary = {"word": [data.get("word")], "words": data.get("levels", ())}
+    feature = Derived.of(
+        data["formula"], data["sources"], columns, vocabulary.get(data["formula"], ())
+    )
+    _require(feature.to_json() == data, "a feature is not as it is defined")
+    return feature
 
 
 @dataclass(frozen=True)
@@ -169,6 +244,21 @@ class Schema:
     columns: tuple[Column, ...]
     target: Column  # for classification, level i is the text of label i
     labels: tuple[Label, ...] = ()  # the classes as written, sorted; none for regression
+    derived: tuple[Derived, ...] = ()
+
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """All that a rule can test. A tree's nodes, and a dataset's arrays, are in this order."""
+        return self.columns + self.derived
+
+    def sources_of(self, feature: int) -> tuple[int, ...]:
+        """The positions of the user's own columns that a feature comes from."""
+        first = len(self.columns)
+        return self.derived[feature - first].sources if feature >= first else (feature,)
+
+    @property
+    def word_sources(self) -> set[int]:
+        return {f.sources[0] for f in self.derived if f.formula in ("word", "words")}
 
     @property
     def task(self) -> Task:
@@ -179,7 +269,7 @@ class Schema:
             "columns": [column.to_json() for column in self.columns],
             "target": self.target.to_json(),
             "labels": list(self.labels),
-        }
+        } | ({"derived": [feature.to_json() for feature in self.derived]} if self.derived else {})
 
     @classmethod
     def from_json(cls, data: Any) -> Schema:
@@ -191,7 +281,8 @@ class Schema:
         _require(len(data["columns"]) <= MAX_COLUMNS, "the schema has too many columns")
         columns = tuple(map(Column.from_json, data["columns"]))
         target = Column.from_json(data["target"], is_target=True)
-        schema = cls(columns, target, tuple(data["labels"]))
+        derived = tuple(_derived_from_json(each, columns) for each in data.get("derived", ()))
+        schema = cls(columns, target, tuple(data["labels"]), derived)
         names = {column.name for column in (*columns, schema.target)}
         _require(len(names) == len(columns) + 1, "two columns have the same name")
         schema._check_labels()

@@ -241,7 +241,7 @@ class _FitData:
     def binned(self) -> Binned:
         data = as_ranks(self.data, self._plan.orders)
         threads = usable_threads(self._plan.threads)
-        binned = bin_table(data.schema.columns, data.features, len(data), self._count, threads)
+        binned = bin_table(data.schema.features, data.features, len(data), self._count, threads)
         return with_crossings(binned, data, RowRange.whole(self._count).sample(SAMPLE))
 
     @cached_property

@@ -82,7 +82,7 @@ class Split:
 class Splitter:
     def __init__(self, data: Dataset, directions: Mapping[int, int], threads: int) -> None:
         self._data = data
-        self._binned = bin_table(data.schema.columns, data.features, len(data), len(data), threads)
+        self._binned = bin_table(data.schema.features, data.features, len(data), len(data), threads)
         self.features = self._binned.features.copy()
         self.features["direction"] = [directions.get(c, 0) for c in self.features["column"]]
         bundles = [*self._binned.codes.narrow_by_bundle, *self._binned.codes.wide_by_bundle]

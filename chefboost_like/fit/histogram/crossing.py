@@ -62,7 +62,7 @@ def interaction_depths(
     features = binned.features
     # Validation rows can add bins and so move features, but they change none of these.
     is_number = features["is_category"] == 0
-    levels = np.array([len(data.schema.columns[column].texts) for column in features["column"]])
+    levels = np.array([len(data.schema.features[column].texts) for column in features["column"]])
     bins = np.minimum(features["size"] - features["first"], sensitivity.max_bins)
     n_tested = min(int((~is_number | (bins <= _FEW_BINS)).sum()), sensitivity.max_tested)
     depths = np.zeros(len(features), np.int64)

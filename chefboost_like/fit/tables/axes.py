@@ -99,7 +99,7 @@ def count_groups(axis: Axis | None) -> int:
 def make_axes(sample: Dataset, orders: Orders) -> dict[int, Axis]:
     """An axis for each column that varies in a sample of the rows, by its position."""
     axes: dict[int, Axis] = {}
-    for index, column in enumerate(sample.schema.columns):
+    for index, column in enumerate(sample.schema.features):
         cells = sample.features[index]
         if column.kind == "category" and len(column.levels) + min(column.n_missing, 1) > 1:
             order = [code - UNSEEN for code in orders.get(index, ())]

@@ -10,6 +10,7 @@ from chefboost_like.arrays import Array, Floats
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.dataset import Dataset, read_groups
+from chefboost_like.table.infer.derive import derive
 from chefboost_like.table.infer.levels import encode_category
 from chefboost_like.table.infer.quantities import parse_as
 from chefboost_like.table.infer.target import encode_target, usable_rows
@@ -34,7 +35,7 @@ def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
     unseen = {column.name: 0 for column in schema.columns}
 
     def encode_column(column: Column) -> Array:
-        if column.kind == "unused":
+        if column.kind in ("unused", "text"):
             return np.empty(0)
         name = names[column.name]
         if column.kind != "category":
@@ -47,6 +48,8 @@ def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
         return codes
 
     features = parallel_map(encode_column, schema.columns, table.threads)
+    texts = {i: table.cells_of(names[schema.columns[i].name]) for i in schema.word_sources}
+    features += derive(schema, features, texts)
     return Encoded(features, len(table), {name: rows for name, rows in unseen.items() if rows})
 
 

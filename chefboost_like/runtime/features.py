@@ -1,0 +1,70 @@
+"""What rules work out from a row's cells: the parts of a date, and the words of a text.
+
+These definitions are the reference. Training, scoring and every export give the same values.
+"""
+
+import re
+from math import floor, isnan, nan
+from typing import Any
+from unicodedata import normalize
+
+DAY = 86_400  # seconds
+HOUR = 3_600
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+DATE_PARTS = ("weekday", "month", "day", "day_of_year", "hour")
+
+# Spaces, punctuation, symbols and emoji part words. Each Chinese character is a word by itself.
+SEPARATORS = (
+    r"\x00-/:-@\[-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u06d4\u0964\u0965\u2000-\u2bff\u3000-\u303f"
+    r"\ufe00-\ufe6f\ufeff-\uff0f\uff1a-\uff20\U0001f000-\U0001faff"
+)
+IDEOGRAPHS = r"\u3400-\u9fff\U00020000-\U0003ffff"
+_WORD = re.compile(f"[{IDEOGRAPHS}]|[^{SEPARATORS}{IDEOGRAPHS}]+")
+
+
+def words(text: str | None) -> list[str]:
+    """The distinct words of a text, in lower case and in order of their code points."""
+    lowered = normalize("NFC", text or "").lower().replace("ς", "σ")
+    return sorted(set(_WORD.findall(lowered)))
+
+
+def calendar(days: Any) -> dict[str, Any]:
+    """The weekday and month from 0, and the days of the month and year from 1.
+
+    `days` counts whole days since 1970, and may be an array. The method is Howard Hinnant's. It
+    counts years from March, so that a leap day comes last.
+    """
+    day_of_era = (days + 719_468) % 146_097  # an era is 400 years
+    leap_days = day_of_era // 1460 - day_of_era // 36_524 + day_of_era // 146_096
+    year = (day_of_era - leap_days) // 365
+    since_march = day_of_era - (365 * year + year // 4 - year // 100)
+    months_since_march = (5 * since_march + 2) // 153
+    is_leap = (year % 4 == 0) & ((year % 100 != 0) | (year == 0))
+    is_next_year = months_since_march >= 10
+    return {
+        "weekday": (days + 3) % 7,
+        "month": (months_since_march + 2) % 12,
+        "day": since_march - (153 * months_since_march + 2) // 5 + 1,
+        "day_of_year": since_march + 60 + is_leap - is_next_year * (365 + is_leap),
+    }
+
+
+def date_part(part: str, seconds: float, zone: int = 0) -> str | float | None:
+    """One of DATE_PARTS, on a clock that is `zone` seconds ahead of UTC.
+
+    The hour has the whole minutes as its fraction. A missing date has a missing part.
+    """
+    names = {"weekday": WEEKDAYS, "month": MONTHS}.get(part)
+    if isnan(seconds):
+        return None if names else nan
+    days, within_day = divmod(floor(seconds) + zone, DAY)
+    if part == "hour":
+        return within_day // 60 / 60
+    number = calendar(days)[part]
+    return names[number] if names else float(number)
+
+
+def days_between(start: Any, end: Any) -> Any:
+    """With a fraction, and negative if the end comes first. This takes arrays too."""
+    return (end - start) / DAY
