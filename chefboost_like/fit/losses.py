@@ -13,8 +13,8 @@ from chefboost_like.model.links import Link, exponential, logistic, softmax
 
 _STANDARD_ERRORS = 1.0  # by which a sampled quantile is taken to be in doubt
 _HUBER_BEND = 2.0  # median residuals: 1.35 deviations if they are normal, which is the usual choice
-_NEAR_ZERO = 0.2  # median residuals; a smaller one would take all the weight in reweighting
-_LEAST_SPREAD = 1e-3  # of the targets' spread: the same floor, for when most residuals are 0
+_NEAR_ZERO = 0.5  # median residuals; a smaller one would take all the weight in reweighting
+_LEAST_SPREAD = 1e-4  # of the targets' spread: a floor for when many residuals are 0
 _LOG_STEP = 4.0  # Newton's step on a log scale overshoots far from the optimum, so it is capped
 
 
@@ -178,8 +178,11 @@ class Quantile(Robust):
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
         residuals = np.subtract(target, scores, out=out.gradients)
         self._reweight(out, 2 * self.level * (1 - self.level), _NEAR_ZERO * out.median_size)
-        signs = np.sign(residuals, out=residuals)
-        np.clip(signs, self.level - 1, self.level, out=signs)
+        if self._least_size:  # a slope through 0, or exact fits would never come to rest
+            residuals *= 2 * self.level * (1 - self.level) / self._least_size
+        else:
+            np.sign(residuals, out=residuals)
+        np.clip(residuals, self.level - 1, self.level, out=residuals)
 
     def leaf_steps(self, slopes: Floats, residuals: LeafResiduals) -> Floats:
         """No step passes the leaf's own quantile, or leads away from it, beyond sampling error."""
@@ -212,7 +215,7 @@ class Huber(Robust):
     name = "huber"
 
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
-        bend = max(_HUBER_BEND * out.median_size, 1e-150)
+        bend = max(_HUBER_BEND * out.median_size, self._least_size, 1e-150)
         residuals = np.subtract(target, scores, out=out.gradients)
         self._reweight(out, 1.0, bend)
         np.clip(residuals, -bend, bend, out=residuals)

@@ -11,21 +11,21 @@ from chefboost_like import BoostError, load, train
 
 
 def test_the_epoch_count_is_found_on_held_out_rows():
-    model = train(mixed_table(3000))
+    model = train(mixed_table(3000), method="tuned")
     error = model.evaluate(mixed_table(3000, seed=1))["rmse"]
     assert 20 < model.epochs <= 1000
-    assert error < 0.55  # the noise and what the gaps hide come to about 0.5
+    assert error < 0.55  # the noise and what missing cells hide come to about 0.5
     assert model.history.held_out[-1] == pytest.approx(error, rel=0.15)
 
 
 def test_a_target_of_pure_noise_gets_a_tiny_model():
     frame = mixed_table(2000).assign(y=np.random.default_rng(5).normal(size=2000))
-    assert train(frame).epochs < 20
+    assert train(frame, method="tuned").epochs < 20
 
 
 def test_given_epochs_get_a_rate_that_suits_them():
     frame, test = mixed_table(1000), mixed_table(3000, seed=1)
-    best = train(frame).evaluate(test)["rmse"]
+    best = train(frame, method="tuned").evaluate(test)["rmse"]
     few, many = train(frame, epochs=25), train(frame, epochs=1500)
     assert (few.epochs, many.epochs) == (25, 1500)
     assert few.history.learning_rate > 5 * many.history.learning_rate
@@ -265,9 +265,9 @@ def test_python_callers_hear_of_unseen_levels(caplog):
 
 
 def test_the_cap_on_a_models_size_does_not_depend_on_its_names(monkeypatch):
-    monkeypatch.setattr("chefboost_like.training.validation._MOST_RULES", 4000)
+    monkeypatch.setattr("chefboost_like.training.tuning.MOST_RULES", 4000)
     frame = mixed_table()
     renamed = frame.assign(shop="a long name " * 30 + frame["shop"]).add_prefix("x" * 500)
-    model, other = train(frame), train(renamed)
+    model, other = train(frame, method="tuned"), train(renamed, method="tuned")
     assert 100 < model.epochs < 200 and model.n_rules <= 4000
     assert other.predict(renamed).tolist() == model.predict(frame).tolist()

@@ -8,6 +8,7 @@ lazy from scipy.optimize import isotonic_regression
 
 from chefboost_like.arrays import Floats
 from chefboost_like.fit.base import TreeParams
+from chefboost_like.fit.losses import Quantile
 from chefboost_like.fit.tables.axes import Axis, KnotAxis, count_groups
 from chefboost_like.fit.tables.priors import TINY, Hessians, Prior, make_prior
 from chefboost_like.fit.tables.rows import (
@@ -26,6 +27,8 @@ _SMALLEST_SUM = 1e-280  # keeps the scales finite when every residual is 0
 _LEAST_ERROR = 1e-9  # of the first; with less, the priors' equations would lose their digits
 _LEAST_FREE = 0.02  # of the observations are taken to be unfitted, however many levels there are
 _LEAST_EVIDENCE = -0.5  # a doubtful table stays in the fit, shrunk; its price decides in the end
+_REGROWTH = 1.3  # of a step that was halved; under 2, so that a swing still dies down
+_CENTRING_STEPS = 8  # at most; only a model that is continued is far off
 _SURE_COLUMNS = 10  # among more than so many, a table needs more evidence, as chance has more tries
 _MEMORISED = 0.25  # with so many parameters for each observation, small residuals prove nothing
 
@@ -40,6 +43,8 @@ class TableFit:
     coefficients: Floats
     hessians: Hessians
     parameters: float = 0.0  # how many were in effect fitted
+    last_steps: Floats | float = 0.0
+    step_shares: Floats | float = 1.0  # of Newton's steps, that the coefficients take
 
     @property
     def is_used(self) -> bool:
@@ -89,6 +94,8 @@ class Backfitter:
         self._least_squares = max(_LEAST_ERROR * self.squares, _SMALLEST_SUM)
         if self._loss.name == "log":
             self._class_noise = self.noise
+        if self.tables:
+            self._centre(self.tables[0])
 
     def new_table(self, term: Term) -> TableFit:
         axis = self.rows.axes[term.column]
@@ -132,7 +139,10 @@ class Backfitter:
             table.parameters = 0.0
             return np.zeros_like(pull), table.means(table.coefficients)
         table.parameters = posterior.parameters
-        return self.monotone(table, posterior.coefficients), posterior.constants
+        coefficients = posterior.coefficients
+        if isinstance(self._loss, Quantile):
+            coefficients = _damped(table, coefficients, posterior.constants)
+        return self.monotone(table, coefficients), posterior.constants
 
     def set(self, table: TableFit, coefficients: Floats, constants: Floats) -> float:
         """Give a table new coefficients. Returns the weighted sum of the squared steps."""
@@ -159,6 +169,17 @@ class Backfitter:
         coefficients[0, 0, order] = fitted.x
         return coefficients
 
+    def _centre(self, table: TableFit) -> None:
+        """Fit the constants, through an empty table. Pairs would otherwise stand in for them."""
+        limit = self._loss.max_step
+        for _ in range(_CENTRING_STEPS):
+            totals = self._measure(table).sum(axis=(1, 2))
+            steps = totals / (table.hessians.weights.sum(axis=(1, 2)) + TINY)
+            if steps @ totals < self.noise:
+                return
+            self.set(table, table.coefficients, steps.clip(-limit, limit))
+            self.rows.scores.relabel()
+
     def _measure(self, table: TableFit) -> Floats:
         """Give a table its hessians, renew the noise, and return the table's gradients."""
         scales = self.scales
@@ -183,3 +204,15 @@ class Backfitter:
         if self._class_noise:
             least = self._class_noise * min(fitted / _MEMORISED, 1.0)
             self.noise = max(least, min(self.noise, self._class_noise))
+
+
+def _damped(table: TableFit, coefficients: Floats, constants: Floats) -> Floats:
+    """Halve a coefficient's steps each time that it turns back (as in Rprop).
+
+    A quantile's hessians are rough, so a group with little spread would swing about its optimum.
+    """
+    steps = coefficients - table.coefficients + constants[:, None, None]
+    factors = np.where(steps * table.last_steps < 0, 0.5, _REGROWTH)
+    table.step_shares = np.minimum(table.step_shares * factors, 1.0)
+    table.last_steps = np.sign(steps)
+    return coefficients - (1 - table.step_shares) * steps

@@ -8,6 +8,7 @@ import numpy as np
 
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.fit.base import TreeParams
+from chefboost_like.fit.losses import Quantile
 from chefboost_like.fit.tables.axes import KnotAxis
 from chefboost_like.fit.tables.backfitting import Backfitter, TableFit
 from chefboost_like.fit.tables.building import ShortTable
@@ -19,6 +20,7 @@ from chefboost_like.model.tree import Tree, TreeBuilder
 _FIRST_SWEEPS = 10
 _LATER_SWEEPS = 6  # after each round of pairs
 _SETTLED = 1e-3  # of the error: a sweep that moves the scores less is the last
+_QUANTILE_SLOWNESS = 3  # its steps are shorter than Newton's would be
 _RETRY_EVERY = 3  # sweeps; in between, a column that has no table is passed over
 _ROUNDS = 3
 _PAIRS_PER_ROUND = 3
@@ -99,9 +101,11 @@ def shorten_tables(fit: Backfitter, tables: list[TableFit], prices: Prices) -> T
 
 
 def _settle(fit: Backfitter, sweeps: int) -> None:
-    for sweep in range(sweeps):
+    slowness = _QUANTILE_SLOWNESS if isinstance(fit.rows.scores.loss, Quantile) else 1
+    for sweep in range(sweeps * slowness):
         retries = sweep % _RETRY_EVERY == 0
-        if fit.sweep([table for table in fit.tables if retries or table.is_used]) < _SETTLED:
+        moved = fit.sweep([table for table in fit.tables if retries or table.is_used])
+        if moved < _SETTLED / slowness**2:
             break
 
 

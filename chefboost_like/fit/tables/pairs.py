@@ -7,7 +7,6 @@ import numpy as np
 
 from chefboost_like.fit.tables.axes import count_groups
 from chefboost_like.fit.tables.backfitting import Backfitter
-from chefboost_like.fit.tables.priors import TINY
 from chefboost_like.fit.tables.rows import GRADIENT, HESSIAN, N_SUMS, Term
 
 _STRONGEST = 12  # columns whose pairs are tried
@@ -26,11 +25,12 @@ def best_pairs(fit: Backfitter, count: int, barred: Collection[int]) -> list[Ter
         return []
     scales = fit.scales
     sums = fit.rows.pair_sums(pairs, scales).reshape(len(pairs), -1, N_SUMS)
-    pull = sums[..., GRADIENT] / (scales.gradient * fit.noise)
-    precision = sums[..., HESSIAN] / (scales.hessian * fit.noise)
-    error = len(fit.constants) / (precision[0].sum() + TINY)
+    # In standard errors of the mean, so that no unit of the target overflows.
+    usual = fit.hessian / len(fit.constants)
+    pull = sums[..., GRADIENT] / (scales.gradient * np.sqrt(fit.noise) * np.sqrt(usual))
+    precision = sums[..., HESSIAN] / (scales.hessian * usual)
     evidence = np.zeros(len(pairs))
-    for variance in _VARIANCES * error:
+    for variance in _VARIANCES:
         spread = 1 + variance * precision
         fitted = (np.square(pull) * variance / spread - np.log(spread)).sum(axis=1) / 2
         np.maximum(evidence, fitted, out=evidence)
