@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
+from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Slope, Tree
 from chefboost_like.runtime.cells import EARLIEST, LATEST
 from chefboost_like.table.schema import DAY, MISSING, Column, Label
 from chefboost_like.wording import counted
@@ -15,6 +16,7 @@ _SIGNS = frozendict({AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"}
 _OPPOSITES = frozendict({"<=": ">", ">": "<=", "<": ">=", ">=": "<"})
 FROM_NEXT = frozendict({"<=": "<", ">": ">="})  # the same test, made against the next value up
 INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
+_FEW_LEVELS = 100  # the sets of a column with more are too large and too varied to remember
 
 
 class Predicate(NamedTuple):
@@ -61,13 +63,21 @@ class Step(NamedTuple):
 
     @property
     def row_count(self) -> str:
-        return counted(self.rows, "row") if self.rows else ""
+        return remark(self.rows, "")
 
     @property
     def remark(self) -> str:
         """What a comment beside a "return" says."""
-        rows = self.row_count
-        return f"{rows}: {self.otherwise}" if rows and self.otherwise else rows or self.otherwise
+        return remark(self.rows, self.otherwise)
+
+
+def remark(rows: int, otherwise: str) -> str:
+    if not rows:
+        return otherwise
+    return f"{counted(rows, 'row')}: {otherwise}" if otherwise else counted(rows, "row")
+
+
+type Codes = tuple[int, ...]
 
 
 class _Arriving(NamedTuple):
@@ -76,24 +86,24 @@ class _Arriving(NamedTuple):
     missing: bool = True
     low: float = -math.inf  # a number or date is above this, and at most `high`
     high: float = math.inf
-    inside: tuple[list[int], ...] = ()  # a level's code is in each of these sets
-    outside: tuple[list[int], ...] = ()  # and in none of these
+    inside: tuple[Codes, ...] = ()  # a level's code is in each of these sets
+    outside: tuple[Codes, ...] = ()  # and in none of these
 
-    def split(self, test: int, threshold: float, codes: list[int]) -> tuple[_Arriving, _Arriving]:
+    def split(self, test: int, threshold: float, codes: Codes) -> tuple[_Arriving, _Arriving]:
         """Those that pass a test, and those that fail it."""
         missing, low, high, inside, outside = self
         if test == ONE_OF:
-            takes_missing = codes[:1] == [MISSING]
+            takes_missing = codes[:1] == (MISSING,)
             yes = _Arriving(missing and takes_missing, low, high, (*inside, codes), outside)
             return yes, _Arriving(
                 missing and not takes_missing, low, high, inside, (*outside, codes)
             )
         if test == IS_MISSING:
             return _Arriving(missing, high, high), _Arriving(False, low, high)
-        below = (low, min(high, threshold))
-        above = (max(low, threshold), high)
-        passing, failing = (below, above) if test == AT_MOST else (above, below)
-        return _Arriving(False, *passing), _Arriving(missing, *failing)
+        cut = low if threshold < low else min(threshold, high)
+        if test == AT_MOST:
+            return _Arriving(False, low, cut), _Arriving(missing, cut, high)
+        return _Arriving(False, cut, high), _Arriving(missing, low, cut)
 
     @property
     def has_values(self) -> bool:
@@ -104,35 +114,56 @@ class _Arriving(NamedTuple):
         return bool(codes.difference([MISSING], *self.outside))
 
 
-def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ()) -> list[Step]:
-    nodes = tree.nodes.tolist()
-    members = tree.members.tolist()
-    anything = _Arriving()
-    steps = []
-    # A node, its nesting, the cells that come to it by column, and the test that they just failed.
-    stack: list[tuple[int, int, dict[int, _Arriving], int, Predicate | None]] = [
-        (0, 0, {}, -1, None)
-    ]
-    while stack:
-        node, nesting, arriving, asked, failed = stack.pop()
-        kind, index, yes, no, start, stop, threshold, value, rows, _ = nodes[node]
-        is_chained = kind != LEAF and index == asked
-        otherwise = _otherwise(failed, arriving[asked]) if failed and not is_chained else ""
-        if kind == LEAF:
-            answer = labels[int(value)] if labels else value
-            slope = tree.slopes.get(node)
-            rise = slope and Rise(columns[slope.column], slope.knot, slope.rise, slope.unit)
-            steps.append(Step("return", nesting, node, None, answer, rows, otherwise, rise))
-            continue
-        column = columns[index]
-        codes = members[start:stop]
+class Outliner:
+    """Outlines the trees of one model. They repeat their tests, so each is worked out only once."""
+
+    def __init__(self, columns: Sequence[Column], labels: Sequence[Label] = ()) -> None:
+        self._columns = columns
+        self._labels = labels
+        remembered = cache(self._test)
+        self._tests = [self._test if len(c.levels) > _FEW_LEVELS else remembered for c in columns]
+
+    def steps(self, tree: Tree) -> list[Step]:
+        nodes = tree.nodes.tolist()
+        members = tuple(tree.members.tolist())
+        anything = _Arriving()
+        steps = []
+        # A node, its nesting, the cells that come to it by column, and those cells in words.
+        stack: list[tuple[int, int, dict[int, _Arriving], str]] = [(0, 0, {}, "")]
+        while stack:
+            node, nesting, arriving, otherwise = stack.pop()
+            kind, index, yes, no, start, stop, threshold, value, rows, _ = nodes[node]
+            if kind == LEAF:
+                answer = self._labels[int(value)] if self._labels else value
+                rise = self._rise(tree.slopes[node]) if node in tree.slopes else None
+                steps.append(Step("return", nesting, node, None, answer, rows, otherwise, rise))
+                continue
+            codes = members[start:stop]
+            test, words = self._tests[index](index, kind, threshold, codes)
+            steps.append(Step("if", nesting, node, test, 0.0, rows, otherwise))
+            passing, failing = arriving.get(index, anything).split(kind, threshold, codes)
+            is_chained = nodes[no][0] != LEAF and nodes[no][1] == index
+            words = "" if is_chained else _otherwise(test, words, failing)
+            stack.append((no, nesting, arriving | {index: failing}, words))
+            stack.append((yes, nesting + 1, arriving | {index: passing}, ""))
+        return steps
+
+    def _test(self, index: int, kind: int, threshold: float, codes: Codes) -> tuple[Predicate, str]:
+        """A test, and its opposite in words."""
+        column = self._columns[index]
         levels = tuple([column.levels[code - 1] if code else None for code in codes])
         test = Predicate(column, *briefest(column, _SIGNS[kind], threshold), levels)
-        steps.append(Step("if", nesting, node, test, 0.0, rows, otherwise))
-        passing, failing = arriving.get(index, anything).split(kind, threshold, codes)
-        stack.append((no, nesting, arriving | {index: failing}, index, test))
-        stack.append((yes, nesting + 1, arriving | {index: passing}, index, None))
-    return steps
+        if test.kind in ("in", "gap"):
+            return test, f"any other {column.name}"
+        bound = test.date if column.kind == "date" else short(test.threshold)
+        return test, f"{column.name} {_OPPOSITES[test.kind]} {bound}"
+
+    def _rise(self, slope: Slope) -> Rise:
+        return Rise(self._columns[slope.column], slope.knot, slope.rise, slope.unit)
+
+
+def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ()) -> list[Step]:
+    return Outliner(columns, labels).steps(tree)
 
 
 def is_lookup(tree: Tree) -> bool:
@@ -177,18 +208,11 @@ def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
     return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
 
 
-def _otherwise(test: Predicate, arriving: _Arriving) -> str:
+def _otherwise(test: Predicate, opposite: str, failing: _Arriving) -> str:
     """In words, the cells that fail a test."""
-    name = test.column.name
-    if not arriving.has_values:
-        return f"{name} is missing" if arriving.missing else ""
-    if test.kind in ("in", "gap"):
-        words = f"any other {name}"
-    elif test.column.kind == "date":
-        words = f"{'a later' if test.kind == '<=' else 'that or an earlier'} {name}"
-    else:
-        words = f"{name} {_OPPOSITES[test.kind]} {short(test.threshold)}"
-    return f"{words}, or missing" if arriving.missing else words
+    if not failing.has_values:
+        return f"{test.column.name} is missing" if failing.missing else ""
+    return f"{opposite}, or missing" if failing.missing else opposite
 
 
 def short(number: float) -> int | float:
@@ -196,6 +220,7 @@ def short(number: float) -> int | float:
     return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 
+@lru_cache(maxsize=4096)
 def iso_date(seconds: float) -> str:
     if seconds >= LATEST:
         return datetime.max.isoformat(" ")

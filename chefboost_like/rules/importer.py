@@ -39,7 +39,7 @@ def import_file(path: Path, endings: Sequence[str] = ()) -> ModuleType:
     return module
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _compiled(code: str) -> CodeType:
     return compile(code, "<reader>", "exec", dont_inherit=True)
 
@@ -62,7 +62,7 @@ class Importer:
         except Exception as error:
             raise _does_not_run(path, error) from error
         # Files share their reader's code, so raw cells go through it once for each column.
-        uses = {(reader.parts[0], index) for index in tree.columns}
+        uses = {(reader.parts[0], index) for index in reader.columns}
         if not uses <= self._read:
             self._read |= uses
             self._returned(path, module, tree, self._raw_examples(tree), clean=False)

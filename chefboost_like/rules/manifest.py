@@ -39,6 +39,10 @@ _SIGNS = frozendict({AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"}
 _TESTS = frozendict({sign: test for test, sign in _SIGNS.items()})
 _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, Refusal)
 
+_compact = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
+).encode
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -56,7 +60,7 @@ class Manifest:
 
 def dump(manifest: Manifest) -> bytes:
     model = manifest.model
-    trees = [tree_to_json(tree) for tree in model.trees]
+    trees = [_compact(tree_to_json(tree)) for tree in model.trees]
     data = {
         "format": FORMAT,
         "version": VERSION,
@@ -81,10 +85,10 @@ def dump(manifest: Manifest) -> bytes:
     first = model.trees[0]
     if first.shares is not None:
         data["shares"] = first.shares[first.leaves].tolist()
-    data["checksum"] = _checksum(data | {"trees": trees})
+    data["checksum"] = _checksum(data, trees)
     # One line per entry and per tree, so that a change to a model reads well in a diff.
     lines = [f'"{key}": {_compact(value)}' for key, value in data.items()]
-    lines.append('"trees": [\n' + ",\n".join(map(_compact, trees)) + "\n]")
+    lines.append('"trees": [\n' + ",\n".join(trees) + "\n]")
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
@@ -120,11 +124,10 @@ def parse(content: bytes, path: Path) -> Manifest:
         raise FolderError(f"{path} is damaged: {cause}. Restore it, or train again.") from error
 
 
-def _compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-
-
-def _checksum(data: Mapping[str, Any]) -> str:
+def _checksum(data: Mapping[str, Any], trees: Sequence[str] = ()) -> str:
+    """From format 2 on, each tree counts as its line, so that `dump` makes that text only once."""
+    if data["version"] > 1:
+        data = {**data, "trees": trees or list(map(_compact, data["trees"]))}
     return digest(json.dumps(data, sort_keys=True).encode())
 
 
@@ -138,13 +141,15 @@ def tree_to_json(tree: Tree) -> list[list[Any]]:
     nodes = tree.nodes.tolist()
     members = tree.members.tolist()
     entries: list[list[Any]] = []
-    for node, _ in tree.walk():
-        test, column, _, _, start, stop, threshold, value, rows, gain = nodes[node]
+    stack = [0]
+    while stack:
+        test, column, yes, no, start, stop, threshold, value, rows, gain = nodes[stack.pop()]
         if test == LEAF:
             entries.append([rows, value])
         else:
             operand = members[start:stop] if test == ONE_OF else threshold
             entries.append([rows, saved_gain(gain), column, _SIGNS[test], operand])
+            stack += (no, yes)
     return entries
 
 
@@ -154,7 +159,7 @@ def saved_gain(gain: float) -> float:
 
 def slopes_to_json(tree: Tree) -> list[list[Any]]:
     """For each leaf with a slope: its place in reading order, and the fields of its `Slope`."""
-    nodes = (node for node, _ in tree.walk())
+    nodes = (node for node, _ in tree.walk()) if tree.slopes else ()
     return [[place, *tree.slopes[node]] for place, node in enumerate(nodes) if node in tree.slopes]
 
 

@@ -7,76 +7,96 @@ Their cells are clean, as the package passes them to a file.
 
 import math
 from collections.abc import Iterator, Sequence
+from collections.abc import Set as AbstractSet
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 from chefboost_like.model.tree import AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
 from chefboost_like.table.schema import Column
 
-_UNSEEN_LEVEL = " an unseen level"  # levels are trimmed, so none has this text
+# The cells that fall through to a rule's last line. Levels are trimmed, so none has this text.
+_ABSENT_LEVELS: frozenset[Any] = frozenset({None, " an unseen level"})
+_ABSENT_QUANTITIES = frozenset({math.nan})
 _MICROSECOND = timedelta(microseconds=1)  # the finest step of a date
 
+type Row = dict[str, Any]
 type Candidates = dict[str, set[Any]]  # by column name
+type Test = tuple[str, int, float, AbstractSet[Any], AbstractSet[Any]]
 
 
-def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, dict[str, Any]]]:
+def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, Row]]:
     """Each row with its leaf. A row is valid only until the next one is asked for."""
-    nodes = tree.nodes[["test", "column", "yes", "no", "threshold"]].tolist()
-    edges = {}
-    candidates: Candidates = {}
-    for node, (test, index, _, _, threshold) in enumerate(nodes):
-        if test != LEAF:
-            column = columns[index]
-            edges[node] = (
-                _levels(tree, node, column) if test == ONE_OF else _values(column, threshold)
-            )
-            candidates.setdefault(column.name, set()).update(edges[node], _absent_cells(column))
-
-    # A node, the cells that can reach it, those of them that a test above wants tried, and the
-    # column that its parent tests.
-    stack: list[tuple[int, Candidates, Candidates, int]] = [(0, candidates, {}, -1)]
+    tests, candidates = _tests(tree, columns)
+    yes = tree.nodes["yes"].tolist()
+    no = tree.nodes["no"].tolist()
+    row = {name: next(iter(cells)) for name, cells in candidates.items()}
+    # A node, a row that reaches it, all cells that can, those of them that a test above wants
+    # tried, and the column that its parent tests. No two entries share a dict.
+    stack: list[tuple[int, Row, Candidates, Candidates, str | None]]
+    stack = [(0, row, candidates, {}, None)]
     while stack:
-        node, possible, wanted, asked = stack.pop()
-        test, index, yes, no, threshold = nodes[node]
-        if test == LEAF:
+        node, row, possible, wanted, asked = stack.pop()
+        if node not in tests:
             if node in tree.slopes:
                 name = columns[tree.slopes[node].column].name
-                wanted = wanted | {name: possible[name]}
-            row = {name: next(iter(cells)) for name, cells in possible.items()}
-            yield node, row
+                wanted[name] = possible[name]
+            if not any(wanted.values()):
+                yield node, row
             for name, cells in wanted.items():
                 for cell in cells:
                     row[name] = cell
                     yield node, row
             continue
-        name = columns[index].name
+        name, test, threshold, edges, absent = tests[node]
         # Along a chain no other node shares the set, and a copy for each line would be slow.
-        cells = possible[name] if index == asked else possible[name].copy()
-        passing = cells & edges[node] if test == ONE_OF else _passing(cells, test, threshold)
-        tried = cells & edges[node].union(_absent_cells(columns[index]), wanted.get(name, ()))
+        cells = possible[name] if name == asked else possible[name].copy()
+        passing = cells & edges if test == ONE_OF else _passing(cells, test, threshold)
+        tried = cells & {*edges, *absent, *wanted.get(name, ())}
         cells -= passing
-        for child, reaching in ((no, cells), (yes, passing)):
-            if reaching:
-                to_try = wanted | {name: tried & reaching}
-                stack.append((child, possible | {name: reaching}, to_try, index))
-                wanted = {}  # one side is enough for the other columns' cells
+        if passing:
+            to_try = {} if cells else wanted  # one side is enough for the other columns' cells
+            to_try[name] = tried & passing
+            reaching = {**row, name: next(iter(passing))}
+            stack.append((yes[node], reaching, {**possible, name: passing}, to_try, name))
+        if cells:
+            row[name] = next(iter(cells))
+            possible[name] = cells
+            wanted[name] = tried - passing
+            stack.append((no[node], row, possible, wanted, name))
 
 
-def _levels(tree: Tree, node: int, column: Column) -> set[Any]:
-    return {column.levels[code - 1] if code else None for code in tree.members_of(node).tolist()}
+def _tests(tree: Tree, columns: Sequence[Column]) -> tuple[dict[int, Test], Candidates]:
+    """Each node's test, with the cells at its edges and the absent ones; and all those cells."""
+    members = tree.members.tolist()
+    tests: dict[int, Test] = {}
+    candidates: Candidates = {}
+    edges: AbstractSet[Any]
+    for node, (test, index, _, _, start, stop, threshold, _, _, _) in enumerate(
+        tree.nodes.tolist()
+    ):
+        if test == LEAF:
+            continue
+        column = columns[index]
+        if test == ONE_OF:
+            levels = column.levels
+            edges = {levels[code - 1] if code else None for code in members[start:stop]}
+            absent = _ABSENT_LEVELS
+        else:
+            edges = _either_side(threshold, column.kind == "date")
+            absent = _ABSENT_QUANTITIES
+        tests[node] = (column.name, test, threshold, edges, absent)
+        candidates.setdefault(column.name, set()).update(edges, absent)
+    return tests, candidates
 
 
-def _values(column: Column, threshold: float) -> set[Any]:
+@lru_cache(maxsize=4096)
+def _either_side(threshold: float, is_date: bool) -> frozenset[float]:
     """The nearest cells on the two sides of a threshold."""
     above = math.nextafter(threshold, math.inf)
-    if column.kind == "date":
+    if is_date:
         above = max(above, (timedelta(seconds=threshold) + _MICROSECOND).total_seconds())
-    return {threshold, above}
-
-
-def _absent_cells(column: Column) -> tuple[Any, ...]:
-    """The cells that fall through to a rule's last line."""
-    return (None, _UNSEEN_LEVEL) if column.kind == "category" else (math.nan,)
+    return frozenset({threshold, above})
 
 
 def _passing(cells: set[float], test: int, threshold: float) -> set[float]:

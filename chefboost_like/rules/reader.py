@@ -44,6 +44,7 @@ class Needs(NamedTuple):
 
 @dataclass(frozen=True)
 class Reader:
+    columns: tuple[int, ...]  # those that it reads
     imports: str
     parts: tuple[str, ...]  # whole statements. Files share most, so each is compiled only once.
 
@@ -53,7 +54,7 @@ class Reader:
 
     @cached_property
     def prose(self) -> list[bytes]:
-        return prose_of(self.text.encode())
+        return [piece for part in self.parts for piece in _prose_of_part(part)]
 
     @cached_property
     def record(self) -> FixedCode:
@@ -63,10 +64,15 @@ class Reader:
         return FixedCode(fixed_code(self.imports).imports, statements)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def fixed_code(text: str) -> FixedCode:
     module = parse(text)
     return FixedCode.of(module, code_of(module))
+
+
+@lru_cache(maxsize=4096)
+def _prose_of_part(text: str) -> list[bytes]:
+    return prose_of(text.encode())
 
 
 class Readers:
@@ -83,10 +89,11 @@ class Readers:
         """The reader for some columns. With `isnan`, it imports that for the rules."""
         key = (*tested, isnan)
         if key not in self._made:
-            self._made[key] = self._reader([self._columns[index] for index in tested], isnan)
+            self._made[key] = self._reader(tested, isnan)
         return self._made[key]
 
-    def _reader(self, columns: list[Column], isnan: bool) -> Reader:
+    def _reader(self, tested: Sequence[int], isnan: bool) -> Reader:
+        columns = [self._columns[index] for index in tested]
         numbers = [column for column in columns if column.kind == "number"]
         categories = [column for column in columns if column.kind == "category"]
         many_levels = _needs_long_reader(categories)
@@ -106,7 +113,7 @@ class Readers:
         filled = {name: items for name, items in constants.items() if items}
         sets = (self._macros.constant(name, items, "{}") for name, items in filled.items())
         parts = (self._code[needs], self._column_order, *sets)
-        return Reader(self._macros.imports(needs, isnan), parts)
+        return Reader(tuple(tested), self._macros.imports(needs, isnan), parts)
 
     @cached_property
     def _column_order(self) -> str:

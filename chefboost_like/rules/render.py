@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chefboost_like.codegen.languages.python import lookup_name
-from chefboost_like.codegen.outline import is_lookup, long_sets, meaning, outline
+from chefboost_like.codegen.outline import Outliner, is_lookup, long_sets, meaning
 from chefboost_like.codegen.templating import environment
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import IS_MISSING, Tree
@@ -55,6 +55,7 @@ class Renderer:
         self._model = model
         self._total = total
         self._readers = Readers(model)
+        self._outliner = Outliner(model.schema.columns, model.leaf_labels)
         self._jinja = environment("python")
 
     def rule_file(self, number: int, tree: Tree) -> RuleText:
@@ -67,7 +68,7 @@ class Renderer:
         else:
             isnan = any(columns[index].kind != "category" for index in tested)
         reader = self._readers.of(tested, isnan)
-        steps = outline(tree, columns, self._model.leaf_labels)
+        steps = self._outliner.steps(tree)
         lookup = lookup_name(names[0]) if is_lookup(tree) else ""
         rules = self._jinja.get_template("rules.py.jinja").render(
             heading=self._heading(number, names if tree.is_table else None),
@@ -76,7 +77,7 @@ class Renderer:
             lookup=lookup,
             set_names={} if lookup else long_sets(steps),
             is_table=tree.is_table,
-            per_day=any(step.slope and step.slope.is_per_day for step in steps),
+            per_day=any(step.slope.is_per_day for step in steps if step.slope),
         )
         return RuleText(rules, reader)
 

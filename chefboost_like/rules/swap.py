@@ -79,8 +79,7 @@ def staging_in(folder: Path, *, force: bool = False) -> Iterator[Path]:
 def commit(folder: Path, outdated: Collection[str]) -> None:
     """Make the staged files the model. They replace the `outdated` ones as `staging_in` ends."""
     staging = folder / _STAGING
-    flush(list(staging.iterdir()))
-    flush([staging, folder])
+    flush([*staging.iterdir(), staging, folder])
     with suppress(OSError):  # the parent may be read-only, and then the folder is not new
         flush([folder.parent])
     try:
@@ -134,7 +133,8 @@ def _tidy(folder: Path) -> None:
 
 
 def _staged(folder: Path) -> set[str]:
-    return {path.name for path in (folder / _STAGING).glob("[!.]*") if path.is_file()}
+    with os.scandir(folder / _STAGING) as entries:
+        return {entry.name for entry in entries if entry.name[0] != "." and entry.is_file()}
 
 
 def _replaced(folder: Path) -> set[str]:
@@ -171,7 +171,10 @@ def _place(folder: Path, names: Collection[str]) -> None:
     staging = folder / _STAGING
     temporary = staging / _TEMPORARY
     for name in names:
-        try:
+        with suppress(OSError):
+            os.link(f"{staging}/{name}", f"{folder}/{name}")
+            continue
+        try:  # the name is taken, as by the stand-in
             os.link(staging / name, temporary)
         except OSError:  # the file system has no hard links
             shutil.copyfile(staging / name, temporary)

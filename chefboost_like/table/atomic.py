@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 # Above this many files, one flush of the whole file system is quicker than a flush of each.
-_MANY_FILES = 50
+_MANY_FILES = 15
 _NAME_LENGTH = 100  # of a file's name within its draft's, which must stay a legal name
 
 

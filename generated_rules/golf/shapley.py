@@ -22,7 +22,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 Entries = Sequence[Sequence[Any]]  # one tree's nodes, or its slopes, as model.json has them
@@ -31,13 +31,12 @@ _LEAF, _AT_MOST, _ABOVE, _IS_MISSING, _ONE_OF = range(5)
 _TESTS = {"<=": _AT_MOST, ">": _ABOVE, "gap": _IS_MISSING, "in": _ONE_OF}
 _NO_SLOPE = (0, 0.0, 0.0, 1.0, 0.0)
 _NEWTON_STEPS = 8  # each doubles the digits of a quadrature point, so this is ample
-_TOKEN = re.compile(
-    r"""\#.*                                     # a comment is passed over
-    | ^(\ *(?:if|return))\ (?:(?<=return\ ).*)?  # a keyword keeps its indent, but not its value
-    | ("(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*')    # a string
-    | ([^\n,"'\#]+)                              # other code, without its commas
+_LINE = re.compile(
+    r"""\n(\ *+return(?=\ )        # without its value
+    | \w+\ =\ [{\d]+(?=\ \ \#)  # the first line of a constant, without its comment
+    | \ *+[^\#\n].*)            # any other line of code
     """,
-    re.MULTILINE | re.VERBOSE,
+    re.VERBOSE,
 )
 
 
@@ -348,16 +347,9 @@ def tests_digest(code: str) -> str:
     It is the same for code as training writes it and as `ast.unparse` does, since parsing every
     file would slow training.
     """
-    parts = [
-        _requoted(string) if string else keyword or other.strip()
-        for keyword, string, other in _TOKEN.findall(code)
-    ]
-    return digest("".join(parts).encode())
-
-
-@lru_cache(maxsize=1 << 16)
-def _requoted(text: str) -> str:
-    return ascii(ast.literal_eval(text) if "\\" in text else text[1:-1])
+    code = "\n".join(_LINE.findall(f"\n{code}")).replace('"', "'")
+    code = code.replace("{\n    ", "{").replace(",\n    ", ", ").replace(",\n}", "}")  # long sets
+    return digest(code.encode("ascii", "backslashreplace"))
 
 
 class Straight(NamedTuple):

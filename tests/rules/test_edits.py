@@ -215,7 +215,7 @@ def test_a_folder_is_compared_with_its_own_record_and_not_with_a_later_release(
     edit("46.25", "99.25")
     alter_template("str(cell).strip()", "str(cell).strip(' ')", "reader.py.jinja")
     alter_template("not misspelt", "no look-alike", "reader.py.jinja")
-    alter_template("{{ step.remark|comment }}", "{{ step.remark|upper }}", "tree.jinja")
+    alter_template("remark(otherwise)|comment", "remark(otherwise)|upper", "tree.jinja")
     alter_template("total = 0.0", "total = 0", "combine.jinja")
     assert (load("reformatted").edited, caplog.text) == ((), "")
     assert load("rules").edited == ("rules0.py",)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -30,13 +31,18 @@ def literal(value: Label | None) -> str:
         return repr(value)
     if '"' not in value and "\\" not in value and value.isprintable():
         return f'"{value}"'  # nearly every level, of which a model can list millions
-    if '"' in value and "'" not in value:
-        return repr(value)
+    if '"' in value:
+        return repr(value)  # as `ast.unparse` has it, which `shapley.tests_digest` relies on
     return f'"{docstring(value)}"'
 
 
 def literals(values: Iterable[Label | None]) -> list[str]:
-    return [literal(value) for value in values]
+    return list(map(literal, values))
+
+
+@lru_cache(maxsize=1024)
+def cell(column: str) -> str:
+    return f"row[{literal(column)}]"
 
 
 def entries(table: Mapping[str, str]) -> list[str]:
@@ -57,7 +63,7 @@ def lookup_name(column: str) -> str:
     return "_".join(["BY", *(words or ["LEVEL"])])[:_NAME_LENGTH].rstrip("_")
 
 
-FILTERS = (comment, docstring, literal, literals, entries, with_value)
+FILTERS = (comment, docstring, literal, literals, cell, entries, with_value)
 
 
 def template_values(program: Program) -> dict[str, Any]:

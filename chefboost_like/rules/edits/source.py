@@ -2,6 +2,7 @@
 
 import ast
 import re
+import string
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,11 +12,11 @@ from chefboost_like.runtime.shapley import digest
 
 _SHOWN_LENGTH = 60  # of code in a message, which should fit a line
 _DIGEST_LENGTH = 8  # enough to notice an edit, and short enough to list a hundred
+_SPACES = string.whitespace.encode()
 # Strings are matched only to pass over them, since one may hold a "#".
-_PROSE_OR_STRING = re.compile(
-    rb"""[^\#"']*+ (?: \#([^\n]*)
-    | "{3}((?:[^"\\]++|\\.|"(?!""))*+)"{3} | '{3}((?:[^'\\]++|\\.|'(?!''))*+)'{3}
-    | "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' | \Z)""",
+_PROSE = re.compile(
+    rb"""(?: [^\#"']++ | "(?!"")(?:[^"\\]++|\\.)*+" | '(?!'')(?:[^'\\]++|\\.)*+' )*+
+    ( \#[^\n]* | "{3}(?:[^"\\]++|\\.|"(?!""))*+"{3} | '{3}(?:[^'\\]++|\\.|'(?!''))*+'{3} | .? )""",
     re.VERBOSE | re.DOTALL,
 )
 
@@ -133,8 +134,8 @@ def prose_of(content: bytes) -> list[bytes]:
 
     Each rule file passes through here as it is written, which `tokenize` is too slow for.
     """
-    found = set(map(b"".join, _PROSE_OR_STRING.findall(content)))
-    pieces = {b"".join(text.split()) for text in found}
+    found = (text[1:] if text[:1] == b"#" else text[3:-3] for text in set(_PROSE.findall(content)))
+    pieces = {text.translate(None, _SPACES) for text in found}
     return sorted(pieces - {b"", b"noqa:F401"})
 
 
