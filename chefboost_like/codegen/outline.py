@@ -166,6 +166,11 @@ def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ())
     return Outliner(columns, labels).steps(tree)
 
 
+def tested_names(steps: Sequence[Step]) -> list[str]:
+    """The columns that the steps test, in the order in which they first do."""
+    return list(dict.fromkeys(step.test.column.name for step in steps if step.test))
+
+
 def is_lookup(tree: Tree) -> bool:
     """Whether it is a table of one category: a value for each of some sets, and a default."""
     if not tree.is_table or len(tree.columns) != 1:

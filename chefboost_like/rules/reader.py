@@ -1,7 +1,7 @@
 """The reader: the code at the end of a rule file that lets it stand alone.
 
 It holds only what the file's own columns need. It reads a cell as the package does or refuses it,
-and it refuses every other column, which only an edit can test.
+and it has no other column, which only an edit can test.
 """
 
 import inspect
@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from math import inf
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -25,7 +25,10 @@ from chefboost_like.table.schema import Column
 # The short reader compares a cell with each text of the rules, so it suits only a few.
 _FEW_LEVELS = 40
 _ANY_DATE = "1970-01-01"  # rules name dates too, and each looks like any level without letters
-_OPENING = "def findDecision(obj, clean=False):\n    row = obj if clean else Row(obj)\n"
+# What the short reader drops from a text to compare it: all but its letters and digits, and then
+# either the whole of a number or, where levels are numbers, its zeros and its exponent.
+_ROUGH_FOR_WORDS = r"^[\d\We]+$|\W"
+_ROUGH_FOR_NUMBERS = r"[\W0]|e[\W\d]*$"
 
 type Spellings = dict[str, list[str]]  # the entries of SPELLINGS, by column
 
@@ -33,12 +36,14 @@ type Spellings = dict[str, list[str]]  # the entries of SPELLINGS, by column
 class Needs(NamedTuple):
     """What a reader's code must be able to do."""
 
+    only: str  # the name of a table's only column, for which a short function will do
     numbers: bool
     decimal_commas: bool
     limits: bool  # on the size of a bare number
     dates: bool
     categories: bool
-    many_levels: bool  # or levels that are numbers
+    many_levels: bool
+    numeric_levels: bool
     spellings: bool
 
 
@@ -46,6 +51,7 @@ class Needs(NamedTuple):
 class Reader:
     columns: tuple[int, ...]  # those that it reads
     imports: str
+    opening: str  # findDecision, as far as its call of the reader
     parts: tuple[str, ...]  # whole statements. Files share most, so each is compiled only once.
 
     @cached_property
@@ -59,7 +65,7 @@ class Reader:
     @cached_property
     def record(self) -> FixedCode:
         """What model.json keeps of it."""
-        parts = map(fixed_code, (_OPENING, *self.parts))
+        parts = map(fixed_code, (self.opening, *self.parts))
         statements = tuple(digest for part in parts for digest in part.statements)
         return FixedCode(fixed_code(self.imports).imports, statements)
 
@@ -85,35 +91,49 @@ class Readers:
         self._made: dict[Hashable, Reader] = {}
         self._code: dict[Needs, str] = {}
 
-    def of(self, tested: Sequence[int], isnan: bool) -> Reader:
+    def of(self, tested: Sequence[int], isnan: bool, is_table: bool) -> Reader:
         """The reader for some columns. With `isnan`, it imports that for the rules."""
-        key = (*tested, isnan)
+        key = (tuple(tested), isnan, is_table)
         if key not in self._made:
-            self._made[key] = self._reader(tested, isnan)
+            self._made[key] = self._reader(*key)
         return self._made[key]
 
-    def _reader(self, tested: Sequence[int], isnan: bool) -> Reader:
+    def _reader(self, tested: tuple[int, ...], isnan: bool, is_table: bool) -> Reader:
         columns = [self._columns[index] for index in tested]
         numbers = [column for column in columns if column.kind == "number"]
+        dates = [column for column in columns if column.kind == "date"]
         categories = [column for column in columns if column.kind == "category"]
-        many_levels = _needs_long_reader(categories)
-        spellings = self._all_spellings if many_levels else self._spellings(columns, rough_likeness)
-        constants = {
+        many_levels = sum(len(column.known) for column in categories) > _FEW_LEVELS
+        numeric_levels = many_levels or any(map(_has_numeric_level, categories))
+        if numeric_levels and dates:
+            many_levels = True  # the short reader could take a level for a date in the rules
+        rough = _ROUGH_FOR_NUMBERS if numeric_levels else _ROUGH_FOR_WORDS
+        if many_levels:
+            spellings = self._all_spellings
+        else:
+            spellings = self._spellings(columns, partial(rough_likeness, rough))
+        kinds = {
             "NUMBERS": _names(numbers),
-            "DATES": _names(column for column in columns if column.kind == "date"),
+            "DATES": _names(dates),
             "CATEGORIES": _names(categories),
             "DECIMAL_COMMAS": _names(column for column in numbers if column.decimal == ","),
+        }
+        details = {
             "LIMITS": [f"{literal(c.name)}: {_limit(c)!r}" for c in numbers if _limit(c) < inf],
             "SPELLINGS": [entry for column in categories for entry in spellings[column.name]],
         }
-        flags = {name.lower(): bool(items) for name, items in constants.items()}
-        needs = Needs(**flags, many_levels=many_levels)
+        only = columns[0].name if is_table and len(columns) == 1 else ""
+        flags = {name.lower(): bool(items) for name, items in (kinds | details).items()}
+        needs = Needs(only, **flags, many_levels=many_levels, numeric_levels=numeric_levels)
         if needs not in self._code:
-            self._code[needs] = self._macros.code(needs, _likeness_source())
+            self._code[needs] = self._macros.code(needs, rough, _likeness_source())
+        constants = details if only else kinds | details
         filled = {name: items for name, items in constants.items() if items}
         sets = (self._macros.constant(name, items, "{}") for name, items in filled.items())
         parts = (self._code[needs], self._column_order, *sets)
-        return Reader(tuple(tested), self._macros.imports(needs, isnan), parts)
+        return Reader(
+            tested, self._macros.imports(needs, isnan), self._macros.opening(needs), parts
+        )
 
     @cached_property
     def _column_order(self) -> str:
@@ -155,19 +175,16 @@ def _limit(column: Column) -> float:
     return min(column.bare_limit, sys.float_info.max if column.finite else inf)
 
 
-def _needs_long_reader(categories: Sequence[Column]) -> bool:
-    if sum(len(column.known) for column in categories) > _FEW_LEVELS:
-        return True
-    texts = (text for column in categories for text in column.known)
-    return any(isinstance(likeness(text), Decimal) for text in texts)
+def _has_numeric_level(column: Column) -> bool:
+    return any(isinstance(likeness(text), Decimal) for text in column.known)
 
 
 # Texts that `cells.level_reader` can take for one level must have one likeness, by either function.
 
 
-def rough_likeness(text: str) -> str:
-    """As the short reader works it out: the letters and digits, or nothing for any number."""
-    return re.sub(r"^[\d\We]+$|\W", "", normalize("NFKD", text).casefold())
+def rough_likeness(dropped: str, text: str) -> str:
+    """As the short reader works it out."""
+    return re.sub(dropped, "", normalize("NFKD", text).casefold())
 
 
 def likeness(text: str) -> str | Decimal:

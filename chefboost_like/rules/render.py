@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chefboost_like.codegen.languages.python import lookup_name
-from chefboost_like.codegen.outline import Outliner, is_lookup, long_sets, meaning
+from chefboost_like.codegen.outline import Outliner, is_lookup, long_sets, meaning, tested_names
 from chefboost_like.codegen.templating import environment
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import IS_MISSING, Tree
@@ -61,18 +61,19 @@ class Renderer:
     def rule_file(self, number: int, tree: Tree) -> RuleText:
         columns = self._model.schema.columns
         tested = tree.columns
-        names = [columns[index].name for index in tested]
         # A table says what a missing cell gets on its last line. An edit of a tree needs isnan.
         if tree.is_table:
             isnan = IS_MISSING in tree.nodes["test"]
         else:
             isnan = any(columns[index].kind != "category" for index in tested)
-        reader = self._readers.of(tested, isnan)
+        reader = self._readers.of(tested, isnan, tree.is_table)
         steps = self._outliner.steps(tree)
+        names = tested_names(steps) if tree.is_table else []
         lookup = lookup_name(names[0]) if is_lookup(tree) else ""
         rules = self._jinja.get_template("rules.py.jinja").render(
             heading=self._heading(number, names if tree.is_table else None),
             imports=reader.imports,
+            opening=reader.opening,
             steps=steps,
             lookup=lookup,
             set_names={} if lookup else long_sets(steps),

@@ -7,6 +7,7 @@ import runpy
 import shutil
 import subprocess
 import unicodedata
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -16,7 +17,7 @@ import pandas as pd
 import pytest
 from support import GOLF, csv_file, files_total, mixed_table, package, rule_functions, rule_paths
 
-from chefboost_like import train
+from chefboost_like import Model, train
 
 ADVICE = "Use predict of this file's folder"
 LEVELS = {
@@ -52,18 +53,21 @@ MUTATIONS = [
 ]
 
 
-def train_on(cells):
+def train_on(cells, as_table=False):
     """A folder of one tree that tells all of each column's cells apart, in a file of its own."""
     chance = random.Random(0)
     frame = pd.DataFrame({name: chance.choices(texts, k=300) for name, texts in cells.items()})
     frame["y"] = [chance.random() for _ in range(300)]
     frame.to_csv("table.csv", sep=";", index=False)
     categorical = [name for name in cells if name in LEVELS]
-    return train("table.csv", out="rules", epochs=1, method="textbook", categorical=categorical)
+    model = train("table.csv", epochs=1, method="textbook", categorical=categorical).ensemble
+    model = Model(replace(model, trees=(replace(model.trees[0], is_table=as_table),)))
+    model.save("rules")
+    return model
 
 
 def put_first(rules, below="", path=Path("rules/rules0.py")):
-    text = path.read_text("utf-8").replace("Row(obj)\n", f"Row(obj)\n{rules}\n", 1)
+    text = path.read_text("utf-8").replace("(obj)\n", f"(obj)\n{rules}\n", 1)
     path.write_text(f"{text}{below}\n", "utf-8")
 
 
@@ -74,10 +78,12 @@ def answer(function, row):
         return str(error)
 
 
-@pytest.mark.parametrize("is_only_column", [False, True])  # words alone get the short reader
+@pytest.mark.parametrize("form", ["table", "tree", "all columns", "many levels"])
 @pytest.mark.parametrize("name", LEVELS)
-def test_a_level_is_read_as_the_package_reads_it_or_refused(name, is_only_column):
-    model = train_on({name: LEVELS[name]} if is_only_column else LEVELS)
+def test_a_level_is_read_as_the_package_reads_it_or_refused(name, form):
+    more = [f"shop {number}" for number in range(45 if form == "many levels" else 0)]
+    cells = LEVELS if form == "all columns" else {name: LEVELS[name] + more}
+    model = train_on(cells, as_table=form in ("table", "many levels"))
     levels = next(column.levels for column in model.schema.columns if column.name == name)
     # Name half of the levels, so that the others meet look-alikes from other columns' rules.
     rules = [f"    if row[{name!r}] == {level!r}: return {at}" for at, level in enumerate(levels)]
@@ -95,11 +101,12 @@ def test_a_level_is_read_as_the_package_reads_it_or_refused(name, is_only_column
     assert refused
 
 
+@pytest.mark.parametrize("reader", ["Row", "read_row"])
 @pytest.mark.parametrize("name", QUANTITIES)
-def test_a_quantity_is_read_as_the_package_reads_it_or_refused(name):
-    model = train_on({name: QUANTITIES[name]})
+def test_a_quantity_is_read_as_the_package_reads_it_or_refused(name, reader):
+    model = train_on({name: QUANTITIES[name]}, as_table=reader == "read_row")
     assert model.schema.columns[0].kind == ("date" if name == "day" else "number")
-    row_of = runpy.run_path("rules/rules0.py")["Row"]
+    row_of = runpy.run_path("rules/rules0.py")[reader]
     read_row = package("rules").read_row
     alike = 0
     for cell in mutated(QUANTITIES[name]):
@@ -168,9 +175,11 @@ def test_the_levels_that_an_edit_names_are_guarded_too():
     assert ADVICE in answers[2] and ADVICE in answers[3]
 
 
-def test_a_level_without_letters_is_not_taken_for_a_date():
-    train_on({"mark": ["?", "yes"], "day": QUANTITIES["day"]})
-    row = ["?", "2024-01-02"]
+@pytest.mark.parametrize("level", ["?", "22412"])
+def test_a_level_without_letters_is_not_taken_for_a_date(level):
+    train_on({"code": [level, "yes"], "day": QUANTITIES["day"]})
+    put_first('    if row["day"] < date("2024-01-02"): return 1')
+    row = [level, "2024-01-02"]
     assert files_total(rule_functions("rules"), row) == package("rules").predict(row)
 
 

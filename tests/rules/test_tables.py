@@ -1,5 +1,6 @@
 """Tables in a rule folder: their text, their check, and their edits."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF, Slope,
 from chefboost_like.table.schema import Column
 
 REGION, AGE, HIRED, SMOKER_BMI = (Path(f"rules/rules{number}.py") for number in range(4))
-OPENING = "Row(obj)\n"
+OPENING = "(obj)\n"
 FRAME = people(60, seed=1).drop(columns="y")
 ROWS = FRAME.to_dict("records")
 ROWS += [ROWS[0] | {"region": "moon"}, ROWS[0] | {"age": 40}, ROWS[0] | {"hired": None}]
@@ -58,7 +59,7 @@ def test_tables_read_as_a_person_would_write_them(folder):
     assert 'return -0.52 + 0.021 * (row["age"] - 18)  # 72 rows\n' in AGE.read_text()
     assert 'return 0.2 - 0.002 * (row["hired"] - date("2024-01-01")) / DAY' in HIRED.read_text()
     assert "    return 0  # hired is missing\n" in HIRED.read_text()
-    assert [len(path.read_text().splitlines()) for path in (REGION, AGE)] == [38, 34]
+    assert [len(path.read_text().splitlines()) for path in (REGION, AGE)] == [35, 30]
 
 
 def test_each_file_says_that_the_rules_multiply():
@@ -100,7 +101,9 @@ def test_a_long_lookup_is_one_dict_that_can_be_edited():
     builder.leaf(0.0, 400)
     column = Column("größe / £", "category", levels)
     model_of([column], [builder.build(is_table=True)]).save("rules")
-    assert "if row" not in REGION.read_text() and "rows in these 100 levels" in REGION.read_text()
+    assert (
+        "if row" not in REGION.read_text() and "# 100 levels with 400 rows:\n" in REGION.read_text()
+    )
     assert len(runpy.run_path(str(REGION))["BY_GROE"]) == 4900
     edit(REGION, '"shop 7": 0.8', '"shop 7": 99')
     edited = load("rules")
@@ -216,6 +219,55 @@ def test_a_third_column_makes_a_tree_and_the_lone_file_refuses_it(folder):
         assert_followed(is_table=False)
     with pytest.raises(ValueError, match=r"cannot read 'age' .* Use predict"):
         rule_functions("rules")[3](ROWS[0])
+
+
+def test_a_lone_table_does_not_guess_at_a_column_that_an_edit_adds(folder):
+    edit(AGE, OPENING, OPENING + '    if row["region"] == "east": return 4\n')
+    with pytest.raises(KeyError, match="region"):
+        rule_functions("rules")[1](ROWS[0])
+
+
+@pytest.mark.parametrize("path", [REGION, AGE, HIRED])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"bmi": 20}, r"cannot read '(region|age|hired)' in \{'bmi': 20\}\. Use predict"),
+        (ROWS[0] | {None: ["more"]}, "one value for each"),
+        (["north", 40], "one value for each"),
+        ("north", "one value for each"),
+    ],
+)
+def test_a_lone_table_refuses_a_row_of_another_shape(folder, path, row, message):
+    with pytest.raises(ValueError, match=message):
+        runpy.run_path(str(path))["findDecision"](row)
+
+
+ODD_TEXTS = (
+    "{x}",
+    "a\"b'c",
+    "\\N{",
+    'say "x"',
+    "cook's",
+    "é\u200b # 1",
+    "a, b",
+    "return 1",
+    "{0!r}",
+)
+
+
+@pytest.mark.parametrize("name", ODD_TEXTS)
+def test_odd_texts_stay_text_in_a_reader_and_hide_no_new_value(monkeypatch, name):
+    builder = TreeBuilder()
+    for members in (range(1, len(ODD_TEXTS) + 1), [1, 2], [1]):
+        builder.split(ONE_OF, 0, members=members, rows=4)
+    for value in (1.5, 2.5, 3.5, 4.5):
+        builder.leaf(value, 1)
+    model_of([Column(name, "category", ODD_TEXTS)], [builder.build(is_table=True)]).save("rules")
+    with pytest.raises(ValueError, match=re.escape(f"cannot read {name!r} in {{}}.")):
+        rule_functions("rules")[0]({})
+    edit(REGION, "return 1.5", "return 9.5")
+    monkeypatch.setitem(sys.modules, "chefboost_like.rules.edits.folder", None)
+    assert package("rules").reasons(["{x}"])[0][1] > 4
 
 
 def test_an_edit_may_import_isnan(folder):
