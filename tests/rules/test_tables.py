@@ -59,7 +59,7 @@ def test_tables_read_as_a_person_would_write_them(folder):
     assert 'return -0.52 + 0.021 * (row["age"] - 18)  # 72 rows\n' in AGE.read_text()
     assert 'return 0.2 - 0.002 * (row["hired"] - date("2024-01-01")) / DAY' in HIRED.read_text()
     assert "    return 0  # hired is missing\n" in HIRED.read_text()
-    assert [len(path.read_text().splitlines()) for path in (REGION, AGE)] == [35, 30]
+    assert [len(path.read_text().splitlines()) for path in (REGION, AGE)] == [34, 30]
 
 
 def test_each_file_says_that_the_rules_multiply():
