@@ -38,6 +38,7 @@ _LINE = re.compile(
     """,
     re.VERBOSE,
 )
+_STRING = re.compile(r""""[^"]*"|'(?:[^'\\]|\\.)*'""")
 
 
 class FlatNode(NamedTuple):
@@ -347,9 +348,15 @@ def tests_digest(code: str) -> str:
     It is the same for code as training writes it and as `ast.unparse` does, since parsing every
     file would slow training.
     """
-    code = "\n".join(_LINE.findall(f"\n{code}")).replace('"', "'")
+    code = "\n".join(_LINE.findall(f"\n{code}"))
+    code = _STRING.sub(_requoted, code) if "'" in code else code.replace('"', "'")
     code = code.replace("{\n    ", "{").replace(",\n    ", ", ").replace(",\n}", "}")  # long sets
     return digest(code.encode("ascii", "backslashreplace"))
+
+
+def _requoted(string: re.Match[str]) -> str:
+    """A string in single quotes, if it holds none."""
+    return string[0] if "'" in string[0] else string[0].replace('"', "'")
 
 
 class Straight(NamedTuple):
