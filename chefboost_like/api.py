@@ -19,6 +19,7 @@ from chefboost_like.trained import Model, load
 from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.defaults import make_plan
 from chefboost_like.training.driver import train_model
+from chefboost_like.training.features import choose_features, offers_features
 from chefboost_like.training.preparation import prepare
 from chefboost_like.training.rows import LocalRows, Rows
 lazy from chefboost_like.cluster.rows import rows_on_cluster
@@ -75,6 +76,9 @@ def train(
             rows.excerpt, rows.count, rows.options, plan, validates=validates, continues=bool(saved)
         )
         plan = preparation.adapt(plan)
+        if plan.derives_features and not earlier and offers_features(preparation.schema):
+            sample = preparation.cleaned(rows.sample())
+            preparation.schema = choose_features(sample, rows.count, plan)
         if validates:
             table = as_table(validation, format, preparation.schema)
             validation = encode_labelled(table, preparation.schema, weight=validation_weight)

@@ -4,7 +4,7 @@ import logging
 import pickle
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -15,7 +15,7 @@ from chefboost_like.cluster.connection import current_workers, finished, lost, w
 from chefboost_like.cluster.rpc import Actor, call_actors
 from chefboost_like.cluster.worker import Call, RowActor
 from chefboost_like.fit.histogram.binning import BinMapper
-from chefboost_like.fit.tables.axes import Axis
+from chefboost_like.fit.tables.axes import Axes
 from chefboost_like.table.dataset import RowRange
 
 _log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _ATTEMPTS = 8  # to get one answer; workers that die so often will not stop dyin
 _RETRY_SECONDS = 0.5  # for the scheduler to learn of a lost worker too
 _READ_ONLY = (
     *("error", "find_leaves", "summed_targets", "histogram", "children"),
-    *("extent", "sums", "pair_sums", "counts"),
+    *("extent", "sums", "pair_sums", "counts", "word_sums", "word_products", "word_rows"),
 )
 # Each of these makes the last call of its name needless.
 _OVERWRITING = ("sample_residuals", "write_residuals", "sum_gradients", "quantise")
@@ -41,7 +41,7 @@ class ActorPool:
         self,
         client: Client,
         mapper: BinMapper,
-        axes: Mapping[int, Axis],
+        axes: Axes,
         parts: list[Any],
         sizes: list[int],
         total: int,

@@ -1,6 +1,6 @@
 """What workers make of a piece once the schema is known: statistics, and then the binned rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.errors import TableError
 from chefboost_like.fit.histogram.binning import SAMPLE, BinMapper, lowest_code
 from chefboost_like.fit.ordered import Orders, as_ranks
-from chefboost_like.fit.tables.axes import Axis
+from chefboost_like.fit.tables.axes import Axes
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
@@ -67,8 +67,8 @@ class BinnedRows:
         def join(arrays: Sequence[Any]) -> Any:
             if any(array is None for array in arrays):
                 return None
-            if isinstance(arrays[0], list):
-                return [join(same) for same in zip(*arrays, strict=True)]
+            if isinstance(arrays[0], list):  # of features, whose rows are their first axis
+                return [join([cells.T for cells in same]).T for same in zip(*arrays, strict=True)]
             return np.concatenate([a[..., s] for a, s in zip(arrays, spans, strict=True)], axis=-1)
 
         return cls(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
@@ -83,7 +83,7 @@ class Preprocessor:
     preparation: Preparation
     orders: Orders
     mapper: BinMapper
-    axes: Mapping[int, Axis]
+    axes: Axes
     class_factors: Floats | None
     earlier: Ensemble | None
 

@@ -66,6 +66,18 @@ class RemoteTableRows(TableRows):
     def add(self, term: Term, steps: Floats) -> None:
         self.scores.tell("add", term, steps)
 
+    def word_sums(self, column: int, scales: Scales) -> Floats:
+        return np.sum(self.scores.ask("word_sums", column, scales), axis=0)
+
+    def word_products(self, column: int, vectors: Floats, scales: Scales) -> Floats:
+        return np.sum(self.scores.ask("word_products", column, vectors, scales), axis=0)
+
+    def word_rows(self, column: int) -> Floats:
+        return np.sum(self.scores.ask("word_rows", column), axis=0)
+
+    def add_words(self, column: int, steps: Floats) -> None:
+        self.scores.tell("add_words", column, steps)
+
     def add_table(self, table: Tree) -> None:
         self.scores.tell("add_table", table)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
+from chefboost_like.arrays import Array
 from chefboost_like.cluster.actors import ActorPool
 from chefboost_like.cluster.connection import connected, results
 from chefboost_like.cluster.pieces import Pieces, boxed
@@ -96,9 +97,10 @@ class ClusterRows(Rows):
         options = self.options
         validation = self.validation
         sample = as_ranks(self.data, plan.orders)
-        lowest = self._stats.lowest_codes
+        lowest = self._lowest_codes(sample.schema)
         if validation:
-            lowest = np.minimum(lowest, list(map(lowest_code, validation.features)))
+            cells = as_ranks(validation, {}).features
+            lowest = np.minimum(lowest, list(map(lowest_code, cells)))
         mapper = BinMapper(sample.schema.features, sample.features, lowest.tolist())
         narrow, wide = mapper.transform(sample.features, 0)
         self._no_rows = with_crossings(mapper.binned(narrow, wide), sample, np.arange(len(sample)))
@@ -129,6 +131,15 @@ class ClusterRows(Rows):
             parts = [*parts, self._client.compute(boxed(preprocessor.binned(validation)))]
             sizes = [*sizes, len(validation)]
             self._validating = ActorPool(self._client, mapper, self._axes, parts, sizes, self.count)
+
+    def _lowest_codes(self, schema: Schema) -> Array:
+        """The workers have not derived any feature yet. One of dates is missing where they are."""
+        lowest = self._stats.lowest_codes[: len(schema.columns)]
+        derived = [
+            1 if feature.formula in ("word", "words") else lowest[list(feature.sources)].min()
+            for feature in schema.derived
+        ]
+        return np.array([*lowest, *derived])
 
     @contextmanager
     def scores(self, plan: Plan, fold: Fold | None) -> Iterator[Scores]:

@@ -1,7 +1,7 @@
 """One worker's share of the rows, and the jobs that the client asks for on them."""
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from chefboost_like.fit.histogram import helper_threads as jobs
 from chefboost_like.fit.histogram.binning import BinMapper
 from chefboost_like.fit.histogram.grower import HistogramGrower
 from chefboost_like.fit.scores import Scores
-from chefboost_like.fit.tables.axes import Axis
+from chefboost_like.fit.tables.axes import Axes
 from chefboost_like.fit.tables.rows import LocatedRows, TableRows
 from chefboost_like.table.dataset import RowRange
 from chefboost_like.threads import usable_threads
@@ -30,7 +30,7 @@ class RowActor:
     def __init__(
         self,
         mapper: BinMapper,
-        axes: Mapping[int, Axis],
+        axes: Axes,
         share: RowRange,
         threads: int,
         spans: Sequence[slice],

@@ -57,6 +57,11 @@ class Plan:
         return self.method in ("auto", "tables")
 
     @property
+    def derives_features(self) -> bool:
+        """The textbook and the classic algorithms keep to the user's own columns."""
+        return self.method in ("auto", "tables", "tuned", "budget")
+
+    @property
     def is_boosting(self) -> bool:
         """Whether each tree is fitted to what the earlier ones left, and never changed."""
         return self.method in ("auto", "textbook", "tuned")

@@ -14,10 +14,11 @@ type Orders = Mapping[int, Sequence[int]]
 
 
 def as_ranks(data: Dataset, orders: Orders) -> Dataset:
-    if not orders:
+    """The features as a grower sees them. Sets of words are only for tables, so they are empty."""
+    if not (orders or data.schema.derived):
         return data
     columns = list(data.schema.columns)
-    features = list(data.features)
+    features = [cells if cells.ndim == 1 else np.empty(0) for cells in data.features]
     for index, order in orders.items():
         ranks = np.full(len(columns[index].texts) + 1, np.nan)  # the last is for an unseen level
         ranks[list(order)] = np.arange(len(order))

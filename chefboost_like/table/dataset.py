@@ -1,16 +1,16 @@
 """A typed table, ready to learn from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 lazy import pandas as pd
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.runtime.cells import level_key
-from chefboost_like.table.schema import Schema
+from chefboost_like.runtime.cells import level_key, match_names
+from chefboost_like.table.schema import Schema, may_have_words
 lazy from chefboost_like.table.distinct import Distinct
-lazy from chefboost_like.table.table import Table
+lazy from chefboost_like.table.table import Cells, Table
 
 NO_GROUP = np.uint64(0)
 _GOLDEN = 0.6180339887498949  # its multiples fall evenly between whole numbers, and never repeat
@@ -32,6 +32,8 @@ class Dataset:
     groups: Array | None = None  # a hash of each row's cell in the --group column
     ranks: Ints | None = None  # rows that are held out together share one
     locate: Callable[[int], str] = str  # where the row with an index is in its file
+    # Until features are derived: the raw cells of the columns that `may_have_words`, by position.
+    texts: Mapping[int, Cells] = frozendict()
 
     def __len__(self) -> int:
         return len(self.target)
@@ -40,7 +42,8 @@ class Dataset:
         features = [values[rows] if len(values) else values for values in self.features]
         weight = None if self.weight is None else self.weight[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return Dataset(self.schema, features, self.target[rows], weight, groups=groups)
+        texts = {index: np.asarray(cells.take(rows), object) for index, cells in self.texts.items()}
+        return Dataset(self.schema, features, self.target[rows], weight, groups=groups, texts=texts)
 
 
 def end_to_end(parts: Sequence[Dataset]) -> Dataset:
@@ -52,7 +55,16 @@ def end_to_end(parts: Sequence[Dataset]) -> Dataset:
     target = np.concatenate([part.target for part in parts])
     known = [part.groups for part in parts if part.groups is not None]
     groups = np.concatenate(known) if len(known) == len(parts) else None
-    return Dataset(parts[0].schema, features, target, weight, groups=groups)
+    shared = [index for index in parts[0].texts if all(index in part.texts for part in parts)]
+    texts = {index: np.concatenate([part.texts[index] for part in parts]) for index in shared}
+    return Dataset(parts[0].schema, features, target, weight, groups=groups, texts=texts)
+
+
+def read_texts(table: Table, schema: Schema) -> dict[int, Cells]:
+    """For `Dataset.texts`. A table that is only scored may lack an unused column."""
+    wanted = {c.name: index for index, c in enumerate(schema.columns) if may_have_words(c)}
+    found = match_names(list(wanted), table.names)
+    return {wanted[name]: table.cells[table.names.index(own)] for name, own in found.items()}
 
 
 def read_groups(table: Table, name: str | None) -> Array | None:

@@ -19,6 +19,8 @@ type Label = str | int | float | bool
 # A category's cell is stored as a code: level i of the column has code i + 1.
 MISSING = 0
 UNSEEN = -1
+_LEVELS_FOR_WORDS = 20  # fewer are read more easily than their words
+_LEVELS_TRIED = 50
 _TRUTHS = ("false", "true")
 
 # Why a column is unused. Saved models are searched for these very words.
@@ -296,6 +298,14 @@ class Schema:
         _require(target.kind == ("category" if labels else "number"), "the target has a bad kind")
         codes = [target.code_of(label) for label in labels]
         _require(codes == list(range(1, len(target.levels) + 1)), "labels and target disagree")
+
+
+def may_have_words(column: Column) -> bool:
+    """Whether a column is an identifier, or has many levels and some of several words."""
+    if column.kind == "unused":
+        return column.note == IDENTIFIER
+    some = column.levels[:: len(column.levels) // _LEVELS_TRIED + 1]
+    return len(column.levels) >= _LEVELS_FOR_WORDS and any(len(words(x)) > 1 for x in some)
 
 
 def column_in_role(role: str, schema: Schema, names: Sequence[str]) -> str | None:

@@ -15,6 +15,7 @@ from chefboost_like.fit.base import Plan
 from chefboost_like.options import Options, column_names
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
+from chefboost_like.table.infer.derive import with_derived
 from chefboost_like.table.infer.kinds import has_identifier_name
 from chefboost_like.table.schema import Column, Schema
 from chefboost_like.training.folds import Groups
@@ -35,7 +36,8 @@ class Excerpt:
 
     @classmethod
     def of(cls, data: Dataset, row_range: RowRange) -> Excerpt:
-        size = sample_size(row_range.total, sum(len(values) > 0 for values in data.features))
+        own = data.features[: len(data.schema.columns)]
+        size = sample_size(row_range.total, sum(len(values) > 0 for values in own))
         rows = np.arange(0) if data.schema.labels else extreme_rows(data.target)
         locations = [data.locate(row) for row in rows.tolist()]
         return cls(data.take(row_range.random_sample(size)), data.take(rows), locations)
@@ -51,7 +53,7 @@ class Excerpt:
 
 @dataclass
 class Preparation:
-    schema: Schema  # without the columns that only identify a group
+    schema: Schema  # with the derived features, and without the columns that identify a group
     groups: Groups | None = None
     rows_per_case: float = 1.0  # how many rows repeat one observation, on average
     together: str = ""  # which rows are held out together, in words
@@ -68,12 +70,16 @@ class Preparation:
     def apply(self, data: Dataset, first: int = 0) -> Dataset:
         """For consecutive rows of the table, from row number `first` on."""
         ranks = self.groups.ranks_of(data, first) if self.groups else None
+        return with_derived(replace(self.cleaned(data), ranks=ranks), self.schema)
+
+    def cleaned(self, data: Dataset) -> Dataset:
+        """With its targets capped, and without the columns that only identify a group."""
         target = data.target.clip(*self.bounds) if self.bounds[1] < math.inf else data.target
         features = [
             np.empty(0) if column.kind == "unused" else values
-            for column, values in zip(self.schema.columns, data.features, strict=True)
+            for column, values in zip(self.schema.features, data.features, strict=False)
         ]
-        return replace(data, schema=self.schema, features=features, target=target, ranks=ranks)
+        return replace(data, schema=self.schema, features=features, target=target)
 
 
 def prepare(

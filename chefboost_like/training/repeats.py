@@ -115,7 +115,7 @@ class _KeySearch:
     def __init__(self, data: Dataset, rows: int) -> None:
         self.data = data
         self.rows = rows
-        used = [index for index, values in enumerate(data.features) if len(values)]
+        used = [index for index in range(len(data.schema.columns)) if len(data.features[index])]
         hashes = {index: hash_column(data.features[index], index) for index in used}
         chances = {index: _chance_of_match(_group_sizes(hashes[index])) for index in used}
         self.varying = [index for index in used if chances[index] < 1]

@@ -21,7 +21,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options, column_names
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.encode import encode_labelled
-from chefboost_like.table.infer.learn import learn
+from chefboost_like.table.infer.learn import identifier_notes, learn
 from chefboost_like.table.infer.widen import widen
 from chefboost_like.table.options import Format, Roles
 from chefboost_like.table.read.source import as_table
@@ -67,12 +67,21 @@ class Rows(ABC):
     ) -> None:
         """Get ready to fit. `earlier` is a model to continue."""
         self.preparation = preparation
+        columns = zip(self.data.schema.columns, preparation.schema.columns, strict=True)
+        outdated = identifier_notes([old for old, new in columns if new.kind == "text"])
         self.data = preparation.apply(self.data)
+        self.data.notes[:] = [note for note in self.data.notes if note not in outdated]
         self.data.notes.extend([*preparation.notes, *(validation.notes if validation else ())])
         # The table may have more levels than the earlier model knew.
         self.earlier = earlier and replace(earlier, schema=self.data.schema)
         self.validation = validation and weighted(validation, self.options, plan)
         self._fitted_tables: dict[tuple[Fold | None, str], Tables] = {}
+
+    def sample(self) -> Dataset:
+        """The same rows, whether the table is in memory or on a cluster."""
+        if len(self.data) <= SAMPLE:
+            return self.data
+        return self.data.take(RowRange.whole(self.count).sample(SAMPLE))
 
     @abstractmethod
     def scores(self, plan: Plan, fold: Fold | None) -> AbstractContextManager[Scores]:

@@ -4,7 +4,7 @@ A row falls in one of an axis's *bins*. A table has a *coefficient* for each lev
 knot and for a missing number, and it is straight between two knots.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.fit.ordered import Orders
 from chefboost_like.fit.thresholds import between
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.schema import DAY, UNSEEN
+from chefboost_like.table.schema import DAY, UNSEEN, Derived
 
 _KNOTS_SCALE = 2.2  # times the rows to the power below: 7 knots for 40 rows, and 17 for 1,000
 _KNOTS_POWER = 0.3
@@ -89,19 +89,32 @@ class KnotAxis:
         return np.array([count, 0, *range(count)], np.uint32)
 
 
+@dataclass(frozen=True)
+class WordAxis:
+    """A row has several words, so they are no bins."""
+
+    n_words: int
+
+
 type Axis = LevelAxis | KnotAxis
+type Axes = Mapping[int, Axis | WordAxis]  # by the position of a feature
 
 
 def count_groups(axis: Axis | None) -> int:
     return int(axis.groups.max()) + 1 if axis else 1
 
 
-def make_axes(sample: Dataset, orders: Orders) -> dict[int, Axis]:
+def make_axes(sample: Dataset, orders: Orders) -> Axes:
     """An axis for each column that varies in a sample of the rows, by its position."""
-    axes: dict[int, Axis] = {}
+    axes: dict[int, Axis | WordAxis] = {}
+    has_word_table = any(feature.kind == "words" for feature in sample.schema.derived)
     for index, column in enumerate(sample.schema.features):
         cells = sample.features[index]
-        if column.kind == "category" and len(column.levels) + min(column.n_missing, 1) > 1:
+        if column.kind == "words":
+            axes[index] = WordAxis(len(column.levels))
+        elif isinstance(column, Derived) and column.word and has_word_table:
+            continue  # a single word is for trees
+        elif column.kind == "category" and len(column.levels) + min(column.n_missing, 1) > 1:
             order = [code - UNSEEN for code in orders.get(index, ())]
             counts = np.bincount(cells.astype(np.intp) - UNSEEN, minlength=len(column.texts) + 1)
             axes[index] = LevelAxis(index, _level_groups(counts), order)

@@ -21,6 +21,7 @@ from chefboost_like.fit.tables.rows import (
     TableRows,
     Term,
 )
+from chefboost_like.fit.tables.words import WordFit
 
 _WHOLE = 2.0**44  # what a sum over all rows is scaled to; a float is exact up to 512 times that
 _SMALLEST_SUM = 1e-280  # keeps the scales finite when every residual is 0
@@ -43,6 +44,7 @@ class TableFit:
     coefficients: Floats
     hessians: Hessians
     parameters: float = 0.0  # how many were in effect fitted
+    evidence: float = 0.0  # for having this table, at its last visit
     last_steps: Floats | float = 0.0
     step_shares: Floats | float = 1.0  # of Newton's steps, that the coefficients take
 
@@ -78,6 +80,7 @@ class Backfitter:
             for output, constant in enumerate(self.constants):
                 rows.scores.fill(output, constant)
         self.tables = [self.new_table(Term(column)) for column in rows.axes]
+        self.word_tables = [WordFit(rows, column) for column in rows.n_words]
         self._least_evidence = _LEAST_EVIDENCE + math.log(max(len(self.tables) / _SURE_COLUMNS, 1))
         rows.scores.relabel()
         n_rows, largest_gradient, largest_hessian = rows.extent()
@@ -120,6 +123,8 @@ class Backfitter:
         """Update each table once. Returns how far they moved, as a share of the error."""
         self.rows.scores.relabel()
         moved = 0.0
+        for words in self.word_tables:  # first, so that a level keeps only what its words leave
+            moved += self.refit_words(words)
         for table in tables:
             coefficients, constants = self.best(table)
             limit = self._loss.max_step
@@ -130,11 +135,17 @@ class Backfitter:
             moved += self.set(table, coefficients, constants)
         return moved / self.error
 
+    def refit_words(self, words: WordFit, is_free: Floats | bool = True) -> float:
+        limit = self._loss.max_step
+        best = words.best(self.scales, self.noise, is_free)
+        return words.set(best.clip(words.coefficients - limit, words.coefficients + limit))
+
     def best(self, table: TableFit) -> tuple[Floats, Floats]:
         """A table's coefficients given all the others, and what they add to the constants."""
         gradients = self._measure(table)
         pull = gradients + table.hessians.times(table.coefficients)
         posterior = table.prior.fit(table.hessians, pull, self.noise)
+        table.evidence = posterior.evidence
         if not posterior.evidence > self._least_evidence:
             table.parameters = 0.0
             return np.zeros_like(pull), table.means(table.coefficients)
@@ -198,7 +209,8 @@ class Backfitter:
         Classes have a known noise, that of the start. Less is believed only of a small model.
         """
         rows_per_case = self._params.rows_per_case
-        parameters = sum(table.parameters for table in self.tables) + self._loss.outputs
+        parameters = sum(table.parameters for table in (*self.tables, *self.word_tables))
+        parameters += self._loss.outputs
         fitted = parameters * rows_per_case / self._n_scores
         self.noise = self.squares / self.hessian * rows_per_case / max(1 - fitted, _LEAST_FREE)
         if self._class_noise:

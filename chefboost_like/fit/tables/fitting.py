@@ -15,6 +15,7 @@ from chefboost_like.fit.tables.building import ShortTable
 from chefboost_like.fit.tables.pairs import best_pairs
 from chefboost_like.fit.tables.rows import TableRows
 from chefboost_like.fit.tables.simplifying import fewer_knots, fewer_values
+from chefboost_like.fit.tables.words import ShortWords, WordFit
 from chefboost_like.model.tree import Tree, TreeBuilder
 
 _FIRST_SWEEPS = 10
@@ -31,6 +32,7 @@ _LINE_NOISE = 0.3  # of one observation's noise
 _LINE_SHARE = 3e-5  # or of the error, if that is more: 1% for twice a model of 500 lines
 _FILE_LINES = 2  # a file costs so many lines more
 _ENTRY_LINES = 0.25  # and a level that is listed, or a missing number's own value, so many
+_WORD_LINES = 0.25
 _ALL_ENTRIES_SHARE = 0.003  # but very many levels together cost at most this share of the error
 _ROUNDING = 2.0  # standard errors of a mean; rounding all values to that costs a third of a line
 
@@ -43,14 +45,14 @@ class Prices(NamedTuple):
 
 @dataclass(frozen=True)
 class Tables:
-    tables: list[ShortTable]  # the strongest first
+    tables: list[ShortTable | ShortWords]  # the strongest first
     constants: Floats  # by output
     decimals: int
     n_rows: int
 
     @property
     def n_rules(self) -> int:
-        return sum(len(tree.leaves) for tree in self.trees())
+        return sum(tree.n_rules for tree in self.trees())
 
     def trees(self, share: float = 1.0) -> list[Tree]:
         """An epoch for each table. The first takes in the constant, so that the files add up."""
@@ -95,7 +97,9 @@ def weakest_first(fit: Backfitter) -> list[TableFit]:
 
 
 def shorten_tables(fit: Backfitter, tables: list[TableFit], prices: Prices) -> Tables:
-    shortened = [_shorten(fit, table, prices) for table in tables]
+    shortened: list[ShortTable | ShortWords | None]
+    shortened = [_shorten_words(fit, words, prices) for words in fit.word_tables]
+    shortened += [_shorten(fit, table, prices) for table in tables]
     kept = sorted(filter(None, shortened), key=lambda table: -table.sizes.sum())
     return Tables(kept, fit.constants, prices.decimals, fit.n_rows)
 
@@ -135,6 +139,30 @@ def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | N
     is_bend = is_bend.reshape(outputs, groups, -1)
     counts = fit.rows.counts(table.term)
     return ShortTable(table.axis, within, coefficients, is_bend, sizes, counts, prices.decimals)
+
+
+def _shorten_words(fit: Backfitter, words: WordFit, prices: Prices) -> ShortWords | None:
+    """Drop the slight words, let the others make up for them, and merge values that are alike."""
+    is_kept = words.hessians * np.square(words.coefficients) >= _WORD_LINES * prices.line
+    is_kept[:, -1] = True
+    words.set(words.coefficients * is_kept)
+    fit.refit_words(words, is_kept)
+    merged = words.coefficients.copy()
+    for values, weights in zip(merged[:, :-1], words.hessians[:, :-1], strict=True):
+        values[:] = fewer_values(values, weights, _WORD_LINES * prices.line)
+    words.set(merged)
+    sizes = words.sizes(fit.scales)
+    counts = fit.rows.word_rows(words.column).astype(np.intp)
+    values = merged[:, :-1]
+    pays = sizes.sum() >= prices.line * (
+        _ENTRY_LINES * np.count_nonzero(values) + _FILE_LINES * len(values)
+    )
+    means = values @ counts[:-1] / counts[-1]
+    fit.constants = fit.constants + merged[:, -1] + means
+    if not pays:
+        words.set(np.column_stack([np.zeros_like(values), merged[:, -1] + means]))
+        return None
+    return ShortWords(words.column, values, sizes, counts, prices.decimals)
 
 
 def _straightened(table: TableFit, curves: Floats, prices: Prices) -> tuple[Floats, Flags, int]:

@@ -14,7 +14,9 @@ _VARIANCES = 4.0 ** np.arange(1, 9)  # of a pair's effects, in squared standard 
 _LEAST_EVIDENCE = 2.0  # the log of a likelihood ratio, which chance seldom gives
 
 
-def best_pairs(fit: Backfitter, count: int, barred: Collection[int]) -> list[Term]:
+def best_pairs(
+    fit: Backfitter, count: int, barred: Collection[int], least_evidence: float = _LEAST_EVIDENCE
+) -> list[Term]:
     """At most `count` pairs that have no table yet, the likeliest first."""
     singles = [table for table in fit.tables if table.term.within is None]
     singles.sort(key=lambda table: -table.size)
@@ -35,7 +37,7 @@ def best_pairs(fit: Backfitter, count: int, barred: Collection[int]) -> list[Ter
         fitted = (np.square(pull) * variance / spread - np.log(spread)).sum(axis=1) / 2
         np.maximum(evidence, fitted, out=evidence)
     best = np.argsort(-evidence, kind="stable")[:count]
-    return [_oriented(fit, *pairs[index]) for index in best if evidence[index] > _LEAST_EVIDENCE]
+    return [_oriented(fit, *pairs[index]) for index in best if evidence[index] > least_evidence]
 
 
 def _oriented(fit: Backfitter, stronger: int, weaker: int) -> Term:

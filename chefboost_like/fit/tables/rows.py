@@ -4,19 +4,20 @@ Every term of a sum is first rounded to a whole number of some fine unit. So the
 and the same however the rows are shared out.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
 
 from chefboost_like.arrays import Array, Flags, Floats
 from chefboost_like.compiled.jit import kernel
 from chefboost_like.fit.scores import Scores
-from chefboost_like.fit.tables.axes import Axis, count_groups
+from chefboost_like.fit.tables.axes import Axes, Axis, WordAxis, count_groups
 from chefboost_like.model.lookup import table_values
-from chefboost_like.model.tree import Tree
+from chefboost_like.model.tree import Tree, listed_words
 
 # A coefficient's sums: of the gradients, of the hessians, of the hessians that it shares with the
 # next coefficient, and of the squared gradients.
@@ -45,11 +46,13 @@ class Scales(NamedTuple):
 class LocatedRows:
     """Each row's place on each axis. All fits on a table share it."""
 
-    def __init__(self, axes: Mapping[int, Axis], features: Sequence[Array], rows: int) -> None:
-        self.axes = axes
+    def __init__(self, axes: Axes, features: Sequence[Array], rows: int) -> None:
+        self.axes = {i: axis for i, axis in axes.items() if not isinstance(axis, WordAxis)}
+        self.n_words = {i: axis.n_words for i, axis in axes.items() if isinstance(axis, WordAxis)}
+        self.words = cache(lambda column: _word_matrix(features[column], self.n_words[column]))
         self.features = features
-        self.located = cache(lambda column: axes[column].locate(features[column]))
-        self.groups = cache(lambda column: axes[column].groups[self.located(column)[0]])
+        self.located = cache(lambda column: self.axes[column].locate(features[column]))
+        self.groups = cache(lambda column: self.axes[column].groups[self.located(column)[0]])
         self._one_group = np.zeros(rows, np.uint8)
 
     def of(self, term: Term) -> tuple[Array, Array, Array]:
@@ -58,11 +61,19 @@ class LocatedRows:
         return groups, *self.located(term.column)
 
 
+def _word_matrix(bits: Array, n_words: int) -> Any:
+    """A sparse 1 for each word of each row, and a last column of 1 for every row."""
+    rows, codes = listed_words(bits)
+    ones = sparse.csr_array((np.ones(len(rows)), (rows, codes)), shape=(len(bits), n_words))
+    return sparse.hstack([ones, np.ones((len(bits), 1))], format="csr")
+
+
 class TableRows:
     """One fit's rows and scores. Only the training rows are summed, but all are scored."""
 
     def __init__(self, rows: LocatedRows, scores: Scores) -> None:
         self.axes = rows.axes
+        self.n_words = rows.n_words
         self.scores = scores
         self._rows = rows
 
@@ -99,6 +110,30 @@ class TableRows:
         coefficient_of = self.axes[term.column].coefficient_of
         _add(*self._rows.of(term), coefficient_of, steps, self.scores.values)
         self.scores.write_residuals(self.scores.residuals.median_size)
+
+    def word_sums(self, column: int, scales: Scales) -> Floats:
+        """The rounded sums of gradients and of hessians, as (2, outputs, words + 1)."""
+        gradients = self.scores.residuals.gradients * scales.gradient
+        return np.array([self._by_word(column, x) for x in (gradients, self._hessians(scales))])
+
+    def word_products(self, column: int, vectors: Floats, scales: Scales) -> Floats:
+        """The words' matrix of hessians times a vector for each output, rounded likewise."""
+        by_row = (self._rows.words(column) @ vectors.T).T
+        return self._by_word(column, by_row * self._hessians(scales))
+
+    def word_rows(self, column: int) -> Floats:
+        return self._by_word(column, np.ones((1, len(self.scores.is_training))))[0]
+
+    def add_words(self, column: int, steps: Floats) -> None:
+        self.scores.values += (self._rows.words(column) @ steps.T).T
+        self.scores.write_residuals(self.scores.residuals.median_size)
+
+    def _hessians(self, scales: Scales) -> Floats:
+        hessians = self.scores.residuals.hessians
+        return scales.hessian * (hessians if hessians.size else np.ones_like(self.scores.values))
+
+    def _by_word(self, column: int, by_row: Floats) -> Floats:
+        return (self._rows.words(column).T @ (np.rint(by_row) * self.scores.is_training).T).T
 
     def within(self, term: Term) -> Axis | None:
         return None if term.within is None else self.axes[term.within]

@@ -1,15 +1,25 @@
 """Works out the derived features for whole columns. `runtime.features` does it for one cell."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.runtime.features import DAY, calendar, days_between, words
+from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.schema import MISSING, Derived, Schema
 from chefboost_like.table.table import Cells
+
+
+def with_derived(data: Dataset, schema: Schema) -> Dataset:
+    """The rows under a schema that may have gained features. Their raw texts are then let go."""
+    features = list(data.features)
+    if len(features) < len(schema.features):
+        features += derive(schema, features, data.texts)
+    return replace(data, schema=schema, features=features, texts={})
 
 
 def derive(schema: Schema, columns: Sequence[Array], texts: Mapping[int, Cells]) -> list[Array]:

@@ -1,7 +1,7 @@
 """Read a table as a model's schema says, for scoring."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import match_names
-from chefboost_like.table.dataset import Dataset, read_groups
+from chefboost_like.table.dataset import Dataset, read_groups, read_texts
 from chefboost_like.table.infer.derive import derive
 from chefboost_like.table.infer.levels import encode_category
 from chefboost_like.table.infer.quantities import parse_as
@@ -74,7 +74,8 @@ def encode_labelled(
     encoded = encode(table, schema)
     notes += unseen_notes(encoded.unseen, f" of {table.title}")
     groups = read_groups(table, group)
-    return Dataset(schema, encoded.features, target, weights, notes, groups, locate=table.locator())
+    data = Dataset(schema, encoded.features, target, weights, notes, groups)
+    return replace(data, locate=table.locator(), texts=read_texts(table, schema))
 
 
 def unseen_notes(unseen: Mapping[str, int], where: str = "") -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from chefboost_like.errors import OptionError, TableError
-from chefboost_like.table.dataset import Dataset, read_groups
+from chefboost_like.table.dataset import Dataset, read_groups, read_texts
 from chefboost_like.table.infer.column import Feature, learn_feature, unused
 from chefboost_like.table.infer.spellings import TargetSample
 from chefboost_like.table.infer.target import check_classes, learn_target, usable_rows
@@ -57,7 +57,8 @@ def learn(
     schema = Schema(tuple(feature.column for feature in learnt), target, labels)
     features = [feature.values for feature in learnt]
     groups = read_groups(table, roles.group)
-    return Dataset(schema, features, values, weights, notes, groups, locate=table.locator())
+    texts = read_texts(table, schema)
+    return Dataset(schema, features, values, weights, notes, groups, None, table.locator(), texts)
 
 
 def identifier_notes(columns: Iterable[Column]) -> list[str]:
