@@ -38,6 +38,10 @@ class ProgressPrinter(Callback):
         target = f"the target: {classes if schema.labels else schema.target.kind}"
         columns = [(column.name, column.describe()) for column in schema.columns]
         show_table((), [*columns, (schema.target.name, target)], text_columns=2)
+        worked_out = [feature.name for feature in schema.derived if not feature.word]
+        worked_out += [f"words of {schema.columns[i].name}" for i in sorted(schema.word_sources)]
+        if worked_out:
+            say(f"Also using: {', '.join(dict.fromkeys(worked_out))}.")
         for note in data.notes:
             say(note)
         if plan.algorithm:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from chefboost_like.arrays import Array
 from chefboost_like.model.tree import AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import MISSING, Column
@@ -18,7 +19,7 @@ def as_ranks(data: Dataset, orders: Orders) -> Dataset:
     if not (orders or data.schema.derived):
         return data
     columns = list(data.schema.columns)
-    features = [cells if cells.ndim == 1 else np.empty(0) for cells in data.features]
+    features: list[Array] = [cells if cells.ndim == 1 else np.empty(0) for cells in data.features]
     for index, order in orders.items():
         ranks = np.full(len(columns[index].texts) + 1, np.nan)  # the last is for an unseen level
         ranks[list(order)] = np.arange(len(order))

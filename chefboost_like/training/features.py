@@ -11,14 +11,16 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+lazy from scipy.special import ndtri
 
-from chefboost_like.arrays import Floats, Ints
+from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.fit.base import Plan
 from chefboost_like.runtime.features import DAY, words
 from chefboost_like.table.dataset import Dataset, RowRange
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.infer.derive import with_derived
 from chefboost_like.table.schema import Column, Derived, Schema, may_have_words
+from chefboost_like.table.table import Cells
 lazy from chefboost_like.fit.budget.objective import robust_spread
 lazy from chefboost_like.fit.scores import Scores
 lazy from chefboost_like.fit.tables.axes import make_axes
@@ -129,7 +131,7 @@ def _earning(fit: Backfitter, schema: Schema) -> list[int]:
 class _Texts:
     """A column's distinct texts, and the words that are common enough to be listed."""
 
-    def __init__(self, cells: np.ndarray, n_rows: int) -> None:
+    def __init__(self, cells: Cells, n_rows: int) -> None:
         self._distinct = Distinct.of(cells)
         by_text = list(map(words, self._distinct.texts))
         rows = Counter[str]()
@@ -150,32 +152,40 @@ class _Texts:
         self._texts, self._codes = np.array(pairs, np.intp).reshape(-1, 2).T
 
     def strongest_words(self, rows: Ints, gradients: Floats) -> list[str] | None:
-        """None unless distinct texts that share a word are alike, beyond chance, in their residuals.
+        """None unless texts that share a word have residuals that are alike beyond chance.
 
-        Each text counts once, so a word gets no credit for what a level's own rows show.
+        Each distinct text counts once, so a word gets no credit for one level's own rows.
         """
-        text_of_row = self._distinct.codes[rows].astype(np.intp) + 1
-        size = len(self._distinct) + 1
-        counts = np.bincount(text_of_row, minlength=size)[1:]
-        n_texts = self._by_word(counts > 0)
+        text_of_row = self._distinct.codes[rows].astype(np.intp)
+        has_text = text_of_row >= 0
+        text_of_row = text_of_row[has_text]
+        counts = np.bincount(text_of_row, minlength=len(self._distinct))
+        is_seen = counts > 0
+        n_texts = self._by_word(is_seen)
+        n_tests = len(gradients) * int(np.count_nonzero(n_texts > 1))
+        if not n_tests:
+            return None
         squares = []  # of each word's z-score, by output
-        for gradient in gradients / (np.abs(gradients).max() or 1.0):
-            effects = np.bincount(text_of_row, gradient, size)[1:] / np.sqrt(np.maximum(counts, 1))
-            effects = np.where(
-                counts > 0,
-                effects - effects[counts > 0].sum() / max(np.count_nonzero(counts), 1),
-                0.0,
-            )
-            by_chance = self._by_word(effects**2) * (1 - n_texts / size)
-            squares.append(self._by_word(effects) ** 2 / np.where(by_chance > 0, by_chance, np.inf))
-        tests = len(gradients) * np.count_nonzero(n_texts > 1)
-        together = (np.sum(squares, where=n_texts > 1) - tests) / math.sqrt(2 * tests or 1)
+        for gradient in gradients[:, has_text]:
+            means = np.bincount(text_of_row, gradient, len(counts)) / (counts + 1)
+            effects = np.zeros(len(counts))
+            effects[is_seen] = _normal_scores(means[is_seen])
+            variances = n_texts * (1 - n_texts / is_seen.sum()) * effects[is_seen].var()
+            squares.append(self._by_word(effects) ** 2 / np.where(variances, variances, np.inf))
+        together = (np.array(squares)[:, n_texts > 1].sum() - n_tests) / math.sqrt(2 * n_tests)
         z_scores = np.sqrt(np.max(squares, axis=0))
-        by_chance = math.sqrt(2 * math.log(tests or 1))
+        by_chance = math.sqrt(2 * math.log(n_tests))  # about the largest of so many
         if together < _LEAST_Z_SCORE and z_scores.max() < by_chance + _BEYOND_CHANCE:
             return None
         order = np.argsort(-z_scores, kind="stable")[:_WORDS_FOR_TREES]
         return [self.vocabulary[code] for code in order if z_scores[code] > by_chance]
 
-    def _by_word(self, by_text: np.ndarray) -> Floats:
+    def _by_word(self, by_text: Array) -> Array:
         return np.bincount(self._codes, by_text[self._texts], len(self.vocabulary))
+
+
+def _normal_scores(values: Floats) -> Floats:
+    """Each value's rank as a normal quantile, so that no wild value counts for much."""
+    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    scores = ndtri((ties.cumsum() - ties / 2) / len(values))[places]
+    return scores - scores.mean()

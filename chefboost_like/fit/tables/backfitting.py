@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 lazy from scipy.optimize import isotonic_regression
 
-from chefboost_like.arrays import Floats
+from chefboost_like.arrays import Flags, Floats
 from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.losses import Quantile
 from chefboost_like.fit.tables.axes import Axis, KnotAxis, count_groups
@@ -135,7 +135,7 @@ class Backfitter:
             moved += self.set(table, coefficients, constants)
         return moved / self.error
 
-    def refit_words(self, words: WordFit, is_free: Floats | bool = True) -> float:
+    def refit_words(self, words: WordFit, is_free: Flags | bool = True) -> float:
         limit = self._loss.max_step
         best = words.best(self.scales, self.noise, is_free)
         return words.set(best.clip(words.coefficients - limit, words.coefficients + limit))
@@ -209,8 +209,8 @@ class Backfitter:
         Classes have a known noise, that of the start. Less is believed only of a small model.
         """
         rows_per_case = self._params.rows_per_case
-        parameters = sum(table.parameters for table in (*self.tables, *self.word_tables))
-        parameters += self._loss.outputs
+        parameters = sum(table.parameters for table in self.tables) + self._loss.outputs
+        parameters += sum(words.parameters for words in self.word_tables)
         fitted = parameters * rows_per_case / self._n_scores
         self.noise = self.squares / self.hessian * rows_per_case / max(1 - fitted, _LEAST_FREE)
         if self._class_noise:

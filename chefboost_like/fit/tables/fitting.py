@@ -152,7 +152,7 @@ def _shorten_words(fit: Backfitter, words: WordFit, prices: Prices) -> ShortWord
         values[:] = fewer_values(values, weights, _WORD_LINES * prices.line)
     words.set(merged)
     sizes = words.sizes(fit.scales)
-    counts = fit.rows.word_rows(words.column).astype(np.intp)
+    counts = words.counts
     values = merged[:, :-1]
     pays = sizes.sum() >= prices.line * (
         _ENTRY_LINES * np.count_nonzero(values) + _FILE_LINES * len(values)

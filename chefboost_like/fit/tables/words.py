@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chefboost_like.arrays import Floats, Ints
+from chefboost_like.arrays import Flags, Floats, Ints
 from chefboost_like.fit.tables.priors import TINY
 from chefboost_like.fit.tables.rows import Scales, TableRows
 from chefboost_like.model.tree import Tree, TreeBuilder, WordValues
@@ -26,17 +26,16 @@ class WordFit:
         self.parameters = 0.0  # how many were in effect fitted
         self.coefficients = np.zeros((rows.scores.loss.outputs, rows.n_words[column] + 1))
         self.hessians = np.zeros_like(self.coefficients)  # the diagonal
+        self.counts = rows.word_rows(column).astype(np.intp)  # of the rows with each word
         self._rows = rows
         self._variance = 0.0
 
-    def best(self, scales: Scales, noise: float, is_free: Floats | bool = True) -> Floats:
+    def best(self, scales: Scales, noise: float, is_free: Flags | bool = True) -> Floats:
         """The coefficients given all other tables. Those that are not free stay as they are."""
         gradients, hessians = self._rows.word_sums(self.column, scales)
         gradients /= scales.gradient
         self.hessians = hessians / scales.hessian
-        row_noise = (
-            noise * self._rows.word_rows(self.column)[-1] / (self.hessians[:, -1].mean() + TINY)
-        )
+        row_noise = noise * self.counts[-1] / (self.hessians[:, -1].mean() + TINY)
         self._variance = max(self._variance or _START * row_noise, _LEAST * row_noise)
         ridge = np.full(gradients.shape[1], noise / self._variance)
         ridge[-1] = 0.0
@@ -63,7 +62,7 @@ class WordFit:
         return (effects * self._times_hessians(effects, scales)).sum(axis=1)
 
     def _solved(
-        self, residual: Floats, ridge: Floats, scales: Scales, is_free: Floats | bool
+        self, residual: Floats, ridge: Floats, scales: Scales, is_free: Flags | bool
     ) -> Floats:
         """Conjugate gradients for each output, with the diagonal as preconditioner."""
         diagonal = self.hessians + ridge + TINY

@@ -1,0 +1,128 @@
+"""Dates and text give features that earn their place, and no others."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from chefboost_like import train
+
+FILLERS = ["paid", "late", "order", "call", "north", "south", "box", "cable", "desk", "lamp"]
+
+
+def days(count, start="2022-01-01"):
+    return pd.Series(pd.date_range(start, periods=count))
+
+
+def noise(count, size=1.0, seed=0):
+    return np.random.default_rng(seed).normal(0, size, count)
+
+
+def memos(count, seed=0):
+    random = np.random.default_rng(seed)
+    is_refund = random.random(count) < 0.3
+    texts = [
+        " ".join([*random.choice(FILLERS, 2), *["Refund,"] * refund, f"ref{seed}x{row}"])
+        for row, refund in enumerate(is_refund.tolist())
+    ]
+    return pd.DataFrame({"memo": texts, "y": np.where(is_refund, "back", "kept")})
+
+
+def names(model):
+    return [feature.name for feature in model.schema.derived]
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "tuned"}, {"epochs": 30}, {"max_rules": 8}])
+def test_weekends_are_learnt_from_the_date_alone(options):
+    dates = days(400)
+    truth = np.where(dates.dt.day_of_week >= 5, 150.0, 100.0)
+    frame = pd.DataFrame({"day": dates, "y": truth + noise(400, 3)})
+    model = train(frame[:300], **options)
+    assert names(model) == ["weekday of day"]
+    assert np.abs(model.predict(frame[300:]) - truth[300:]).mean() < 2
+
+
+def test_a_season_comes_round_again_and_is_not_taken_from_a_trend():
+    dates = days(1460)
+    season = 10 * np.sin(2 * np.pi * dates.dt.day_of_year / 365)
+    frame = pd.DataFrame({"day": dates, "y": season + noise(1460)})
+    predicted = train(frame[:1095]).predict(frame[1095:])
+    assert np.abs(predicted - season[1095:]).mean() < 1
+    rising = frame.assign(y=0.05 * np.arange(1460) + noise(1460))
+    assert names(train(rising[:700])) == []
+
+
+def test_the_hour_is_learnt_together_with_the_weekday():
+    moments = pd.Series(pd.date_range("2024-01-01", periods=24 * 70, freq="h"))
+    truth = np.sin(moments.dt.hour / 24 * 2 * np.pi) * np.where(moments.dt.day_of_week < 5, 9, -9)
+    frame = pd.DataFrame({"at": moments, "y": truth + noise(len(truth))})
+    model = train(frame[: 24 * 56])
+    assert names(model) == ["weekday of at", "hour of at"]
+    assert np.abs(model.predict(frame[24 * 56 :]) - truth[24 * 56 :]).mean() < 0.7
+
+
+def test_the_days_between_two_dates_are_learnt():
+    wait = np.random.default_rng(0).integers(30, size=500)
+    frame = pd.DataFrame({"shipped": days(500) + pd.to_timedelta(wait, "D"), "sold": days(500)})
+    model = train(frame[:400].assign(y=(2 * wait + noise(500))[:400]))
+    assert names(model) == ["days from sold to shipped"]
+    assert np.abs(model.predict(frame[400:]) - 2 * wait[400:]).mean() < 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "tables"}, {"method": "tuned"}, {"max_rules": 4}]
+)
+def test_one_word_of_a_unique_memo_gives_the_label(options, caplog):
+    model = train(memos(400), **options)
+    assert model.schema.columns[0].kind == "text"
+    assert "identifier" not in caplog.text
+    new = memos(200, seed=1)
+    assert model.predict(new).tolist() == new["y"].tolist()
+
+
+def test_an_unseen_level_is_scored_by_its_words():
+    ranks = {"Junior": 0, "Senior": 20, "Chief": 60}
+    jobs = {f"{job} Officer": 3 * number for number, job in enumerate(FILLERS)}
+    pay = {f"{rank} {job}": 40 + a + b for rank, a in ranks.items() for job, b in jobs.items()}
+    titles = np.random.default_rng(0).choice(list(pay)[:-1], 900)
+    frame = pd.DataFrame({"title": titles, "y": [pay[title] for title in titles] + noise(900)})
+    unseen = list(pay)[-1]
+    assert train(frame).predict([[unseen.upper()]]) == pytest.approx([pay[unseen]], abs=3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_with_nothing_to_offer_gets_no_feature(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=800)
+    frame = memos(800, seed).assign(
+        day=random.permutation(days(800)),
+        code=[f"{random.integers(16**4):04x}-{row}" for row in range(800)],
+        x=x,
+        y=x + noise(800, seed=seed + 9),
+    )
+    model = train(frame, "y", method="tables")
+    assert names(model) == []
+    assert [column.kind for column in model.schema.columns] == [
+        "unused",
+        "date",
+        "unused",
+        "number",
+    ]
+
+
+def test_a_monotone_date_has_no_parts():
+    dates = days(300)
+    frame = pd.DataFrame({"day": dates, "y": np.arange(300) / 10 + 9 * (dates.dt.day_of_week > 4)})
+    assert np.diff(train(frame, monotone={"day": "up"}).predict(frame)).min() >= 0
+
+
+def test_training_continues_with_the_same_features():
+    first = train(memos(200))
+    more = train(memos(200, seed=2), init=first)
+    assert more.schema.derived == first.schema.derived
+    new = memos(100, seed=3)
+    assert more.predict(new).tolist() == new["y"].tolist()
+
+
+def test_validation_rows_get_the_features_too():
+    model = train(memos(300), validation=memos(100, seed=1))
+    assert model.history.held_out[-1] < 0.05
