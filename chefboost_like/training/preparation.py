@@ -91,11 +91,14 @@ def prepare(
     adapts = plan.method == "budget" or plan.needs_trial(rows)
     if options.group:
         _group_as_asked(preparation, excerpt.sample, options, holds_out)
+        # Held-out rows stop trees in time, but only this keeps tables from memorising the groups.
+        repeats = find_repeats(excerpt.sample, rows) if plan.has_tables else None
+        preparation.rows_per_case = repeats.rows_per_case if repeats else 1.0
     elif options.hold_out == "auto" and (holds_out or adapts):
         repeats = find_repeats(excerpt.sample, rows)
         if repeats and holds_out:
             _group_repeats(preparation, excerpt.sample, repeats)
-        if repeats and adapts and (not validates or plan.method == "budget"):
+        if repeats and adapts and (not validates or plan.has_tables or plan.method == "budget"):
             preparation.rows_per_case = repeats.rows_per_case
             if not (continues or validates):
                 _drop_identifiers(preparation, repeats, options)

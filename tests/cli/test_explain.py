@@ -83,7 +83,11 @@ def test_rules_that_pick_the_same_rows_are_one():
     table = mixed_table(300, levels=3)[["shop", "y"]]
     model = chefboost_like.train(table, method="tuned", epochs=60, max_depth=2)
     rules = model.strongest_rules(100)
-    assert sorted(rules["when"]) == [f"shop is shop {n}" for n in range(3)]
+    assert sorted(rules["when"]) == [
+        "shop is shop 0",
+        "shop is shop 1 or shop 2",
+    ]  # those are alike
+    assert rules["trees"].min() > 50
 
 
 def test_reasons_say_which_class_they_favour():

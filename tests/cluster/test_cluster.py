@@ -52,6 +52,30 @@ def test_the_folder_is_that_of_one_machine(client, classes, partitions, options)
     assert_same(frame, partitions, **options)
 
 
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (0, {"weight": "w", "monotone": {"size": "up"}}),
+        (0, {"method": "tables", "loss": "quantile", "quantile": 0.8, "weight": "w"}),
+        (3, {"method": "tables", "class_weight": "balanced"}),
+    ],
+)
+def test_tables_are_those_of_one_machine(client, classes, options):
+    frame = mixed_table(1200, classes=classes).drop(columns="day")
+    frame.insert(0, "w", np.arange(1200) % 4 / 3)
+    training = frame[:900].sort_values("y", ignore_index=True)
+    model = assert_same(training, validation=frame[900:], **options)
+    assert model.ensemble.trees[0].is_table
+
+
+def test_rules_that_multiply_are_chosen_and_continued_as_on_one_machine(client):
+    frame = ordered_table()
+    frame["y"] = np.exp(frame["y"] / 30 + frame["is_new"])
+    first = assert_same(frame, method="tables", cv=2)
+    assert first.ensemble.link == "exp"
+    assert_same(frame.assign(y=2 * frame["y"]), method="tables", cv=2, init=first)
+
+
 @pytest.mark.parametrize("classes", [0, 2])
 def test_validation_rows_and_continued_training(client, classes):
     held_out = mixed_table(300, seed=1, levels=60, classes=classes)
@@ -173,6 +197,30 @@ def test_a_killed_worker_changes_nothing(client, caplog):
     victim = min(client.run(os.getpid).values())
     callback = Saboteur(lambda: os.kill(victim, signal.SIGKILL))
     train(dd.from_pandas(frame, npartitions=4), out="many", callback=callback, **options)
+    assert "A worker was lost" in caplog.text
+    assert contents("many") == contents("one")
+
+
+@pytest.mark.parametrize("stage", ["Fitting tables", "Training"])
+def test_a_worker_that_is_lost_among_the_tables_changes_nothing(stage, caplog):
+    frame = mixed_table(1000).drop(columns="day")
+    options = {"method": "tables", "cv": 2}
+    train(frame, out="one", **options)
+
+    class Shrinker(Callback):
+        def on_stage(self, name, steps):
+            self.is_due = name == stage
+
+        def on_step(self):
+            if self.is_due:
+                self.is_due = False
+                changing.scale(1)
+                time.sleep(0.5)
+
+    with empty_cluster() as changing, Client(changing) as client:
+        changing.scale(2)
+        client.wait_for_workers(2)
+        train(dd.from_pandas(frame, npartitions=4), out="many", callback=Shrinker(), **options)
     assert "A worker was lost" in caplog.text
     assert contents("many") == contents("one")
 

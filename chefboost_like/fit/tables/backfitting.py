@@ -28,7 +28,7 @@ _SMALLEST_SUM = 1e-280  # keeps the scales finite when every residual is 0
 _LEAST_ERROR = 1e-9  # of the first; with less, the priors' equations would lose their digits
 _LEAST_FREE = 0.02  # of the observations are taken to be unfitted, however many levels there are
 _LEAST_EVIDENCE = -0.5  # a doubtful table stays in the fit, shrunk; its price decides in the end
-_REGROWTH = 1.3  # of a step that was halved; under 2, so that a swing still dies down
+_REGROWTH = 1.1  # of a step that was halved; under 2, so that a swing still dies down
 _CENTRING_STEPS = 8  # at most; only a model that is continued is far off
 _SURE_COLUMNS = 10  # among more than so many, a table needs more evidence, as chance has more tries
 _MEMORISED = 0.25  # with so many parameters for each observation, small residuals prove nothing
@@ -91,10 +91,12 @@ class Backfitter:
         self.hessian = max(self._n_scores * largest_hessian, _SMALLEST_SUM)
         self.noise = self.squares / self.hessian
         self._least_squares = _SMALLEST_SUM
+        self._least_noise = 0.0
         self._class_noise = 0.0
         if self.tables:
             self._measure(self.tables[0])
         self._least_squares = max(_LEAST_ERROR * self.squares, _SMALLEST_SUM)
+        self._least_noise = _LEAST_ERROR * self.noise  # a robust loss's hessians grow as it fits
         if self._loss.name == "log":
             self._class_noise = self.noise
         if self.tables:
@@ -119,14 +121,14 @@ class Backfitter:
         """About twice the loss that is left, on the scale of a table's `size`."""
         return self.squares / self.hessian * self.n_rows * math.log2(max(self._loss.outputs, 2))
 
-    def sweep(self, tables: list[TableFit]) -> float:
+    def sweep(self, tables: list[TableFit], prior_updates: int = 1) -> float:
         """Update each table once. Returns how far they moved, as a share of the error."""
         self.rows.scores.relabel()
         moved = 0.0
         for words in self.word_tables:  # first, so that a level keeps only what its words leave
             moved += self.refit_words(words)
         for table in tables:
-            coefficients, constants = self.best(table)
+            coefficients, constants = self.best(table, prior_updates)
             limit = self._loss.max_step
             if limit < math.inf and coefficients.any():
                 old = table.coefficients
@@ -140,11 +142,12 @@ class Backfitter:
         best = words.best(self.scales, self.noise, is_free)
         return words.set(best.clip(words.coefficients - limit, words.coefficients + limit))
 
-    def best(self, table: TableFit) -> tuple[Floats, Floats]:
+    def best(self, table: TableFit, prior_updates: int = 1) -> tuple[Floats, Floats]:
         """A table's coefficients given all the others, and what they add to the constants."""
         gradients = self._measure(table)
         pull = gradients + table.hessians.times(table.coefficients)
-        posterior = table.prior.fit(table.hessians, pull, self.noise)
+        for _ in range(prior_updates):
+            posterior = table.prior.fit(table.hessians, pull, self.noise)
         table.evidence = posterior.evidence
         if not posterior.evidence > self._least_evidence:
             table.parameters = 0.0
@@ -197,7 +200,8 @@ class Backfitter:
         sums = self.rows.sums(table.term, scales)
         totals = sums.reshape(-1, N_SUMS).sum(axis=0).tolist()
         self.hessian = max((totals[HESSIAN] + 2 * totals[SHARED]) / scales.hessian, _SMALLEST_SUM)
-        self.squares = max(totals[SQUARES] / scales.squares, self._least_squares)
+        least = max(self._least_squares, self._least_noise * self.hessian)
+        self.squares = max(totals[SQUARES] / scales.squares, least)
         self._renew_noise()
         own = sums[..., HESSIAN] / scales.hessian
         table.hessians = Hessians(own, sums[..., SHARED] / scales.hessian)

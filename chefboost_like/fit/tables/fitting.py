@@ -22,6 +22,7 @@ _FIRST_SWEEPS = 10
 _LATER_SWEEPS = 6  # after each round of pairs
 _SETTLED = 1e-3  # of the error: a sweep that moves the scores less is the last
 _QUANTILE_SLOWNESS = 3  # its steps are shorter than Newton's would be
+_LAST_UPDATES = 5  # of each prior's variances, which settle later than the scores do
 _RETRY_EVERY = 3  # sweeps; in between, a column that has no table is passed over
 _ROUNDS = 3
 _PAIRS_PER_ROUND = 3
@@ -30,6 +31,7 @@ _ROWS_PER_PAIR = 40  # a smaller table cannot tell more pairs from chance
 # What a table's parts must take off the error. Shrinking has dealt with chance already.
 _LINE_NOISE = 0.3  # of one observation's noise
 _LINE_SHARE = 3e-5  # or of the error, if that is more: 1% for twice a model of 500 lines
+_UNSHRUNK_NOISE = 2.0  # but a strong table is hardly shrunk, so its lines pay in full, as in AIC
 _FILE_LINES = 2  # a file costs so many lines more
 _ENTRY_LINES = 0.25  # and a level that is listed, or a missing number's own value, so many
 _WORD_LINES = 0.25
@@ -88,6 +90,7 @@ def backfit(rows: TableRows, params: TreeParams, *, continues: bool) -> Backfitt
         room -= len(terms)
         fit.tables = [*map(fit.new_table, terms), *fit.tables]
         _settle(fit, _LATER_SWEEPS)
+    fit.sweep([table for table in fit.tables if table.is_used], _LAST_UPDATES)
     return fit
 
 
@@ -128,7 +131,10 @@ def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | N
         constants = constants.clip(-limit, limit)
     simplify = _straightened if isinstance(table.axis, KnotAxis) else _merged
     outputs, groups, size = coefficients.shape
-    curves, is_bend, lines = simplify(table, coefficients.reshape(-1, size), prices)
+    unshrunk = table.parameters / max(np.count_nonzero(table.hessians.own), 1)
+    factor = max(_UNSHRUNK_NOISE * fit.noise * unshrunk / prices.line, 1.0)
+    own_prices = Prices(factor * prices.line, factor * prices.all_entries, prices.decimals)
+    curves, is_bend, lines = simplify(table, coefficients.reshape(-1, size), own_prices)
     coefficients = fit.monotone(table, curves.reshape(coefficients.shape))
     sizes = table.hessians.sizes(coefficients)
     if sizes.sum() < prices.line * (lines + _FILE_LINES * outputs):
