@@ -142,7 +142,7 @@ def test_a_level_of_one_row_is_shrunk_more_than_a_common_one():
     random = np.random.default_rng(0)
     shop = random.integers(30, size=900)
     y = random.normal(size=30)[shop] + random.normal(0, 2, 900)
-    frame = pd.DataFrame({"shop": [f"shop {number}" for number in shop], "y": y})
+    frame = pd.DataFrame({"shop": [f"s{number}" for number in shop], "y": y})
     frame.loc[0] = "rare", 4.0
     frame.loc[1:60] = "common", 4.0
     rare, common = tables(frame).predict([["rare"], ["common"]])
@@ -469,9 +469,9 @@ def test_each_line_counts_the_rows_that_reach_it(options):
 
 
 def test_the_counts_in_a_files_comments_come_to_all_rows():
-    model = tables(mixed_table(1500), out="rules")
-    for path, tree in zip(rule_paths("rules"), model.ensemble.trees, strict=True):
-        counts = re.findall(r"# ([\d,]+) rows?\b", path.read_text("utf-8"))
+    tables(mixed_table(1500), out="rules")
+    for path in rule_paths("rules"):
+        counts = re.findall(r"# (?:.* levels with )?([\d,]+) rows?\b", path.read_text("utf-8"))
         assert sum(int(count.replace(",", "")) for count in counts) == 1500, path
 
 

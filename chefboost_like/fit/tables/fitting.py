@@ -131,7 +131,7 @@ def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | N
         constants = constants.clip(-limit, limit)
     simplify = _straightened if isinstance(table.axis, KnotAxis) else _merged
     outputs, groups, size = coefficients.shape
-    unshrunk = table.parameters / max(np.count_nonzero(table.hessians.own), 1)
+    unshrunk = table.parameters / max(int(np.count_nonzero(table.hessians.own)), 1)
     factor = max(_UNSHRUNK_NOISE * fit.noise * unshrunk / prices.line, 1.0)
     own_prices = Prices(factor * prices.line, factor * prices.all_entries, prices.decimals)
     curves, is_bend, lines = simplify(table, coefficients.reshape(-1, size), own_prices)
