@@ -77,7 +77,7 @@ def accuracy(folder: Path) -> None:
     lines = []
     for entry in ENTRIES:
         table = read(folder, entry)
-        peers = {name: loss for name, loss in entry["peers"].items() if name != "catboost_words"}
+        peers = entry["peers"]
         loss, rules, files = measure(table, entry, "auto")
         lines.append([loss / peers["catboost"], loss / min(peers.values()), rules, files, None])
         if "ebm" in peers:

@@ -10,7 +10,13 @@ from pathlib import Path
 import pytest
 from support import ROOT, python
 
-PAGES = ["README.md", "docs/training.md", "docs/python.md", "docs/rule-folders.md"]
+PAGES = [
+    "README.md",
+    "docs/training.md",
+    "docs/features.md",
+    "docs/python.md",
+    "docs/rule-folders.md",
+]
 
 
 def blocks(page, language):

@@ -33,8 +33,7 @@ _LINE_NOISE = 0.3  # of one observation's noise
 _LINE_SHARE = 3e-5  # or of the error, if that is more: 1% for twice a model of 500 lines
 _UNSHRUNK_NOISE = 2.0  # but a strong table is hardly shrunk, so its lines pay in full, as in AIC
 _FILE_LINES = 2  # a file costs so many lines more
-_ENTRY_LINES = 0.25  # and a level that is listed, or a missing number's own value, so many
-_WORD_LINES = 0.25
+_ENTRY_LINES = 0.25  # and a listed level or word, or a missing number's own value, so many
 _ALL_ENTRIES_SHARE = 0.003  # but very many levels together cost at most this share of the error
 _ROUNDING = 2.0  # standard errors of a mean; rounding all values to that costs a third of a line
 
@@ -149,13 +148,13 @@ def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | N
 
 def _shorten_words(fit: Backfitter, words: WordFit, prices: Prices) -> ShortWords | None:
     """Drop the slight words, let the others make up for them, and merge values that are alike."""
-    is_kept = words.hessians * np.square(words.coefficients) >= _WORD_LINES * prices.line
+    is_kept = words.hessians * np.square(words.coefficients) >= _ENTRY_LINES * prices.line
     is_kept[:, -1] = True
     words.set(words.coefficients * is_kept)
     fit.refit_words(words, is_kept)
     merged = words.coefficients.copy()
     for values, weights in zip(merged[:, :-1], words.hessians[:, :-1], strict=True):
-        values[:] = fewer_values(values, weights, _WORD_LINES * prices.line)
+        values[:] = fewer_values(values, weights, _ENTRY_LINES * prices.line)
     words.set(merged)
     sizes = words.sizes(fit.scales)
     counts = words.counts
