@@ -69,20 +69,21 @@ def choose_features(sample: Dataset, n_rows: int, plan: Plan) -> Schema:
     columns = list(schema.columns)
     for index, each in texts.items():
         strongest = each.strongest_words(rows, fit.rows.scores.residuals.gradients)
-        if strongest is None:
-            continue
-        if columns[index].kind == "unused":
+        wanted = [] if strongest is None else _word_features(each.vocabulary, strongest, plan)
+        if wanted and columns[index].kind == "unused":
             columns[index] = Column(columns[index].name, "text")
-        if plan.has_tables and not plan.max_rules:
-            derived.append(Derived.of("words", [index], columns, each.vocabulary))
-        if plan.method != "tables" or plan.max_rules:
-            derived += [Derived.of("word", [index], columns, [word]) for word in strongest]
-    used = {feature.sources[0] for feature in derived}
-    columns = [
-        new if i in used else old
-        for i, (old, new) in enumerate(zip(schema.columns, columns, strict=True))
-    ]
+        derived += [Derived.of(formula, [index], columns, listed) for formula, listed in wanted]
     return replace(schema, columns=tuple(columns), derived=tuple(derived))
+
+
+def _word_features(
+    vocabulary: list[str], strongest: list[str], plan: Plan
+) -> list[tuple[str, list[str]]]:
+    """The formula and the words of each. A budget of rules has no room for a table of words."""
+    singles = [("word", [word]) for word in strongest]
+    if not plan.has_tables or plan.max_rules:
+        return singles
+    return [("words", vocabulary), *(singles if plan.is_boosting else ())]
 
 
 def _date_features(sample: Dataset, dates: Sequence[int]) -> Iterator[Derived]:

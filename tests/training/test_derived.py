@@ -126,3 +126,22 @@ def test_training_continues_with_the_same_features():
 def test_validation_rows_get_the_features_too():
     model = train(memos(300), validation=memos(100, seed=1))
     assert model.history.held_out[-1] < 0.05
+
+
+def test_a_text_alone_gives_amounts_as_well_as_its_noise_allows():
+    frame = memos(600)
+    truth = 50.0 * (frame["y"] == "back") + 4 * frame["memo"].str.contains("cable")
+    model = train(frame[:500].assign(y=(truth + noise(600))[:500]), method="tables")
+    assert np.abs(model.predict(frame[500:]) - truth[500:]).mean() < 0.3
+    (table,) = model.ensemble.trees
+    listed = [model.schema.derived[0].levels[code] for code in table.words.codes]
+    assert dict(zip(listed, table.words.rows, strict=True))["refund"] == (truth[:500] >= 50).sum()
+
+
+@pytest.mark.parametrize("loss", ["absolute", "huber", "poisson"])
+def test_words_are_learnt_under_every_loss(loss):
+    frame = memos(500)
+    truth = 10.0 + 20 * (frame["y"] == "back")
+    rows = frame.assign(y=truth + noise(500), w=np.arange(500) % 3 + 1)
+    model = train(rows[:400], "y", loss=loss, weight="w", method="tables")
+    assert np.abs(model.predict(frame[400:]) - truth[400:]).mean() < 0.6

@@ -12,6 +12,7 @@ from chefboost_like.fit.losses import Quantile
 from chefboost_like.fit.tables.axes import Axis, KnotAxis, count_groups
 from chefboost_like.fit.tables.priors import TINY, Hessians, Prior, make_prior
 from chefboost_like.fit.tables.rows import (
+    CONSTANT,
     GRADIENT,
     HESSIAN,
     N_SUMS,
@@ -93,17 +94,16 @@ class Backfitter:
         self._least_squares = _SMALLEST_SUM
         self._least_noise = 0.0
         self._class_noise = 0.0
-        if self.tables:
-            self._measure(self.tables[0])
+        self._constant = self.new_table(CONSTANT)
+        self._measure(self._constant)
         self._least_squares = max(_LEAST_ERROR * self.squares, _SMALLEST_SUM)
         self._least_noise = _LEAST_ERROR * self.noise  # a robust loss's hessians grow as it fits
         if self._loss.name == "log":
             self._class_noise = self.noise
-        if self.tables:
-            self._centre(self.tables[0])
+        self._centre(self._constant)
 
     def new_table(self, term: Term) -> TableFit:
-        axis = self.rows.axes[term.column]
+        axis = self.rows.axis(term)
         shape = (self._loss.outputs, count_groups(self.rows.within(term)), axis.n_coefficients)
         zeros = np.zeros(shape)
         prior = make_prior(axis, is_pair=term.within is not None)
@@ -128,16 +128,11 @@ class Backfitter:
         for words in self.word_tables:  # first, so that a level keeps only what its words leave
             moved += self.refit_words(words)
         for table in tables:
-            coefficients, constants = self.best(table, prior_updates)
-            limit = self._loss.max_step
-            if limit < math.inf and coefficients.any():
-                old = table.coefficients
-                coefficients = coefficients.clip(old - limit, old + limit)
-                constants = constants.clip(-limit, limit)
-            moved += self.set(table, coefficients, constants)
+            moved += self.set(table, *self.best(table, prior_updates))
         return moved / self.error
 
     def refit_words(self, words: WordFit, is_free: Flags | bool = True) -> float:
+        self._measure(self._constant)  # which renews the noise
         limit = self._loss.max_step
         best = words.best(self.scales, self.noise, is_free)
         return words.set(best.clip(words.coefficients - limit, words.coefficients + limit))
@@ -156,7 +151,9 @@ class Backfitter:
         coefficients = posterior.coefficients
         if isinstance(self._loss, Quantile):
             coefficients = _damped(table, coefficients, posterior.constants)
-        return self.monotone(table, coefficients), posterior.constants
+        limit = self._loss.max_step
+        coefficients = coefficients.clip(table.coefficients - limit, table.coefficients + limit)
+        return self.monotone(table, coefficients), posterior.constants.clip(-limit, limit)
 
     def set(self, table: TableFit, coefficients: Floats, constants: Floats) -> float:
         """Give a table new coefficients. Returns the weighted sum of the squared steps."""

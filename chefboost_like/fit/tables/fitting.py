@@ -124,10 +124,6 @@ def usual_prices(fit: Backfitter) -> Prices:
 def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | None:
     """Simplify a table, or take it out of the fit if it does not pay for its lines."""
     coefficients, constants = fit.best(table)
-    if coefficients.any():
-        limit = fit.rows.scores.loss.max_step
-        coefficients = coefficients.clip(table.coefficients - limit, table.coefficients + limit)
-        constants = constants.clip(-limit, limit)
     simplify = _straightened if isinstance(table.axis, KnotAxis) else _merged
     outputs, groups, size = coefficients.shape
     unshrunk = table.parameters / max(int(np.count_nonzero(table.hessians.own)), 1)
@@ -159,12 +155,10 @@ def _shorten_words(fit: Backfitter, words: WordFit, prices: Prices) -> ShortWord
     sizes = words.sizes(fit.scales)
     counts = words.counts
     values = merged[:, :-1]
-    pays = sizes.sum() >= prices.line * (
-        _ENTRY_LINES * np.count_nonzero(values) + _FILE_LINES * len(values)
-    )
+    lines = _ENTRY_LINES * np.count_nonzero(values) + _FILE_LINES * len(values)
     means = values @ counts[:-1] / counts[-1]
     fit.constants = fit.constants + merged[:, -1] + means
-    if not pays:
+    if sizes.sum() < prices.line * lines:
         words.set(np.column_stack([np.zeros_like(values), merged[:, -1] + means]))
         return None
     return ShortWords(words.column, values, sizes, counts, prices.decimals)

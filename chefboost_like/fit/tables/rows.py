@@ -15,7 +15,7 @@ lazy from scipy import sparse
 from chefboost_like.arrays import Array, Flags, Floats
 from chefboost_like.compiled.jit import kernel
 from chefboost_like.fit.scores import Scores
-from chefboost_like.fit.tables.axes import Axes, Axis, WordAxis, count_groups
+from chefboost_like.fit.tables.axes import Axes, Axis, LevelAxis, WordAxis, count_groups
 from chefboost_like.model.lookup import table_values
 from chefboost_like.model.tree import Tree, listed_words
 
@@ -33,6 +33,10 @@ class Term(NamedTuple):
 
     column: int
     within: int | None = None
+
+
+CONSTANT = Term(-1)  # of no column: every row is in its one bin
+_ONE_BIN = LevelAxis(CONSTANT.column, np.zeros(1, np.uint8))
 
 
 class Scales(NamedTuple):
@@ -54,9 +58,12 @@ class LocatedRows:
         self.located = cache(lambda column: self.axes[column].locate(features[column]))
         self.groups = cache(lambda column: self.axes[column].groups[self.located(column)[0]])
         self._one_group = np.zeros(rows, np.uint8)
+        self._one_bin = np.zeros(rows, np.uint32)
 
     def of(self, term: Term) -> tuple[Array, Array, Array]:
         """Each row's group, bin and fraction."""
+        if term == CONSTANT:
+            return self._one_group, self._one_bin, _NO_FRACTIONS
         groups = self._one_group if term.within is None else self.groups(term.within)
         return groups, *self.located(term.column)
 
@@ -86,7 +93,7 @@ class TableRows:
 
     def sums(self, term: Term, scales: Scales) -> Floats:
         """The rounded sums, as (outputs, groups, coefficients, sums)."""
-        axis = self.axes[term.column]
+        axis = self.axis(term)
         shape = (count_groups(self.within(term)), axis.n_coefficients)
         return self._sums(*self._rows.of(term), axis.coefficient_of, shape, scales)
 
@@ -101,13 +108,13 @@ class TableRows:
 
     def counts(self, term: Term) -> Floats:
         """The count of rows and the sum of their fractions, as (2, groups, bins)."""
-        counts = np.zeros((2, count_groups(self.within(term)), self.axes[term.column].n_bins))
+        counts = np.zeros((2, count_groups(self.within(term)), self.axis(term).n_bins))
         _count(*self._rows.of(term), self.scores.is_training, counts)
         return counts
 
     def add(self, term: Term, steps: Floats) -> None:
         """Add to the scores, and relabel. The steps are (outputs, groups, coefficients)."""
-        coefficient_of = self.axes[term.column].coefficient_of
+        coefficient_of = self.axis(term).coefficient_of
         _add(*self._rows.of(term), coefficient_of, steps, self.scores.values)
         self.scores.write_residuals(self.scores.residuals.median_size)
 
@@ -134,6 +141,9 @@ class TableRows:
 
     def _by_word(self, column: int, by_row: Floats) -> Floats:
         return (self._rows.words(column).T @ (np.rint(by_row) * self.scores.is_training).T).T
+
+    def axis(self, term: Term) -> Axis:
+        return _ONE_BIN if term == CONSTANT else self.axes[term.column]
 
     def within(self, term: Term) -> Axis | None:
         return None if term.within is None else self.axes[term.within]
