@@ -94,6 +94,11 @@ class SquaredWithMeanError(Squared):
         return mean_error
 
 
+def share_of_gain(share_of_step: float) -> float:
+    """How much of a full step's fall in a quadratic loss a shorter step brings."""
+    return share_of_step * (2 - share_of_step)
+
+
 def weighted_quantile(values: Floats, weights: Floats | None, level: float) -> float:
     order = np.argsort(values)
     running = np.arange(1.0, len(values) + 1) if weights is None else weights[order].cumsum()

@@ -6,6 +6,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.compiled.jit import kernel, subroutine
+from chefboost_like.fit.losses import share_of_gain
 from chefboost_like.model.tree import LEAF, NODE, Tree
 
 # Two leaves are alike within this share of the tree's typical step. Later trees make up for it.
@@ -21,7 +22,9 @@ def pruned(tree: Tree, steps: Floats, start: float, learning_rate: float) -> tup
     places = np.empty(len(steps), np.int64)
     alike = _ALIKE * (1 - learning_rate) + _ALIKE_AT_FULL_RATE
     count = _prune(tree.nodes, steps, start, alike, np.empty((len(steps), 2)), nodes, places)
-    return Tree(nodes[:count], tree.members, tree.output), places
+    nodes = nodes[:count]
+    nodes["gain"] *= share_of_gain(learning_rate)  # so that it compares with a table's
+    return Tree(nodes, tree.members, tree.output), places
 
 
 @kernel

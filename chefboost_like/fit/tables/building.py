@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chefboost_like.arrays import Flags, Floats
+from chefboost_like.fit.losses import share_of_gain
 from chefboost_like.fit.tables.axes import Axis, KnotAxis, LevelAxis
 from chefboost_like.model.tree import (
     ABOVE,
@@ -53,7 +54,7 @@ class ShortTable:
         by_group = [
             self._lines(output, group, share, constant) for group in range(self.counts.shape[1])
         ]
-        sizes = self.sizes[output] * share**2
+        sizes = self.sizes[output] * share_of_gain(share)
         builder = TreeBuilder()
         if not self.within:
             _add_lines(builder, self.axis.column, by_group[0], sizes[0])

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chefboost_like.arrays import Flags, Floats, Ints
+from chefboost_like.fit.losses import share_of_gain
 from chefboost_like.fit.tables.priors import TINY
 from chefboost_like.fit.tables.rows import Scales, TableRows
 from chefboost_like.model.tree import Tree, TreeBuilder, WordValues
@@ -106,6 +107,6 @@ class ShortWords:
         builder.leaf(round(constant - mean, self.decimals) + 0.0, int(self.counts[-1]))
         tree = builder.build(output, is_table=True)
         codes = np.flatnonzero(values)
-        gain = float(self.sizes[output]) * share**2
+        gain = float(self.sizes[output]) * share_of_gain(share)
         words = WordValues(self.column, codes, values[codes], self.counts[codes], gain)
         return replace(tree, words=words) if len(codes) else tree
