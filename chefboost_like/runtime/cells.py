@@ -1,4 +1,4 @@
-"""How one cell is read: as a number, as a date or as the level of a category.
+"""How one cell is read: as a number, a time, a date or the level of a category.
 
 This file needs only the standard library, because every rule package carries a copy of it.
 """
@@ -86,6 +86,32 @@ _DAYS = [
 _EPOCH = datetime(1970, 1, 1)
 EARLIEST = (datetime.min - _EPOCH).total_seconds()
 LATEST = (datetime.max - _EPOCH).total_seconds()  # rounded up, to the start of the year 10000
+
+# A column's `form` says how its numbers or dates are written, where that is not the usual way.
+FORMS = {"number": ("time", "duration"), "date": ("seconds", "milliseconds", "digits")}
+# Each pattern matches a whole trimmed cell in lower case. JavaScript and SQL read it alike.
+TIME = (  # hours, minutes, seconds, and a or p
+    "([0-9][0-9]?)(?::([0-5][0-9])(?::([0-5][0-9])(?:[.][0-9]+)?)?)? ?(?:([ap])[.]?m[.]?)?"
+)
+DURATION = (  # a sign and days; then hours, minutes and seconds, as on a clock or else with units
+    "(-?)(?:([0-9]{1,9}) ?d(?:ays?)?,? ?)?"
+    "(?:[+]?([0-9]{1,9}):([0-5][0-9]):([0-5][0-9])(?:[.][0-9]+)?"
+    "|(?:([0-9]{1,9}) ?h(?:ours?|rs?)?,? ?)?(?:([0-9]{1,9}) ?m(?:inutes?|ins?)?,? ?)?"
+    "(?:([0-9]{1,9}) ?s(?:econds?|ecs?)?)?)"
+)
+# The years 1973 to 2286, so that neither unit can pass for the other.
+TIMESTAMPS = {
+    "seconds": "[1-9][0-9]{8,9}(?:[.][0-9]+)?",
+    "milliseconds": "[1-9][0-9]{11,12}(?:[.][0-9]+)?",
+}
+PER_SECOND = {"seconds": 1, "milliseconds": 1000}
+FORM_NAMES = {
+    "time": "a time of day such as 22:20",
+    "duration": "a duration such as 2h 50m or 2:50:00",
+    "seconds": "a date or a timestamp in seconds",
+    "milliseconds": "a date or a timestamp in milliseconds",
+    "digits": "a date such as 20240131",
+}
 
 
 def canonical(value: Any) -> str | None:
@@ -286,6 +312,51 @@ def _time(clock: re.Match[str] | None) -> timedelta:
     return timedelta(seconds=seconds, microseconds=int(part[:6].ljust(6, "0")))
 
 
+def time_seconds(text: str) -> int | None:
+    """The whole seconds since midnight of a time of day, or None if the text is not one."""
+    match = re.fullmatch(TIME, text)
+    if not match:
+        return None
+    hour, minute, second, half = match.groups("")
+    if not (minute or half) or int(hour) > (12 if half else 23):
+        return None
+    hours = int(hour) % 12 if half else int(hour)
+    if half == "p":
+        hours += 12
+    return hours * 3600 + int(minute or 0) * 60 + int(second or 0)
+
+
+def duration_seconds(text: str) -> int | None:
+    """The whole seconds of a duration, or None if the text is not one."""
+    match = re.fullmatch(DURATION, text)
+    if not match or not any(match.groups()[1:]):
+        return None
+    sign, days, *parts = match.groups("")
+    is_clock = bool(parts[0])
+    hours, minutes, seconds = (int(part or 0) for part in (parts[:3] if is_clock else parts[3:]))
+    of_days = int(days or 0) * 86_400
+    rest = hours * 3600 + minutes * 60 + seconds
+    if sign and days and is_clock:  # Python and pandas write minus an hour as -1 days +23:00:00
+        return rest - of_days
+    return -(of_days + rest) if sign else of_days + rest
+
+
+def hour_readings(value: Any, form: str) -> Readings:
+    """The hours of a time of day or a duration. A bare number could be in any unit, so has none."""
+    text = _plain(canonical(value) or "").lower()
+    if text in MISSING_WORDS:
+        return dict.fromkeys(DECIMALS, nan)
+    seconds = time_seconds(text) if form == "time" else duration_seconds(text)
+    return {} if seconds is None else dict.fromkeys(DECIMALS, seconds / 3600)
+
+
+def timestamp_readings(text: str, form: str) -> Readings:
+    """The seconds since 1970 of a bare number in a column of timestamps."""
+    if not re.fullmatch(TIMESTAMPS[form], text):
+        return {}
+    return dict.fromkeys(ORDERS, float(text) / PER_SECOND[form])
+
+
 def is_ambiguous(readings: Readings) -> bool:
     return len(set(readings.values())) > 1
 
@@ -311,7 +382,12 @@ def choose(readings: Readings, convention: str) -> float | None:
 
 def quantity_readings(column: Mapping[str, Any], value: Any) -> Readings:
     """Every way to read a cell of a number or date column."""
-    if column["kind"] == "date":
+    form = column.get("form", "")
+    if form in FORMS["number"]:
+        return hour_readings(value, form)
+    if form in TIMESTAMPS and _PLAIN_DECIMAL.fullmatch(text := _plain(str(value))):
+        return timestamp_readings(text, form)
+    if column["kind"] == "date":  # any column of dates reads the form "digits"
         return date_readings(value, column.get("first_year", FIRST_YEAR))
     found = number_readings(value, column.get("unit", ""), column.get("percent_points", False))
     if column.get("finite") and any(map(isinf, found.values())):
@@ -324,12 +400,18 @@ def stray_fault(column: Mapping[str, Any], value: Any) -> str:
     unit = unit_of(value)
     if column.get("unit") and unit and number_readings(value, unit):
         return unit_fault(column, unit, nan)
-    return f"is not a {column['kind']}, as it must be for this model. Mend or empty the cell."
+    wanted = FORM_NAMES.get(column.get("form", ""), f"a {column['kind']}")
+    return f"is not {wanted}, as it must be for this model. Mend or empty the cell."
+
+
+def takes_bare_numbers(column: Mapping[str, Any]) -> bool:
+    """Whether a cell that is a number stands for itself."""
+    return column["kind"] == "number" and not column.get("form")
 
 
 def quantity_reader(column: Mapping[str, Any]) -> Callable[[Any], float]:
     """A function from a cell of a number or date column to its float, NaN if missing."""
-    is_number = column["kind"] == "number"
+    is_number = takes_bare_numbers(column)
     plain = is_number and column.get("decimal", ".") == "."
     limit = bare_limit(column)
 
@@ -402,7 +484,7 @@ def row_reader(columns: list[dict[str, Any]]) -> Callable[[Any], dict[str, Any]]
         if column["kind"] == "category"
     ]
     quantities = [
-        (column["name"], column["kind"] == "number", bare_limit(column), quantity_reader(column))
+        (column["name"], takes_bare_numbers(column), bare_limit(column), quantity_reader(column))
         for column in columns
         if column["kind"] in ("number", "date")
     ]

@@ -47,6 +47,7 @@ class Column:
     exact_case: bool = False  # AA, Aa and aa are different levels
     ordered: bool = False  # the levels are listed from the lowest to the highest
     ranking: tuple[int, ...] = ()  # the codes in that order, where the levels are listed otherwise
+    form: str = ""  # one of `cells.FORMS`; a time of day or a duration is a number of hours
     decimal: str = "."
     date_order: str = ""  # for dates like 01/02/2024; empty if training had none
     timed: bool = False  # some training date had a time of day
@@ -158,6 +159,7 @@ class Column:
         ranked = sorted(code for code in self.ranking if type(code) is int)
         whole = ranked == list(range(1, len(levels) + 1)) and len(ranked) == len(self.ranking)
         _require(whole or not self.ranking, f"{where} has a bad ranking")
+        _require(self.form in ("", *cells.FORMS.get(self.kind, ())), f"{where} has a bad form")
         _require(self.decimal in cells.DECIMALS, f"{where} has a bad decimal mark")
         _require(self.date_order in ("", *cells.ORDERS), f"{where} has a bad date order")
         _require(0 <= self.largest < math.inf, f"{where} has a bad largest value")

@@ -5,7 +5,7 @@ import json
 import math
 import sys
 import unicodedata
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -205,3 +205,46 @@ def test_levels_of_a_row():
 def test_bad_rows(row, message):
     with pytest.raises(ValueError, match=message):
         cells.row_reader(COLUMNS)(row)
+
+
+FORM_CELLS = {
+    "time": {
+        22 + 1 / 3: ["22:20", "22:20:00.9", "10:20 PM", "10:20p.m.", time(22, 20)],
+        0: ["0:00", "12 am", "12:00:00 AM"],
+        12.5: ["12:30 pm"],
+        None: ["24:00", "13:00 pm", "3:1", "9:60", "7", 7, 7.5, "22:20+02:00", "2h"],
+    },
+    "duration": {
+        26.5: ["26:30:00", "1d 2h 30m", "1590 min", "1 days 02:30:00", timedelta(hours=26.5)],
+        -1.5: ["-1h30m", "-1:30:00", pd.Timedelta(hours=-1.5), timedelta(hours=-1.5)],
+        5 / 3600: ["5s", "5 seconds", "0:00:05.7"],
+        -50: ["-2d 2h"],
+        None: ["12:34", "1.5h", "5", 5, 5.0, "h", "5m 2h", "5 ms", "3 months"],
+    },
+    "seconds": {
+        1706659200: [1706659200, 1706659200.0, " 1706659200", "2024-01-31", datetime(2024, 1, 31)],
+        None: [1706659200000, 20240131, 0, -1, "1.7E+09"],
+    },
+    "milliseconds": {1706659200.5: [1706659200500, "1706659200500.0"], None: [1706659200]},
+    "digits": {1706659200: [20240131, 20240131.0, "2024-01-31"], None: [20240231, 1706659200]},
+}
+
+
+@pytest.mark.parametrize("form", FORM_CELLS)
+def test_a_row_and_a_table_read_each_form_alike(form):
+    column = Column("x", "number" if form in cells.FORMS["number"] else "date", form=form)
+    read_row = cells.row_reader([column.to_json()])
+    schema = Schema((column,), Column("y", "number"))
+    readers = [
+        lambda cell: read_row({"x": cell})["x"],
+        lambda cell: encode(as_table(pd.DataFrame({"x": [cell]})), schema).features[0][0],
+    ]
+    for read in readers:
+        assert all(math.isnan(read(cell)) for cell in (None, "", "NA", math.nan, pd.NaT))
+        for expected, written in FORM_CELLS[form].items():
+            for cell in written:
+                if expected is None:
+                    with pytest.raises(ValueError, match=cells.FORM_NAMES[form]):
+                        read(cell)
+                else:
+                    assert read(cell) == expected, cell

@@ -126,7 +126,7 @@ def _beyond(values: Floats, limit: float) -> Flags:
 
 def parse_as(table: Table, name: str, column: Column) -> Parsed:
     """Read a column as a model's column says."""
-    parsed = parse_vectorized(table, name, column)
+    parsed = None if column.form else parse_vectorized(table, name, column)
     if parsed and parsed.kind == column.kind and _is_readable(parsed.values, column):
         return parsed
     raw = table.cells_of(name)
@@ -135,7 +135,7 @@ def parse_as(table: Table, name: str, column: Column) -> Parsed:
         row = readings.distinct.first_row(readings.strays)
         raise table.fault(name, row, cells.stray_fault(column.to_json(), raw[row]))
     convention = settle(table, name, readings, column)
-    if column.kind == "number":
+    if column.kind == "number" and not column.form:
         _check_units(table, name, readings, convention, column)
     return Parsed(readings.kind, readings.values(convention), convention, readings)
 
