@@ -13,6 +13,7 @@ import pandas as pd
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.codegen.export import ExportOptions, render
 from chefboost_like.errors import BoostError
+from chefboost_like.explain.ranges import TrainingRanges
 from chefboost_like.metrics import measure
 from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.model.links import choose, respond
@@ -71,6 +72,10 @@ class Model:
     def explainer(self) -> Explainer:
         return Explainer(self.ensemble)
 
+    @cached_property
+    def _ranges(self) -> TrainingRanges:
+        return TrainingRanges(self.ensemble)
+
     @property
     def feature_importances_(self) -> pd.Series:
         """Each column's share of the gain of all splits, in the table's order."""
@@ -95,10 +100,16 @@ class Model:
     ) -> Floats:
         """The sums of the rule files: (rows, 1), or (rows, labels) for votes or 3+ classes.
 
-        To report unseen levels once for many batches, have them counted in `tally`, not logged.
+        Unseen levels, and dates or numbers far outside those of training, are logged. To report
+        them once for many batches, have their rows counted in `tally`, and give that to `notes`.
         """
         encoded = self._encoded(data, strict, tally)
         return self.ensemble.scores(encoded.features, encoded.rows, self.threads).T
+
+    def notes(self, tally: Counter[str]) -> list[str]:
+        """A sentence for each column that `scores` has counted rows of."""
+        unseen = {name: rows for name, rows in tally.items() if name not in self.schema.ranges}
+        return [*unseen_notes(unseen), *self._ranges.notes(tally)]
 
     def unseen(self, data: Any) -> dict[str, int]:
         """For each column that has any, the count of rows with a level not seen in training."""
@@ -110,7 +121,7 @@ class Model:
         The column of weights is that of training, if `data` has it. False weighs all rows alike.
         """
         rows = encode_labelled(self.read(data), self.schema, weight=weight)
-        log_notes(rows.notes)
+        log_notes([*rows.notes, *self._ranges.notes(self._ranges.count_far(rows.features))])
         scores = self.ensemble.scores(rows.features, len(rows), self.threads)
         return measure(self.ensemble, rows, scores)
 
@@ -196,18 +207,20 @@ class Model:
         table = self.read(data)
         encoded = encode(table, self.schema, strict=strict)
         log_notes(table.notes)
+        counts = Counter(encoded.unseen | self._ranges.count_far(encoded.features))
         if tally is None:
-            log_notes(unseen_notes(encoded.unseen))
+            log_notes(self.notes(counts))
         else:
-            tally.update(encoded.unseen)
+            tally.update(counts)
         return encoded
 
     def _sample(self, data: Any) -> Sample | None:
         return None if data is None else read_sample(self.read(data), self.schema)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out what explaining has cached."""
-        state = {name: value for name, value in vars(self).items() if name != "explainer"}
+        """A pickle leaves out what explaining and scoring have cached."""
+        cached = ("explainer", "_ranges")
+        state = {name: value for name, value in vars(self).items() if name not in cached}
         return state | {"version": VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

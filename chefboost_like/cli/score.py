@@ -13,7 +13,6 @@ from chefboost_like.errors import OptionError
 from chefboost_like.table.options import Format
 from chefboost_like.wording import counted, figure
 lazy from chefboost_like.model.links import respond
-lazy from chefboost_like.table.infer.encode import unseen_notes
 lazy from chefboost_like.table.read.source import Table, stream_tables
 lazy from chefboost_like.table.write import write_batches
 lazy from chefboost_like.trained import load
@@ -37,10 +36,10 @@ def predict(
     """
     model = load(rules)
     output = check_output(output, rules, data)
-    unseen = Counter[str]()
+    tally = Counter[str]()
 
     def predicted(batch: Table) -> dict[str, Any]:
-        scores = model.scores(batch, strict=strict, tally=unseen).T
+        scores = model.scores(batch, strict=strict, tally=tally).T
         added = {"prediction": model.decide(scores)}
         if model.labels:
             pairs = zip(model.labels, respond(model.ensemble.link, scores), strict=True)
@@ -48,7 +47,7 @@ def predict(
         return with_kept(batch, keep, added)
 
     write_batches(map(predicted, stream_tables(data, Format(**format), model.schema)), output)
-    for note in unseen_notes(unseen):
+    for note in model.notes(tally):
         tell(note)
 
 

@@ -71,6 +71,12 @@ class Ensemble:
     def is_one_tree(self) -> bool:
         return self.history.method == "tree"
 
+    @property
+    def used_columns(self) -> list[int]:
+        """The positions of the user's columns that some rule uses, or uses a feature of."""
+        features = {feature for tree in self.trees for feature in tree.columns}
+        return sorted({index for each in features for index in self.schema.sources_of(each)})
+
     @cached_property
     def walker(self) -> Walker:
         return Walker(self.trees)

@@ -249,6 +249,8 @@ class Schema:
     target: Column  # for classification, level i is the text of label i
     labels: tuple[Label, ...] = ()  # the classes as written, sorted; none for regression
     derived: tuple[Derived, ...] = ()
+    # The lowest and the highest finite training value of each number and date, by its name.
+    ranges: Mapping[str, tuple[float, float]] = frozendict()
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
@@ -273,6 +275,7 @@ class Schema:
             "columns": [column.to_json() for column in self.columns],
             "target": self.target.to_json(),
             "labels": list(self.labels),
+            "ranges": {name: list(ends) for name, ends in self.ranges.items()},
         } | ({"derived": [feature.to_json() for feature in self.derived]} if self.derived else {})
 
     @classmethod
@@ -286,7 +289,9 @@ class Schema:
         columns = tuple(map(Column.from_json, data["columns"]))
         target = Column.from_json(data["target"], is_target=True)
         derived = tuple(_derived_from_json(each, columns) for each in data.get("derived", ()))
-        schema = cls(columns, target, tuple(data["labels"]), derived)
+        ends = dict(data.get("ranges", {})).items()
+        ranges = frozendict({name: (float(low), float(high)) for name, (low, high) in ends})
+        schema = cls(columns, target, tuple(data["labels"]), derived, ranges)
         names = {column.name for column in (*columns, schema.target)}
         _require(len(names) == len(columns) + 1, "two columns have the same name")
         schema._check_labels()

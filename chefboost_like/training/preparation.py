@@ -5,7 +5,7 @@ applied to each part.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -25,6 +25,8 @@ from chefboost_like.wording import counted, listed, quoted
 
 _IDENTIFIER = "an identifier of the rows that are held out together"
 
+type Ranges = Mapping[str, tuple[float, float]]  # as in a schema
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -33,6 +35,7 @@ class Excerpt:
     sample: Dataset  # at random, since copies often lie side by side
     extremes: Dataset  # with the lowest and the highest targets
     locations: list[str]  # of the extremes in their file
+    ranges: Ranges  # of all the rows
 
     @classmethod
     def of(cls, data: Dataset, row_range: RowRange) -> Excerpt:
@@ -40,7 +43,8 @@ class Excerpt:
         size = sample_size(row_range.total, sum(len(values) > 0 for values in own))
         rows = np.arange(0) if data.schema.labels else extreme_rows(data.target)
         locations = [data.locate(row) for row in rows.tolist()]
-        return cls(data.take(row_range.random_sample(size)), data.take(rows), locations)
+        sample = data.take(row_range.random_sample(size))
+        return cls(sample, data.take(rows), locations, _ranges(data))
 
     @classmethod
     def joined(cls, parts: Sequence[Excerpt]) -> Excerpt:
@@ -48,7 +52,32 @@ class Excerpt:
             end_to_end([part.sample for part in parts]),
             end_to_end([part.extremes for part in parts]),
             [location for part in parts for location in part.locations],
+            _joined_ranges(part.ranges for part in parts),
         )
+
+
+def _ranges(data: Dataset) -> Ranges:
+    ranges = {}
+    for column, cells in zip(data.schema.columns, data.features, strict=False):
+        if column.kind in ("number", "date"):
+            low = cells.min()
+            high = cells.max()
+            if not (np.isfinite(low) and np.isfinite(high)):  # most columns are spared this
+                finite = cells[np.isfinite(cells)]
+                low = finite.min(initial=math.inf)
+                high = finite.max(initial=-math.inf)
+            if low <= high:
+                ranges[column.name] = (float(low) + 0.0, float(high) + 0.0)
+    return ranges
+
+
+def _joined_ranges(parts: Iterable[Ranges]) -> Ranges:
+    joined: dict[str, tuple[float, float]] = {}
+    for ranges in parts:
+        for name, (low, high) in ranges.items():
+            lowest, highest = joined.get(name, (low, high))
+            joined[name] = (min(low, lowest), max(high, highest))
+    return frozendict(sorted(joined.items()))
 
 
 @dataclass
@@ -85,7 +114,10 @@ class Preparation:
 def prepare(
     excerpt: Excerpt, rows: int, options: Options, plan: Plan, *, validates: bool, continues: bool
 ) -> Preparation:
-    preparation = Preparation(excerpt.sample.schema)
+    schema = excerpt.sample.schema
+    if schema.ranges or not continues:  # a model of format 1 has not kept its own
+        schema = replace(schema, ranges=_joined_ranges([schema.ranges, excerpt.ranges]))
+    preparation = Preparation(schema)
     holds_out = not validates and bool(options.cv or plan.needs_trial(rows))
     # --cv only measures, so what changes the model must not depend on it.
     adapts = plan.method == "budget" or plan.needs_trial(rows)
