@@ -55,7 +55,7 @@ def test_the_folder_is_that_of_one_machine(client, classes, partitions, options)
 @pytest.mark.parametrize(
     ("classes", "options"),
     [
-        (0, {"weight": "w", "monotone": {"size": "up"}}),
+        (0, {"weight": "w", "monotone": {"size": "up"}, "max_leaves": 3, "learning_rate": 1}),
         (0, {"method": "tables", "loss": "quantile", "quantile": 0.8, "weight": "w"}),
         (3, {"method": "tables", "class_weight": "balanced"}),
     ],

@@ -105,7 +105,10 @@ def test_tables_can_be_asked_for_on_very_few_rows(rows):
 
 
 def test_a_large_crossing_is_left_to_trees():
-    assert train(crossed_table(2000)).evaluate(crossed_table(seed=1))["mse"] < 0.15
+    model = train(crossed_table().sort_values("y"))
+    assert model.evaluate(crossed_table(seed=1))["mse"] < 0.1  # it is 1 without the crossing
+    assert not any(0 in tree.columns for tree in model.ensemble.trees if tree.is_table)
+    assert model.feature_importances_["noise"] < 0.001
 
 
 @pytest.mark.parametrize("options", [{}, {"cv": 3}, {"method": "tables", "cv": 3}])

@@ -143,7 +143,7 @@ def test_a_column_of_noise_stays_out_of_the_early_rules(levels):
     assert model.evaluate(test)["mse"] < 1.02 * plain
 
 
-@pytest.mark.parametrize("options", [{}, {"epochs": 200, "learning_rate": 0.1}])
+@pytest.mark.parametrize("options", [{"method": "tuned"}, {"epochs": 200, "learning_rate": 0.1}])
 def test_two_categories_that_matter_only_together_are_learnt(options):
     model = train(crossed_table().sort_values("y"), **options)
     assert model.evaluate(crossed_table(seed=1))["mse"] < 0.1  # it is 1 without the two
