@@ -182,9 +182,10 @@ class Quantile(Robust):
 
     def relabel(self, target: Floats, scores: Floats, out: Residuals) -> None:
         residuals = np.subtract(target, scores, out=out.gradients)
-        self._reweight(out, 2 * self.level * (1 - self.level), _NEAR_ZERO * out.median_size)
-        if self._least_size:  # a slope through 0, or exact fits would never come to rest
-            residuals *= 2 * self.level * (1 - self.level) / self._least_size
+        if self.has_hessian:  # by each row's own slope, so that no step passes all the targets
+            slopes = np.where(residuals > 0, self.level, 1 - self.level)
+            self._reweight(out, slopes, _NEAR_ZERO * out.median_size)
+            residuals *= slopes / self._least_size  # no jump at 0, so an exact fit comes to rest
         else:
             np.sign(residuals, out=residuals)
         np.clip(residuals, self.level - 1, self.level, out=residuals)

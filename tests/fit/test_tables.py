@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -225,6 +226,15 @@ def test_a_quantile_follows_a_spread_that_grows(method, level):
     model = train(frame, method=method, loss="quantile", quantile=level)
     covered = (new["y"] <= model.predict(new)).groupby(new["x"] > 0.5).mean()
     assert covered.tolist() == pytest.approx([level] * 2, abs=0.04 if level == 0.5 else 0.02)
+
+
+@pytest.mark.parametrize(("rows", "level"), [(40, 0.9), (200, 0.99), (200, 0.01), (6000, 0.999)])
+def test_a_far_quantile_is_near_the_true_one(rows, level):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.normal(size=rows), "z": random.normal(size=rows)})
+    frame["y"] = 5 * frame["x"] + random.normal(size=rows)
+    truth = 5 * frame["x"] + NormalDist().inv_cdf(level)
+    assert rmse(train(frame, loss="quantile", quantile=level), frame, truth) < 1
 
 
 @pytest.mark.parametrize("loss", ["absolute", "huber"])

@@ -24,6 +24,11 @@ from chefboost_like import load, train
 AWKWARD = ['3" nail', "cook's", "C:\\temp", "end\\", "żółć", "東京", "{{ x }}", '"""', "two\nlines"]
 
 
+@pytest.fixture(params=["textbook", "tuned", "auto"])
+def method(request):
+    return request.param
+
+
 def fit(text, times=20, **options):
     return train(csv_file(text, times), out="rules", **options)
 
