@@ -123,8 +123,11 @@ def test_awkward_column_names_appear_unchanged(method):
 def test_every_kind_of_gap_takes_one_branch(method):
     fit("t,y / -5,1 / 5,9", method=method)
     answer = one_answer(*({"t": gap} for gap in (None, math.nan, pd.NA, "", np.float32("nan"))))
-    assert answer in (one_answer({"t": -5}), one_answer({"t": 5}))
-    assert ", or missing" in Path("rules/rules0.py").read_text()
+    text = Path("rules/rules0.py").read_text()
+    if method == "auto":  # a table has a line for it, which gives the mean
+        assert answer == 5 and "t is missing" in text
+    else:
+        assert answer in (one_answer({"t": -5}), one_answer({"t": 5})) and ", or missing" in text
     shown = printed(boost("predict", "rules", csv_file("t,note / ,x", name="new.csv")))
     assert float(shown[0]["prediction"]) == answer
 
