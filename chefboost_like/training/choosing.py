@@ -32,6 +32,7 @@ _SHARE = 0.5
 # Where trees gain much, columns do not add up. Tables of few rows then give a wild amount for
 # the odd row, too seldom for held-out rows to show it. So there they keep less.
 _SMALL_SHARE = 0.15
+_SLOW_RATE = 0.1  # there the trees do most of the work, and twice as many gain 2 to 6%
 _STEADY_ROWS = 5000
 _FIRST_LEAVES = 12  # small trees are tried first, since they are enough for most noisy tables
 _FIRST_EPOCHS = 50
@@ -125,8 +126,9 @@ def _with_trees(trials: _Trials, plan: Plan, alone: list[Trial]) -> list[Trial]:
     first = trials.run(replace(plan, params=small_trees, epochs=_FIRST_EPOCHS))
     gains_much = trials.cost(first) < trials.cost(alone[0]) * (1 - _MUCH)
     if gains_much and trials.rows.count < _STEADY_ROWS and not trials.rows.data.schema.labels:
-        plans = (replace(plan, loss=each.plan.loss, table_share=_SMALL_SHARE) for each in alone)
-        return list(map(trials.run, plans))
+        rate = _SLOW_RATE if plan.rate_is_free else plan.learning_rate
+        plan = replace(plan, table_share=_SMALL_SHARE, learning_rate=rate)
+        return [trials.run(replace(plan, loss=each.plan.loss)) for each in alone]
     if gains_much or not trials.has_settled(first):
         return [first, trials.run(plan)]
     return [first]

@@ -59,7 +59,7 @@ _DETAILED = TreeParams(
 _CAUTIOUS = frozendict(max_leaves=8, l2_rows=10, shrink_rows=100, random_strength=3)
 
 # The default method.
-_RATE_AFTER_TABLES = 0.2  # half of it would double the trees, and gain under 1%
+_RATE_AFTER_TABLES = 0.2  # half of it would double the trees, and mostly gain under 1%
 _LEAST_SKEWNESS = 0.5  # of a target for which rules that multiply are worth a trial
 
 
