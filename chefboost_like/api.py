@@ -50,8 +50,11 @@ def train(
     callback = callback or Callback()
     validates = validation is not None
     on_cluster = bool(cluster) or is_dask(data)
-    if validates and options.cv:
-        raise OptionError("--cv and --validation both choose the held-out rows. Give one of them.")
+    if validates and (options.cv or options.time):
+        other = "--cv" if options.cv else "--time"
+        raise OptionError(
+            f"{other} and --validation both choose the held-out rows. Give one of them."
+        )
     if on_cluster and (options.method == "textbook" or options.max_rules):
         raise OptionError("A cluster cannot train by the textbook method, or with --max-rules.")
     if options.classic:

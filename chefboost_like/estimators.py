@@ -177,6 +177,7 @@ class _Booster(BaseEstimator, Tuning):  # type: ignore[misc]
 
         settings = self.get_params()
         settings["group"] = name(self.group)
+        settings["time"] = name(self.time)
         for key in ("categorical", "numeric", "ignore"):
             if isinstance(settings[key], Integral):
                 settings[key] = name(settings[key])

@@ -76,6 +76,12 @@ class Tuning:
         "A column, such as a customer, whose rows are held out together. It is no predictor.",
         metavar="COL",
     )
+    time: str | None = _option(
+        None,
+        str,
+        "A column of dates or numbers. The latest rows by it are held out, as for a forecast.",
+        metavar="COL",
+    )
     hold_out: str = _option(
         "auto",
         str,
@@ -151,6 +157,8 @@ class Options(ClassTuning, RegressionTuning, Tuning, _Roles):
             raise OptionError("--trees goes with --ensemble. For boosting, give --epochs.")
         if self.group and self.hold_out == "rows":
             raise OptionError("--group and --hold-out rows contradict each other. Give one.")
+        if self.group and self.time:
+            raise OptionError("--group and --time both choose the held-out rows. Give one of them.")
         if self.classic:
             self._check_classic()
         if self.quantile != 0.5 and self.loss != "quantile":

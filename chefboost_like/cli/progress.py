@@ -94,6 +94,10 @@ class ProgressPrinter(Callback):
             say(f"Held-out {past.measure}: {figure(past.held_out[-1])}, on {past.held_out_on}.")
             if past.constant is not None:
                 say(f"A constant prediction gives {figure(past.constant)} there.")
+            if past.latest is not None and past.latest_constant is not None:
+                say(f"Forecast {past.measure}: {figure(past.latest)}, on {past.latest_on}.")
+                constant = figure(past.latest_constant)
+                say(f"That is of a model that saw only earlier rows. A constant gives {constant}.")
         else:
             say("No rows were held out. To measure the held-out error, add --cv 5 or --validation.")
 

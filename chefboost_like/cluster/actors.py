@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 _ATTEMPTS = 8  # to get one answer; workers that die so often will not stop dying
 _RETRY_SECONDS = 0.5  # for the scheduler to learn of a lost worker too
 _READ_ONLY = (
-    *("error", "find_leaves", "summed_targets", "histogram", "children"),
+    *("error", "find_leaves", "summed_targets", "histogram", "children", "count_measured"),
     *("extent", "sums", "pair_sums", "counts", "word_sums", "word_products", "word_rows"),
 )
 # Each of these makes the last call of its name needless.

@@ -54,7 +54,7 @@ class BinnedRows:
     weight: Floats | None
     ranks: Array | None  # each row's group, or else its place in the table sorted by class
     scores: Floats | None  # from a model that is continued
-    features: list[Array]  # as they were read, for tables; empty for a column with no axis
+    features: list[Array]  # as they were read, for tables and the clock; empty for the rest
 
     def __sizeof__(self) -> int:
         *arrays, features = vars(self).values()
@@ -93,7 +93,7 @@ class Preprocessor:
         ranks = None if data.ranks is None else data.ranks.astype(np.uint32)
         scores = self.earlier.scores(data.features, len(data), 1) if self.earlier else None
         features = [
-            np.array(cells if index in self.axes else ())
+            np.array(cells if index in self.axes or index == self.preparation.clock else ())
             for index, cells in enumerate(data.features)
         ]
         return BinnedRows(narrow, wide, target, data.weight, ranks, scores, features)

@@ -40,6 +40,9 @@ class RemoteScores(Scores):
         total, weight = np.sum(self.ask("error", all_rows), axis=0).tolist()
         return total, weight
 
+    def count_measured(self) -> int:
+        return sum(self.ask("count_measured"))
+
     def _joined(self, method: str) -> tuple[Floats, Floats]:
         values, weights = zip(*self.ask(method), strict=True)
         return np.concatenate(values), np.concatenate(weights)

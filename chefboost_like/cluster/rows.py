@@ -32,7 +32,7 @@ from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, RowRange
 from chefboost_like.table.options import Format
 from chefboost_like.table.schema import Schema
-from chefboost_like.training.folds import Fold
+from chefboost_like.training.folds import VALIDATION, Fold
 from chefboost_like.training.preparation import Preparation
 from chefboost_like.training.rows import Rows, roles_of, with_saved_roles
 from chefboost_like.training.weights import class_factors
@@ -143,11 +143,11 @@ class ClusterRows(Rows):
 
     @contextmanager
     def scores(self, plan: Plan, fold: Fold | None) -> Iterator[Scores]:
-        actors = self._validating if fold else self._training
+        actors = self._validating if fold == VALIDATION else self._training
         if actors is not self._validating:
             self._validating.release()
         scores = RemoteScores(actors, next(self._fit_numbers), plan.loss, self.count)
-        scores.tell("open", plan, fold)
+        scores.tell("open", plan, fold, self.own_axes(fold))
         try:
             yield scores
         finally:
@@ -158,4 +158,5 @@ class ClusterRows(Rows):
         return RemoteGrower(self._no_rows, scores, plan.params, self.seed(plan, fold), 1)
 
     def table_rows(self, fold: Fold | None, scores: Scores) -> TableRows:
-        return RemoteTableRows(LocatedRows(self._axes, (), 0), scores)
+        axes = self.own_axes(fold)
+        return RemoteTableRows(LocatedRows(self._axes if axes is None else axes, (), 0), scores)

@@ -57,19 +57,28 @@ class RowActor:
         for fit in self._fits.values():
             fit.close()
 
-    def _open(self, fit: int, plan: Plan, fold: Fold | None) -> None:
+    def _open(self, fit: int, plan: Plan, fold: Fold | None, axes: Axes | None) -> None:
+        """A fold by time has its own `axes`."""
         rows = self._rows
         is_training = None
-        if fold:
+        is_measured = None
+        if fold and fold.period:
+            is_training, is_measured = fold.period.split(rows.features)
+        elif fold:
             numbers = self._share.first + np.arange(self._share.count)
             if fold == VALIDATION:
                 is_training = numbers < self._share.total
             else:
                 ranks = numbers if rows.ranks is None else rows.ranks
                 is_training = deal(ranks, fold.count, plan.seed) != fold.number
-        scores = Scores(rows.target, rows.weight, plan.loss, self._share, is_training, rows.scores)
+        scores = Scores(
+            rows.target, rows.weight, plan.loss, self._share, is_training, rows.scores, is_measured
+        )
+        located = self._located
+        if axes is not None:
+            located = LocatedRows(axes, rows.features, self._share.count)
         make_grower = partial(WorkerGrower, self._binned, scores, plan.params, [0], self._threads)
-        self._fits[fit] = _Fit(TableRows(self._located, scores), make_grower)
+        self._fits[fit] = _Fit(TableRows(located, scores), make_grower)
 
 
 class _Fit:

@@ -20,6 +20,8 @@ class TreeParams:
     min_rows: int
     feature_fraction: float = 1.0
     directions: Mapping[int, int] = frozendict()  # for a monotone column, 1 (up) or -1 (down)
+    clock: int | None = None  # the column that says which rows are the later ones
+    left_out: frozenset[frozenset[int]] = frozenset()  # single features, and pairs' tables
     # The rest are for the tuned method. Gains are counted in variances of the table's noise.
     rows_per_case: float = 1.0  # where rows repeat one observation, so many count as one
     keeps_dominant: bool = False  # a column that explains much of what is left is always drawn
@@ -39,6 +41,7 @@ class Plan:
     loss: Loss
     multiplying: Loss | None = None  # to try as well: the same loss with rules that multiply
     table_share: float = 1.0  # of the tables' effects that is kept, if trees follow them
+    continues_trend: bool = False  # whether the clock's table goes on rising past its last knot
     params: TreeParams
     cautious: TreeParams | None = None  # to try as well, if held-out rows are to decide
     learning_rate: float = 1.0

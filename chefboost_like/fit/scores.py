@@ -25,8 +25,12 @@ class Scores:
         row_range: RowRange,
         is_training: Flags | None = None,
         start: Floats | None = None,
+        is_measured: Flags | None = None,
     ) -> None:
-        """Rows that are not training rows are held out. `start` continues a model's scores."""
+        """Rows that are not training rows are held out. `start` continues a model's scores.
+
+        The error is that of all the held-out rows, unless `is_measured` picks some.
+        """
         self._target = target
         self._weight = weight
         self.loss = loss
@@ -43,7 +47,7 @@ class Scores:
             self._measured = row_range.sample(MEASURED_ROWS)
         else:
             self.is_training = is_training
-            self._measured = np.flatnonzero(~is_training)
+            self._measured = np.flatnonzero(~is_training if is_measured is None else is_measured)
         self._measured_target = target[self._measured]
         self._measured_weight = None if weight is None else weight[self._measured]
 
@@ -130,6 +134,9 @@ class Scores:
         if weight is None:
             return float(np.add.reduce(errors)), len(errors)
         return float((errors * weight).sum()), float(weight.sum())
+
+    def count_measured(self) -> int:
+        return len(self._measured)
 
     def _training_sample(self, size: int) -> Ints:
         rows = self.row_range.sample(size)

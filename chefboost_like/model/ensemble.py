@@ -33,6 +33,11 @@ class History:
     algorithm: str = ""  # for the methods "tree", "forest" and "adaboost"
     table_share: float = 1.0  # of their effects, that the tables kept when trees followed them
     constant: float | None = None  # the error of the best constant, on the held-out rows
+    # If a date is used, and other rows were held out: the error on the latest rows, of a model
+    # that saw only earlier ones.
+    latest: float | None = None
+    latest_on: str = ""  # which rows those were
+    latest_constant: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from chefboost_like.fit.base import MAX_EPOCHS, Plan
 from chefboost_like.threads import parallel_map
 from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.folds import VALIDATION, Fold
+from chefboost_like.training.forecasting import with_trend, without_harmful_tables
 from chefboost_like.training.rows import Rows
 from chefboost_like.training.tuning import MOST_RULES
 from chefboost_like.training.validation import Trial, cross_validate
@@ -52,13 +53,15 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
     losses = filter(None, (plan.loss, plan.multiplying))
     plans = [replace(plan, method="tables", loss=loss) for loss in losses]
     _fit_tables_ahead(rows, plans, folds, callback)
+    if rows.options.time:
+        plans = [with_trend(rows, each, folds) for each in plans]
+        plans = [without_harmful_tables(rows, each, folds) for each in plans]
     alone = list(map(trials.run, plans))
     alone.sort(key=trials.cost)
     if plan.method == "tables":
         return alone[0]
-    plan = replace(
-        plan, loss=alone[0].plan.loss, epochs=min(_EPOCHS_PER_ROW * rows.count, MAX_EPOCHS)
-    )
+    epochs = min(_EPOCHS_PER_ROW * rows.count, MAX_EPOCHS)
+    plan = replace(alone[0].plan, method=plan.method, epochs=epochs)
     if rows.count <= _TINY_ROWS:
         plan = _for_tiny_table(rows, plan)
         tried = [trials.run(plan)] if plan.epochs else []
@@ -127,8 +130,8 @@ def _with_trees(trials: _Trials, plan: Plan, alone: list[Trial]) -> list[Trial]:
     gains_much = trials.cost(first) < trials.cost(alone[0]) * (1 - _MUCH)
     if gains_much and trials.rows.count < _STEADY_ROWS and not trials.rows.data.schema.labels:
         rate = _SLOW_RATE if plan.rate_is_free else plan.learning_rate
-        plan = replace(plan, table_share=_SMALL_SHARE, learning_rate=rate)
-        return [trials.run(replace(plan, loss=each.plan.loss)) for each in alone]
+        plans = (replace(each.plan, method=plan.method, epochs=plan.epochs) for each in alone)
+        return [trials.run(replace(x, table_share=_SMALL_SHARE, learning_rate=rate)) for x in plans]
     if gains_much or not trials.has_settled(first):
         return [first, trials.run(plan)]
     return [first]

@@ -7,7 +7,8 @@ from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.rules.writing import FolderWriter
 from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.choosing import choose
-from chefboost_like.training.folds import describe
+from chefboost_like.training.folds import Fold, describe
+from chefboost_like.training.forecasting import describe_later, with_trend
 from chefboost_like.training.loop import run_epochs
 from chefboost_like.training.rows import Rows
 from chefboost_like.training.tuning import tune
@@ -28,18 +29,29 @@ def train_model(
         tried_tables = trial.table_epochs
     elif folds and plan.needs_trial(rows.count):
         plan, held_out = tune(rows, plan, folds, callback)
-    if rows.validation or rows.options.cv:  # the user wants the error of just these settings
+    is_by_time = bool(rows.options.time)
+    # The user wants the error of just these settings.
+    if rows.validation or rows.options.cv or (is_by_time and not held_out):
         trial = cross_validate(rows, plan, folds, callback)
         held_out = trial.errors
         tried_tables = trial.table_epochs
     constant = plan.loss.reported([error_of_constant(rows, plan, folds)])[0] if held_out else None
+    held_out_on = ""
+    latest: list[Fold] = []
+    if is_by_time:
+        held_out_on = describe_later(rows, plan, folds)
+    elif held_out:
+        held_out_on = describe(folds, rows.preparation.together)
+        latest = rows.later_folds()
+    if latest:
+        plan = with_trend(rows, plan, latest)
 
     history = History(
         method=plan.method,
         loss=plan.loss.name,
         learning_rate=plan.learning_rate,
         measure=plan.loss.measure,
-        held_out_on=describe(folds, rows.preparation.together) if held_out else "",
+        held_out_on=held_out_on,
         quantile=rows.options.quantile,
         monotone=dict(rows.options.monotone or {}),
         algorithm=plan.algorithm,
@@ -69,6 +81,15 @@ def train_model(
         history, training=plan.loss.reported(errors), held_out=plan.loss.reported(held_out)
     )
     model = replace(model, trees=tuple(trees), history=history)
+    if latest and any(model.schema.columns[i].kind == "date" for i in model.used_columns):
+        history = replace(
+            history,
+            held_out_on=describe(folds, rows.preparation.together, spread=True),
+            latest=plan.loss.reported(cross_validate(rows, plan, latest, callback).errors)[-1],
+            latest_on=describe_later(rows, plan, latest),
+            latest_constant=plan.loss.reported([error_of_constant(rows, plan, latest)])[0],
+        )
+        model = replace(model, history=history)
     if folder:
         folder.finish(model)
     return model

@@ -108,6 +108,7 @@ def _fit_without(data: Dataset, plan: Plan, left_out: list[int]) -> Backfitter:
     scores = Scores(data.target, weight, loss, RowRange.whole(len(data)))
     rows = TableRows(LocatedRows(axes, data.features, len(data)), scores)
     fit = Backfitter(rows, plan.params, continues=False)
+    fit.fit_clock_first()
     for _ in range(_SWEEPS):
         fit.sweep(fit.tables)
     return fit

@@ -1,11 +1,13 @@
 """Which rows are held out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.arrays import Array, Flags, Floats, Ints
 from chefboost_like.table.dataset import NO_GROUP, Dataset
 from chefboost_like.training.repeats import hash_rows, is_common
 
@@ -13,7 +15,23 @@ _USUAL_FOLDS = 6  # a sixth is enough to measure on, and leaves the trial close 
 _FOLDS_FOR_TABLES = 4  # of a small table, where a fit of tables takes as long on any rows
 _ENOUGH_ROWS = 12_000  # rows times the folds that are run; more would hardly steady the error
 _ENOUGH_GROUPS = 2_000  # the same for groups, whose folds may cost far more
+_LATEST_PART = 5  # the latest fifth of the rows is held out
 _ALONE = -1  # in place of a rank: each row of the group gets a fold on its own
+
+
+@dataclass(frozen=True)
+class Period:
+    """The times from `start` to just before `end`, in one column."""
+
+    column: int
+    start: float
+    end: float
+
+    def split(self, features: Sequence[Array]) -> tuple[Flags, Flags]:
+        """The rows to learn from, which are earlier or have no time, and the period's own rows."""
+        times = features[self.column]
+        is_later = np.isfinite(times) & (times >= self.start)
+        return ~is_later, is_later & (times < self.end)
 
 
 @dataclass(frozen=True)
@@ -22,6 +40,7 @@ class Fold:
 
     number: int
     count: int
+    period: Period | None = None  # if the parts are by time
 
     @property
     def share(self) -> float:
@@ -45,14 +64,35 @@ def choose_folds(
     return [Fold(number, count) for number in range(min(run, count)) if rows > 1]
 
 
-def describe(folds: Sequence[Fold], together: str = "") -> str:
-    """`together` says which rows share a fold."""
+def folds_by_time(sample: Dataset, column: int, asked: int | None) -> list[Fold]:
+    """The latest fifth of the rows, or else each of `asked` + 1 parts but the first.
+
+    Rows of one time are never parted, so there are no folds if there are too few times.
+    """
+    cells = sample.features[column]
+    times, counts = np.unique(cells[np.isfinite(cells)], return_counts=True)
+    count = asked + 1 if asked else _LATEST_PART
+    numbers = range(count - (asked or 1), count)
+    if len(times) <= len(numbers):
+        return []
+    earlier = (counts.cumsum() - counts) / counts.sum()  # the share of the rows before each time
+    starts = []
+    first = 0
+    for number in numbers:
+        nearest = int(np.abs(earlier - number / count).argmin())
+        first = min(max(nearest, first + 1), len(times) - count + number)
+        starts.append(float(times[first]))
+    periods = (Period(column, start, end) for start, end in pairwise([*starts, math.inf]))
+    return [Fold(number, count, period) for number, period in zip(numbers, periods, strict=True)]
+
+
+def describe(folds: Sequence[Fold], together: str = "", *, spread: bool = False) -> str:
+    """`together` says which rows share a fold. `spread` sets them against the latest rows."""
     if not folds[0].share:
         return "the validation rows"
     which = f"{len(folds)} folds" if len(folds) > 1 else f"{folds[0].share:.0%}"
-    if together:
-        return f"{which} of the rows, with {together} kept together"
-    return f"{which} of the rows"
+    which = f"rows spread through the table ({which})" if spread else f"{which} of the rows"
+    return f"{which}, with {together} kept together" if together else which
 
 
 def fold_numbers(data: Dataset, count: int, seed: int) -> Array:

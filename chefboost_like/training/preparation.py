@@ -18,6 +18,7 @@ from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.derive import with_derived
 from chefboost_like.table.infer.kinds import has_identifier_name
 from chefboost_like.table.schema import Column, Schema
+from chefboost_like.training.clock import likely_clock, named_clock
 from chefboost_like.training.folds import Groups
 from chefboost_like.training.outliers import extreme_rows, find_outliers
 from chefboost_like.training.repeats import Repeats, find_repeats, sample_size
@@ -87,12 +88,14 @@ class Preparation:
     rows_per_case: float = 1.0  # how many rows repeat one observation, on average
     together: str = ""  # which rows are held out together, in words
     bounds: tuple[float, float] = (-math.inf, math.inf)  # of the targets
+    clock: int | None = None  # the column that says which rows are the later ones
+    seen_until: float = -math.inf  # the clock's last time in the model that is continued
     notes: list[str] = field(default_factory=list)
 
     def adapt(self, plan: Plan) -> Plan:
         return replace(
             plan,
-            params=replace(plan.params, rows_per_case=self.rows_per_case),
+            params=replace(plan.params, rows_per_case=self.rows_per_case, clock=self.clock),
             cautious=plan.cautious and replace(plan.cautious, rows_per_case=self.rows_per_case),
         )
 
@@ -118,6 +121,8 @@ def prepare(
     if schema.ranges or not continues:  # a model of format 1 has not kept its own
         schema = replace(schema, ranges=_joined_ranges([schema.ranges, excerpt.ranges]))
     preparation = Preparation(schema)
+    _set_clock(preparation, excerpt.sample, options, continues)
+    validates = validates or bool(options.time)  # in neither case do groups choose the folds
     holds_out = not validates and bool(options.cv or plan.needs_trial(rows))
     # --cv only measures, so what changes the model must not depend on it.
     adapts = plan.method == "budget" or plan.needs_trial(rows)
@@ -138,6 +143,22 @@ def prepare(
         caps = plan.method in ("auto", "tables", "tuned", "budget") and options.outliers == "cap"
         _handle_outliers(preparation, excerpt, rows, caps)
     return preparation
+
+
+def _set_clock(
+    preparation: Preparation, sample: Dataset, options: Options, continues: bool
+) -> None:
+    clock = named_clock(sample.schema, options.time) if options.time else likely_clock(sample)
+    if clock is None:
+        return
+    preparation.clock = clock
+    column = sample.schema.columns[clock]
+    if continues:
+        _, preparation.seen_until = sample.schema.ranges.get(column.name, (0, math.inf))
+    if options.time and np.isnan(sample.features[clock]).any():
+        preparation.notes.append(
+            f"Rows in which {quoted(column.name)} is missing are learnt from, and never held out."
+        )
 
 
 def _group_as_asked(

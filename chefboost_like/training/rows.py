@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from chefboost_like.arrays import Floats
+from chefboost_like.errors import OptionError
 from chefboost_like.fit.base import Fitter, Plan
 from chefboost_like.fit.boosting import BoostingFitter, Grower
 from chefboost_like.fit.classic.ensembles import fit_classic
@@ -29,9 +30,16 @@ from chefboost_like.table.schema import GROUP, WEIGHT, Schema, column_in_role
 from chefboost_like.table.table import Table
 from chefboost_like.threads import usable_threads
 from chefboost_like.training.callbacks import Callback
-from chefboost_like.training.folds import VALIDATION, Fold, choose_folds, fold_numbers
+from chefboost_like.training.folds import (
+    VALIDATION,
+    Fold,
+    choose_folds,
+    fold_numbers,
+    folds_by_time,
+)
 from chefboost_like.training.preparation import Excerpt, Preparation
 from chefboost_like.training.weights import weighted
+from chefboost_like.wording import quoted
 
 # These load Numba, which takes longer than a whole textbook run.
 lazy from chefboost_like.fit.budget.choosing import fit_budget
@@ -40,7 +48,7 @@ lazy from chefboost_like.fit.budget.scorecard import fit_scorecard
 lazy from chefboost_like.fit.histogram.binning import SAMPLE, Binned, bin_table
 lazy from chefboost_like.fit.histogram.crossing import with_crossings
 lazy from chefboost_like.fit.histogram.grower import HistogramGrower
-lazy from chefboost_like.fit.tables.axes import make_axes
+lazy from chefboost_like.fit.tables.axes import Axes, make_axes
 lazy from chefboost_like.fit.tables.fitter import TablesFirstFitter
 lazy from chefboost_like.fit.tables.fitting import Tables, fit_tables
 lazy from chefboost_like.fit.tables.rows import LocatedRows, TableRows
@@ -75,7 +83,9 @@ class Rows(ABC):
         # The table may have more levels than the earlier model knew.
         self.earlier = earlier and replace(earlier, schema=self.data.schema)
         self.validation = validation and weighted(validation, self.options, plan)
-        self._fitted_tables: dict[tuple[Fold | None, str], Tables] = {}
+        self._fitted_tables: dict[tuple[object, ...], Tables] = {}
+        self._own_axes: dict[Fold, Axes] = {}
+        self._plan = plan
 
     def sample(self) -> Dataset:
         """The same rows, whether the table is in memory or on a cluster."""
@@ -100,7 +110,9 @@ class Rows(ABC):
         self, plan: Plan, fold: Fold | None, callback: Callback, *, threaded: bool = True
     ) -> Iterator[Fitter]:
         """A new fitter that learns from all rows but those of the fold."""
-        tables = self.tables(plan, fold).trees(plan.table_share) if plan.has_tables else []
+        tables = []
+        if plan.has_tables:
+            tables = self.tables(plan, fold).trees(plan.table_share, plan.continues_trend)
         with ExitStack() as stack:
             scores = stack.enter_context(self.scores(plan, fold))
             fitter: Fitter | None = None
@@ -115,7 +127,7 @@ class Rows(ABC):
     def tables(self, plan: Plan, fold: Fold | None) -> Tables:
         """They are fitted once for each fold and link, whatever trees are tried after them."""
         fold = None if fold == VALIDATION else fold
-        key = (fold, plan.loss.link)
+        key = (fold, plan.loss.link, plan.params.left_out)
         if key not in self._fitted_tables:
             spread = robust_spread(self.excerpt.sample.target)
             newton = replace(plan, loss=plan.loss.for_newton(spread))
@@ -128,7 +140,39 @@ class Rows(ABC):
             self._fitted_tables[key] = tables
         return self._fitted_tables[key]
 
+    def own_axes(self, fold: Fold | None) -> Axes | None:
+        """A fold by time has knots only among its earlier rows, as the final model has."""
+        if not (fold and fold.period and self._plan.has_tables):
+            return None
+        if fold not in self._own_axes:
+            sample = self.sample()
+            is_training, _ = fold.period.split(sample.features)
+            earlier = sample.take(np.flatnonzero(is_training))
+            self._own_axes[fold] = make_axes(earlier, self._plan.orders)
+        return self._own_axes[fold]
+
+    def later_folds(self, asked: int | None = None) -> list[Fold]:
+        """There are none with no clock, or if a model that is continued has seen their times."""
+        clock = self.preparation.clock
+        folds = [] if clock is None else folds_by_time(self.sample(), clock, asked)
+        if self.options.time and not folds:
+            raise OptionError(
+                f"--time needs at least {(asked or 1) + 1} different values in "
+                f"{quoted(self.options.time)}, to hold out the later ones."
+            )
+        seen_until = self.preparation.seen_until
+        if all(fold.period and fold.period.start > seen_until for fold in folds):
+            return folds
+        if self.options.time:
+            raise OptionError(
+                "--time holds out the latest rows, but the model of --init may have seen rows as "
+                "late as those. Give it more new rows, or train a new model."
+            )
+        return []
+
     def folds(self, plan: Plan) -> list[Fold]:
+        if self.options.time:
+            return self.later_folds(self.options.cv)
         if self.validation:
             return [VALIDATION]
         groups = self.preparation.groups
@@ -183,12 +227,17 @@ class LocalRows(Rows):
         source = self._source(fold)
         data = source.data
         is_training = None
+        is_measured = None
         if fold == VALIDATION:
             is_training = np.arange(len(data)) < self.count
+        elif fold and fold.period:
+            is_training, is_measured = fold.period.split(data.features)
         elif fold:
             is_training = self._fold_numbers(fold.count) != fold.number
         row_range = RowRange(0, len(data), self.count)
-        yield Scores(data.target, data.weight, plan.loss, row_range, is_training, source.start)
+        yield Scores(
+            data.target, data.weight, plan.loss, row_range, is_training, source.start, is_measured
+        )
 
     def grower(self, plan: Plan, fold: Fold | None, scores: Scores, threaded: bool) -> Grower:
         source = self._source(fold)
@@ -199,7 +248,11 @@ class LocalRows(Rows):
         return HistogramGrower(source.binned, scores, plan.params, seed, threads)
 
     def table_rows(self, fold: Fold | None, scores: Scores) -> TableRows:
-        return TableRows(self._source(fold).located, scores)
+        source = self._source(fold)
+        axes = self.own_axes(fold)
+        if axes is None:
+            return TableRows(source.located, scores)
+        return TableRows(LocatedRows(axes, source.data.features, self.count), scores)
 
     @contextmanager
     def fitter(

@@ -41,6 +41,8 @@ class HistogramGrower:
         random = np.random.default_rng(seed)
         self.tree.noise[:] = random.gumbel(size=len(self.tree.noise))
         self._draws = _feature_draws(binned.features["column"], params.feature_fraction, random)
+        columns = binned.features["column"].tolist()
+        self._is_allowed = np.array([frozenset([x]) not in params.left_out for x in columns], bool)
         self._keeps_dominant = params.keeps_dominant
         # For each output, the features that its next tree gets for sure. At first, any may matter.
         self._dominant = np.full((scores.loss.outputs, len(binned.features)), params.keeps_dominant)
@@ -50,6 +52,7 @@ class HistogramGrower:
         """The kernels hold the residuals' arrays already."""
         drawn, seed = next(self._draws)
         np.logical_or(drawn, self._dominant[output], self.tree.active)
+        np.logical_and(self.tree.active, self._is_allowed, self.tree.active)
         self.context["seed"][0] = seed
         self.context["output"][0] = output
         self.context["row_hessian"][0] = row_hessian

@@ -23,6 +23,7 @@ _MOST_KNOTS = 40
 _ROWS_PER_VALUE = 10  # with so many, each of a number's few values can be a knot
 _ROWS_BEYOND = 2  # that lie past each end knot, so that one wild cell does not stretch a slope
 _ROWS_PER_BEYOND = 100  # but a small table cannot spare them
+_TAME = 1.1  # dates have no wild one if those rows stretch their range by less than this
 _LARGEST_KNOT = 1e290  # so that no distance between two knots overflows
 _LEVEL_GROUPS = 12  # the commonest levels that a pair tells apart, the rest among them
 _NUMBER_GROUPS = 5  # the ranges of a number that a pair tells apart
@@ -144,6 +145,8 @@ def _knot_axis(column: int, cells: Floats, *, dates: bool) -> KnotAxis:
     knots = values
     if not is_discrete:
         beyond = min(_ROWS_BEYOND, len(known) // _ROWS_PER_BEYOND)
+        if dates and np.ptp(known) < _TAME * (known[-1 - beyond] - known[beyond]):
+            beyond = 0  # a trend runs to the very last date
         low, high = np.interp(known[[beyond, -1 - beyond]], values, progress)
         chosen = np.searchsorted(progress, np.linspace(low, high, wanted) - 1e-12)
         knots = _round_knots(values[np.unique(chosen)], known, dates=dates)

@@ -1,6 +1,7 @@
 """Fits all tables together: each in turn takes a Newton step on what the others leave."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from chefboost_like.arrays import Flags, Floats
 from chefboost_like.fit.base import TreeParams
 from chefboost_like.fit.losses import Quantile
 from chefboost_like.fit.tables.axes import Axis, KnotAxis, count_groups
-from chefboost_like.fit.tables.priors import TINY, Hessians, Prior, make_prior
+from chefboost_like.fit.tables.priors import TINY, Hessians, Prior, line_prior, make_prior
 from chefboost_like.fit.tables.rows import (
     CONSTANT,
     GRADIENT,
@@ -22,7 +23,9 @@ from chefboost_like.fit.tables.rows import (
     TableRows,
     Term,
 )
+from chefboost_like.fit.tables.trends import repeats_yearly
 from chefboost_like.fit.tables.words import WordFit
+from chefboost_like.table.schema import DAY
 
 _WHOLE = 2.0**44  # what a sum over all rows is scaled to; a float is exact up to 512 times that
 _SMALLEST_SUM = 1e-280  # keeps the scales finite when every residual is 0
@@ -30,6 +33,8 @@ _LEAST_ERROR = 1e-9  # of the first; with less, the priors' equations would lose
 _LEAST_FREE = 0.02  # of the observations are taken to be unfitted, however many levels there are
 _LEAST_EVIDENCE = -0.5  # a doubtful table stays in the fit, shrunk; its price decides in the end
 _REGROWTH = 1.1  # of a step that was halved; under 2, so that a swing still dies down
+_CLOCK_UPDATES = 4  # of its variances at a visit, so that it leaves none of a strong trend
+_STRAIGHT_SWEEPS = 4
 _CENTRING_STEPS = 8  # at most; only a model that is continued is far off
 _SURE_COLUMNS = 10  # among more than so many, a table needs more evidence, as chance has more tries
 _MEMORISED = 0.25  # with so many parameters for each observation, small residuals prove nothing
@@ -73,15 +78,15 @@ class Backfitter:
     def __init__(self, rows: TableRows, params: TreeParams, *, continues: bool) -> None:
         """If it `continues` a model, the scores are that model's."""
         self.rows = rows
-        self._params = params
+        self.params = params
         self._loss = rows.scores.loss
         self.constants = np.zeros(self._loss.outputs)
         if not continues:
             self.constants = np.array(rows.scores.best_constants())
             for output, constant in enumerate(self.constants):
                 rows.scores.fill(output, constant)
-        self.tables = [self.new_table(Term(column)) for column in rows.axes]
-        self.word_tables = [WordFit(rows, column) for column in rows.n_words]
+        self.tables = [self.new_table(Term(column)) for column in self._kept(rows.axes)]
+        self.word_tables = [WordFit(rows, column) for column in self._kept(rows.n_words)]
         self._least_evidence = _LEAST_EVIDENCE + math.log(max(len(self.tables) / _SURE_COLUMNS, 1))
         rows.scores.relabel()
         n_rows, largest_gradient, largest_hessian = rows.extent()
@@ -131,6 +136,28 @@ class Backfitter:
             moved += self.set(table, *self.best(table, prior_updates))
         return moved / self.error
 
+    def fit_clock_first(self) -> None:
+        """Give the clock's table the trend, but leave the seasons to the other tables.
+
+        Its curve could follow the seasons just as well, but could not repeat them. So if it has
+        any, it is held straight for the first few sweeps.
+        """
+        clock = next((each for each in self.tables if each.term.column == self.params.clock), None)
+        if not clock:
+            return
+        assert isinstance(clock.axis, KnotAxis)
+        for _ in range(2):  # the first takes the trend out of the noise
+            self.sweep([clock], _CLOCK_UPDATES)
+        curves = clock.coefficients[:, 0, :-1]
+        if clock.axis.unit == DAY and any(repeats_yearly(clock.axis.knots, x) for x in curves):
+            others = [table for table in self.tables if table is not clock]
+            free = clock.prior
+            clock.prior = line_prior(clock.axis)
+            for _ in range(_STRAIGHT_SWEEPS):
+                self.sweep([clock], _CLOCK_UPDATES)
+                self.sweep(others)
+            clock.prior = free
+
     def refit_words(self, words: WordFit, is_free: Flags | bool = True) -> float:
         self._measure(self._constant)  # which renews the noise
         limit = self._loss.max_step
@@ -167,7 +194,7 @@ class Backfitter:
 
     def monotone(self, table: TableFit, coefficients: Floats) -> Floats:
         """The nearest coefficients that keep to the column's direction, if it has one."""
-        direction = self._params.directions.get(table.term.column)
+        direction = self.params.directions.get(table.term.column)
         if not direction:
             return coefficients
         axis = table.axis
@@ -179,6 +206,9 @@ class Backfitter:
         )
         coefficients[0, 0, order] = fitted.x
         return coefficients
+
+    def _kept(self, columns: Iterable[int]) -> list[int]:
+        return [column for column in columns if frozenset([column]) not in self.params.left_out]
 
     def _centre(self, table: TableFit) -> None:
         """Fit the constants, through an empty table. Pairs would otherwise stand in for them."""
@@ -209,7 +239,7 @@ class Backfitter:
 
         Classes have a known noise, that of the start. Less is believed only of a small model.
         """
-        rows_per_case = self._params.rows_per_case
+        rows_per_case = self.params.rows_per_case
         parameters = sum(table.parameters for table in self.tables) + self._loss.outputs
         parameters += sum(words.parameters for words in self.word_tables)
         fitted = parameters * rows_per_case / self._n_scores

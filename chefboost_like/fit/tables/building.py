@@ -10,6 +10,7 @@ import numpy as np
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.fit.losses import share_of_gain
 from chefboost_like.fit.tables.axes import Axis, KnotAxis, LevelAxis
+from chefboost_like.fit.tables.trends import steady_rise
 from chefboost_like.model.tree import (
     ABOVE,
     AT_MOST,
@@ -20,9 +21,10 @@ from chefboost_like.model.tree import (
     Tree,
     TreeBuilder,
 )
-from chefboost_like.table.schema import UNSEEN
+from chefboost_like.table.schema import DAY, UNSEEN
 
 _FLOAT_DIGITS = 17
+_TREND_DIGITS = 3
 
 
 class Line(NamedTuple):
@@ -48,6 +50,18 @@ class ShortTable:
     sizes: Floats  # the weighted sum of squared effects
     counts: Floats  # of rows and of their fractions, as (2, groups, bins)
     decimals: int
+    continues_trend: bool = False  # past the last knot
+
+    @property
+    def columns(self) -> frozenset[int]:
+        return frozenset(axis.column for axis in (self.axis, self.within) if axis)
+
+    def steady_rises(self) -> list[float]:
+        """For each output, a number's rise for each unit of its slopes; 0 if it is not steady."""
+        axis = self.axis
+        assert isinstance(axis, KnotAxis)
+        rises = (steady_rise(axis.knots, curves[0, :-1]) for curves in self.coefficients)
+        return [float(f"{rise * axis.unit:.{_TREND_DIGITS}g}") for rise in rises]
 
     def tree(self, output: int, share: float, constant: float) -> Tree:
         """The table times `share`, with a constant added."""
@@ -82,6 +96,9 @@ class ShortTable:
             return _level_lines(values, counts)
         bends = np.flatnonzero(self.is_bend[output, group]).tolist()
         pieces = _pieces(self.axis, values.tolist(), bends, counts, fractions, 10.0**-self.decimals)
+        rise = self.steady_rises()[output] * share if self.continues_trend else 0.0
+        if rise:
+            pieces[-2:-1] = _continued(pieces[-2], self.axis, rise, self.decimals)
         return _joined(pieces)
 
 
@@ -130,6 +147,22 @@ def _pieces(
     last = bends[-1]
     lines.append(Line(ABOVE, int(counts[last + 2 :].sum()), values[last], knots[last]))
     return [*lines, Line(LEAF, int(counts[0]), values[-1])]
+
+
+def _continued(last: Line, axis: KnotAxis, rise: float, decimals: int) -> list[Line]:
+    """The line beyond the last bend, with a trend.
+
+    A number may be infinite, so its trend ends when it has gone as far again as training did.
+    """
+    knot = last.threshold
+    slope = Slope(axis.column, knot, rise, axis.unit, knot)
+    if axis.unit == DAY:
+        return [last._replace(slope=slope)]
+    end = float(f"{knot + np.ptp(axis.knots):.12g}")
+    steps = (last.value + slope.at(end)) * 10.0**decimals
+    away = math.floor(steps) + 1 if rise > 0 else math.ceil(steps) - 1  # so it stays monotone
+    level = round(away / 10.0**decimals, decimals) + 0.0
+    return [Line(AT_MOST, last.rows, last.value, end, slope=slope), Line(ABOVE, 0, level, end)]
 
 
 def _briefest(slope: Slope, start: float, end_knot: float, end: float, step: float) -> Slope:

@@ -1,7 +1,7 @@
 """The tables of one fit: single columns, then pairs, and then each is made short."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,21 +50,38 @@ class Tables:
     constants: Floats  # by output
     decimals: int
     n_rows: int
+    clock: int | None = None  # the column whose table may have a trend
 
     @property
     def n_rules(self) -> int:
         return sum(tree.n_rules for tree in self.trees())
 
-    def trees(self, share: float = 1.0) -> list[Tree]:
-        """An epoch for each table. The first takes in the constant, so that the files add up."""
+    @property
+    def trend(self) -> ShortTable | None:
+        """The clock's table, if it shows a steady trend."""
+        for table in self.tables:
+            if isinstance(table, ShortTable) and table.columns == {self.clock}:
+                return table if any(table.steady_rises()) else None
+        return None
+
+    def trees(self, share: float = 1.0, continues_trend: bool = False) -> list[Tree]:
+        """An epoch for each table. The first takes in the constant, so that the files add up.
+
+        A trend is kept whole at any `share`, since trees could only follow it in steps.
+        """
         constants = list(enumerate(self.constants.tolist()))
         if not self.tables:
             return [self._constant(output, constant) for output, constant in constants]
-        return [
-            table.tree(output, share, 0.0 if number else constant)
-            for number, table in enumerate(self.tables)
-            for output, constant in constants
-        ]
+        trend = self.trend
+        trees = []
+        for table in self.tables:
+            own_share = share
+            if trend and table is trend:
+                table = replace(trend, continues_trend=continues_trend)
+                own_share = 1.0
+            trees += [table.tree(output, own_share, constant) for output, constant in constants]
+            constants = [(output, 0.0) for output, _ in constants]
+        return trees
 
     def _constant(self, output: int, constant: float) -> Tree:
         builder = TreeBuilder()
@@ -80,6 +97,7 @@ def fit_tables(rows: TableRows, params: TreeParams, *, continues: bool) -> Table
 
 def backfit(rows: TableRows, params: TreeParams, *, continues: bool) -> Backfitter:
     fit = Backfitter(rows, params, continues=continues)
+    fit.fit_clock_first()
     _settle(fit, _FIRST_SWEEPS)
     room = fit.n_rows // _ROWS_PER_PAIR
     for _ in range(_ROUNDS):
@@ -103,7 +121,7 @@ def shorten_tables(fit: Backfitter, tables: list[TableFit], prices: Prices) -> T
     shortened = [_shorten_words(fit, words, prices) for words in fit.word_tables]
     shortened += [_shorten(fit, table, prices) for table in tables]
     kept = sorted(filter(None, shortened), key=lambda table: -table.sizes.sum())
-    return Tables(kept, fit.constants, prices.decimals, fit.n_rows)
+    return Tables(kept, fit.constants, prices.decimals, fit.n_rows, fit.params.clock)
 
 
 def _settle(fit: Backfitter, sweeps: int) -> None:

@@ -21,7 +21,7 @@ def best_pairs(
     singles = [table for table in fit.tables if table.term.within is None]
     singles.sort(key=lambda table: -table.size)
     columns = [table.term.column for table in singles if table.term.column not in barred]
-    known = {frozenset(table.term) for table in fit.tables}
+    known = {frozenset(table.term) for table in fit.tables} | fit.params.left_out
     pairs = [pair for pair in combinations(columns[:_STRONGEST], 2) if frozenset(pair) not in known]
     if not pairs:
         return []

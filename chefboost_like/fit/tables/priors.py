@@ -181,6 +181,12 @@ def make_prior(axis: Axis, *, is_pair: bool) -> Prior:
     return CurvePrior(parts, has_constant=not is_pair)
 
 
+def line_prior(axis: KnotAxis) -> Prior:
+    """Only a straight line, and a missing cell's effect."""
+    parts = _curve_parts(axis.ranks, axis.knots, np.arange(len(axis.knots)), axis.n_coefficients)
+    return CurvePrior(parts[[0, -1]], has_constant=True)
+
+
 def _curve_parts(ranks: Floats, values: Floats, known: Ints, size: int) -> Floats:
     """A straight line, a logarithm, a smooth curve, a random walk, and a missing cell's effect.
 

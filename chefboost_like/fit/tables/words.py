@@ -99,6 +99,10 @@ class ShortWords:
     counts: Ints  # of the rows that have each word, and last of all rows
     decimals: int
 
+    @property
+    def columns(self) -> frozenset[int]:
+        return frozenset([self.column])
+
     def tree(self, output: int, share: float, constant: float) -> Tree:
         """The table times `share`, with a constant added."""
         values = np.array([round(x, self.decimals) for x in (self.values[output] * share).tolist()])

@@ -1,0 +1,53 @@
+"""Chooses the clock: the column that says which rows are the later ones."""
+
+import numpy as np
+
+from chefboost_like.errors import OptionError
+from chefboost_like.runtime.cells import match_names
+from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.schema import IDENTIFIER, Schema
+from chefboost_like.wording import listed, quoted
+
+_LEAST_KNOWN = 0.8  # of the rows; a date that many lack, such as that of a refund, is no clock
+_LEAST_DATES = 10  # distinct ones
+_AS_NARROW = 1.1  # times the least spread
+
+
+def named_clock(schema: Schema, name: str) -> int:
+    """The position of the column of --time."""
+    names = [column.name for column in schema.columns]
+    found = match_names([name], names)
+    if not found:
+        raise OptionError(f"--time names {quoted(name)}, but the columns are {listed(names, 20)}.")
+    index = names.index(found[name])
+    column = schema.columns[index]
+    if column.kind not in ("date", "number"):
+        hint = " If it holds numbers, name it with --numeric too."
+        raise OptionError(
+            f"--time needs dates or numbers, but {quoted(name)} is: {column.describe()}."
+            + (hint if column.kind == "category" or column.note == IDENTIFIER else "")
+        )
+    return index
+
+
+def likely_clock(sample: Dataset) -> int | None:
+    """The date column that most likely says when each row came about, if there is any.
+
+    Another date, such as that of a birth or an expiry, lies a varying time before or after that
+    one, and so is spread more widely. Of several that are about as narrow, the first is taken.
+    """
+    spreads = {}
+    is_sound = {}
+    for index, column in enumerate(sample.schema.columns):
+        if column.kind == "date":
+            cells = sample.features[index]
+            known = cells[~np.isnan(cells)]
+            distinct = len(np.unique(known))
+            if distinct > 1:
+                spreads[index] = known.std()
+                is_sound[index] = (
+                    len(known) >= _LEAST_KNOWN * len(cells) and distinct >= _LEAST_DATES
+                )
+    candidates = list(filter(is_sound.get, spreads)) or list(spreads)
+    least = min(map(spreads.__getitem__, candidates), default=0.0)
+    return next((index for index in candidates if spreads[index] <= _AS_NARROW * least), None)
