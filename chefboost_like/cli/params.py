@@ -12,7 +12,7 @@ import click
 from chefboost_like.errors import OptionError
 from chefboost_like.options import column_names, flag
 lazy from chefboost_like.rules import format_1, manifest
-lazy from chefboost_like.rules.render import PACKAGE_FILES, RULE_NAME
+lazy from chefboost_like.rules.render import FEATURES_FILE, PACKAGE_FILES, RULE_NAME
 lazy from chefboost_like.table.read.content import is_same_file
 lazy from chefboost_like.table.read.files import files_of
 lazy from chefboost_like.table.table import Table
@@ -90,7 +90,7 @@ def check_output(output: Path | None, rules: Path, data: str | None = None) -> P
             raise OptionError(
                 f"{output} is the input, which the output would replace. Name another."
             )
-    fixed_files = (manifest.NAME, *PACKAGE_FILES, *format_1.COPIED_FILES)
+    fixed_files = (manifest.NAME, *PACKAGE_FILES, FEATURES_FILE, *format_1.COPIED_FILES)
     for file in rules.glob("*"):
         in_model = file.name in fixed_files or RULE_NAME.fullmatch(file.name)
         if in_model and is_same_file(output, file):

@@ -4,23 +4,26 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, LEAF, ONE_OF, Slope, Tree
 from chefboost_like.runtime.cells import EARLIEST, LATEST
-from chefboost_like.table.schema import DAY, MISSING, Column, Label
+from chefboost_like.runtime.features import HOUR
+from chefboost_like.table.schema import DAY, MISSING, Column, Derived, Label
 from chefboost_like.wording import counted
 
 _SIGNS = frozendict({AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"})
 _OPPOSITES = frozendict({"<=": ">", ">": "<=", "<": ">=", ">=": "<"})
 FROM_NEXT = frozendict({"<=": "<", ">": ">="})  # the same test, made against the next value up
 INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
+_TREND = "a trend, which goes on past the last date"
 _FEW_LEVELS = 100  # the sets of a column with more are too large and too varied to remember
 
 
 class Predicate(NamedTuple):
-    """What a split asks of one cell."""
+    """What a split asks of one feature. A word is there if its feature is ">" 0.5."""
 
     column: Column
     kind: str  # "<=", "<", ">", ">=", "in", or "gap" for a missing number or date
@@ -105,12 +108,14 @@ class _Arriving(NamedTuple):
             return _Arriving(False, low, cut), _Arriving(missing, cut, high)
         return _Arriving(False, cut, high), _Arriving(missing, low, cut)
 
-    @property
-    def has_values(self) -> bool:
+    def has_values(self, column: Column) -> bool:
         """Whether any cell but a missing one is among them."""
-        if not self.inside:
+        inside = self.inside
+        if column.levels and isinstance(column, Derived):  # no weekday or month is unseen
+            inside += (tuple(range(len(column.texts))),)
+        if not inside:
             return self.low < self.high
-        codes = set(self.inside[-1]).intersection(*self.inside[:-1])
+        codes = set(inside[-1]).intersection(*inside[:-1])
         return bool(codes.difference([MISSING], *self.outside))
 
 
@@ -118,7 +123,14 @@ class Outliner:
     """Outlines the trees of one model. They repeat their tests, so each is worked out only once."""
 
     def __init__(self, columns: Sequence[Column], labels: Sequence[Label] = ()) -> None:
+        """`columns` are all the schema's features."""
         self._columns = columns
+        # For each date, and each feature that comes from dates, the names of those dates.
+        self._dates = {
+            index: source_names(column)
+            for index, column in enumerate(columns)
+            if column.kind == "date" or formula_of(column) not in ("", "word", "words")
+        }
         self._labels = labels
         remembered = cache(self._test)
         self._tests = [self._test if len(c.levels) > _FEW_LEVELS else remembered for c in columns]
@@ -135,7 +147,12 @@ class Outliner:
             kind, index, yes, no, start, stop, threshold, value, rows, _ = nodes[node]
             if kind == LEAF:
                 answer = self._labels[int(value)] if self._labels else value
-                rise = self._rise(tree.slopes[node]) if node in tree.slopes else None
+                rise = None
+                if node in tree.slopes:
+                    slope = tree.slopes[node]
+                    rise = self._rise(slope)
+                    if arriving.get(slope.column, anything).high == math.inf:
+                        otherwise = f"{otherwise}: {_TREND}" if otherwise else _TREND
                 steps.append(Step("return", nesting, node, None, answer, rows, otherwise, rise))
                 continue
             codes = members[start:stop]
@@ -143,7 +160,7 @@ class Outliner:
             steps.append(Step("if", nesting, node, test, 0.0, rows, otherwise))
             passing, failing = arriving.get(index, anything).split(kind, threshold, codes)
             is_chained = nodes[no][0] != LEAF and nodes[no][1] == index
-            words = "" if is_chained else _otherwise(test, words, failing)
+            words = "" if is_chained else self._otherwise(index, words, failing, arriving)
             stack.append((no, nesting, arriving | {index: failing}, words))
             stack.append((yes, nesting + 1, arriving | {index: passing}, ""))
         return steps
@@ -153,10 +170,28 @@ class Outliner:
         column = self._columns[index]
         levels = tuple([column.levels[code - 1] if code else None for code in codes])
         test = Predicate(column, *briefest(column, _SIGNS[kind], threshold), levels)
+        if isinstance(column, Derived) and column.word:
+            verb = "lacks" if kind == ABOVE else "has"
+            return test, f'{column.source_names[0]} {verb} the word "{column.word}"'
         if test.kind in ("in", "gap"):
             return test, f"any other {column.name}"
         bound = test.date if column.kind == "date" else short(test.threshold)
-        return test, f"{column.name} {_OPPOSITES[test.kind]} {bound}"
+        return test, f"{column.name} {_OPPOSITES[test.kind]} {as_time(test) or bound}"
+
+    def _otherwise(
+        self, index: int, opposite: str, failing: _Arriving, arriving: dict[int, _Arriving]
+    ) -> str:
+        """In words, the cells that fail a test."""
+        column = self._columns[index]
+        if formula_of(column) == "word":
+            return opposite
+        missing = [column.name] if failing.missing else []  # the columns that may be missing
+        if missing and index in self._dates:
+            present = [self._dates.get(x, ()) for x, cells in arriving.items() if not cells.missing]
+            missing = [x for x in self._dates[index] if not any(x in names for names in present)]
+        if not failing.has_values(column):
+            return f"{' or '.join(missing)} is missing" if missing else ""
+        return f"{opposite}, or missing" if missing else opposite
 
     def _rise(self, slope: Slope) -> Rise:
         return Rise(self._columns[slope.column], slope.knot, slope.rise, slope.unit)
@@ -171,9 +206,66 @@ def tested_names(steps: Sequence[Step]) -> list[str]:
     return list(dict.fromkeys(step.test.column.name for step in steps if step.test))
 
 
+def formula_of(feature: Column) -> str:
+    """How a feature is derived, or "" for one of the user's columns."""
+    return feature.formula if isinstance(feature, Derived) else ""
+
+
+def source_names(feature: Column) -> tuple[str, ...]:
+    """The user's columns that a feature comes from."""
+    return feature.source_names if isinstance(feature, Derived) else (feature.name,)
+
+
+def features_of(tree: Tree, features: Sequence[Column]) -> list[Column]:
+    """Those that a tree uses, in the order in which it first does."""
+    nodes = tree.nodes[tree.nodes["test"] != LEAF]
+    return [features[x] for x in dict.fromkeys([*nodes["column"].tolist(), *tree.columns])]
+
+
+def in_words(feature: Column) -> str:
+    """A feature's name in a sentence: "age", or "the weekday of sold"."""
+    return feature.name if formula_of(feature) in ("", "word") else f"the {feature.name}"
+
+
+def as_time(test: Predicate) -> str:
+    """A threshold in hours as 22:20 or as 2h 50m, to the second. Empty for any other."""
+    column = test.column
+    is_time = column.form == "time" or formula_of(column) == "hour"
+    if not (is_time or column.form == "duration") or abs(test.threshold) > 1e9:
+        return ""
+    sign = "-" if test.threshold < 0 else ""
+    hours, rest = divmod(round(abs(test.threshold) * HOUR), HOUR)
+    minutes, seconds = divmod(rest, 60)
+    if is_time:
+        return f"{sign}{hours:02}:{minutes:02}" + (f":{seconds:02}" if seconds else "")
+    return f"{sign}{hours}h {minutes}m" + (f" {seconds}s" if seconds else "")
+
+
+class WordLine(NamedTuple):
+    """The words of a table of words that share a value."""
+
+    words: list[str]
+    value: float
+    remark: str  # how many training rows had them
+
+
+def word_lines(tree: Tree, features: Sequence[Column]) -> Iterator[WordLine]:
+    """The lines of a table of words, from the highest value to the lowest."""
+    assert tree.words
+    column, codes, values, rows, _ = tree.words
+    levels = features[column].levels
+    entries = zip(values.tolist(), codes.tolist(), rows.tolist(), strict=True)
+    for value, group in groupby(sorted(entries, key=lambda x: -x[0]), key=lambda x: x[0]):
+        counts = {levels[code]: count for _, code, count in group}
+        fewest = min(counts.values())
+        most = max(counts.values())
+        note = remark(most, "") if fewest == most else f"{fewest:,} to {most:,} rows"
+        yield WordLine(list(counts), value, f"{note} each" if note and len(counts) > 1 else note)
+
+
 def is_lookup(tree: Tree) -> bool:
     """Whether it is a table of one category: a value for each of some sets, and a default."""
-    if not tree.is_table or len(tree.columns) != 1:
+    if not tree.is_table or tree.words or len(tree.columns) != 1:
         return False
     tests = tree.nodes[tree.nodes["test"] != LEAF]
     return bool(
@@ -211,13 +303,6 @@ def long_sets(steps: list[Step], prefix: str = "LEVELS") -> dict[int, str]:
         and sum(len(level or "") + 4 for level in step.test.levels[:INLINE]) > INLINE
     ]
     return {node: f"{prefix}_{number}" for number, node in enumerate(nodes, 1)}
-
-
-def _otherwise(test: Predicate, opposite: str, failing: _Arriving) -> str:
-    """In words, the cells that fail a test."""
-    if not failing.has_values:
-        return f"{test.column.name} is missing" if failing.missing else ""
-    return f"{opposite}, or missing" if failing.missing else opposite
 
 
 def short(number: float) -> int | float:

@@ -11,7 +11,7 @@ import jinja2
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from jinja2.bccache import Bucket
 
-from chefboost_like.codegen.outline import lookup_lines, remark, short
+from chefboost_like.codegen.outline import as_time, lookup_lines, remark, short
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the templates inside the package, and a checkout beside it.
@@ -60,7 +60,7 @@ def jinja_for(folder: str) -> Environment:
 @cache
 def environment(language: str) -> Environment:
     jinja = jinja_for(language)
-    shared = (short, remark, lookup_lines, in_lines, listing)
+    shared = (short, remark, as_time, lookup_lines, in_lines, listing)
     for function in (*language_module(language).FILTERS, *shared):
         jinja.filters[function.__name__] = function
     return jinja

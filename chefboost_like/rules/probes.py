@@ -2,7 +2,7 @@
 
 They reach each leaf, and hold each threshold, the next value above it, each member of a set, a
 missing cell, an unseen level and both ends of each slope.
-Their cells are clean, as the package passes them to a file.
+They hold clean values by feature name. `MadeUpRow` passes derived features to a file.
 """
 
 import math
@@ -12,17 +12,56 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
+from chefboost_like.codegen.outline import formula_of
 from chefboost_like.model.tree import AT_MOST, IS_MISSING, LEAF, ONE_OF, Tree
-from chefboost_like.table.schema import Column
+from chefboost_like.runtime.features import DATE_PARTS, Date
+from chefboost_like.table.schema import Column, Derived
 
 # The cells that fall through to a rule's last line. Levels are trimmed, so none has this text.
 _ABSENT_LEVELS: frozenset[Any] = frozenset({None, " an unseen level"})
 _ABSENT_QUANTITIES = frozenset({math.nan})
+_WORD_IS_THERE = frozenset({0.0, 1.0})
 _MICROSECOND = timedelta(microseconds=1)  # the finest step of a date
 
 type Row = dict[str, Any]
 type Candidates = dict[str, set[Any]]  # by column name
 type Test = tuple[str, int, float, AbstractSet[Any], AbstractSet[Any]]
+
+
+class MadeUpRow:
+    """Gives a rule file any values of its features, even such as no real row has together.
+
+    `words` and `days_between` stand in for the file's own, and answer for the cells last read.
+    """
+
+    def __init__(self, features: Sequence[Column]) -> None:
+        self.values: Row = {}
+        self._by_sources: dict[tuple[str, ...], list[Derived]] = {}
+        for feature in features:
+            if isinstance(feature, Derived):
+                self._by_sources.setdefault(feature.source_names, []).append(feature)
+        self._last_read = ("", "")
+
+    def __repr__(self) -> str:
+        return repr(self.values)
+
+    def __getitem__(self, name: str) -> Any:
+        self._last_read = (self._last_read[1], name)
+        parts = [x for x in self._by_sources.get((name,), ()) if x.formula in DATE_PARTS]
+        if not parts:
+            return self.values.get(name)
+        date = Date(self.values.get(name, 0.0))
+        vars(date).update({part.formula: self.values[part.name] for part in parts})
+        return date
+
+    def words(self, cell: Any) -> list[str]:
+        features = self._by_sources[self._last_read[1:]]
+        if features[0].kind == "words":
+            return list(self.values[features[0].name])
+        return [feature.word for feature in features if self.values[feature.name]]
+
+    def days_between(self, start: Any, end: Any) -> Any:
+        return self.values[self._by_sources[self._last_read][0].name]
 
 
 def probes(tree: Tree, columns: Sequence[Column]) -> Iterator[tuple[int, Row]]:
@@ -82,6 +121,10 @@ def _tests(tree: Tree, columns: Sequence[Column]) -> tuple[dict[int, Test], Cand
             levels = column.levels
             edges = {levels[code - 1] if code else None for code in members[start:stop]}
             absent = _ABSENT_LEVELS
+            if isinstance(column, Derived):  # so few that each is tried, and none is unseen
+                absent = frozenset(column.texts)
+        elif threshold == 0.5 and formula_of(column) == "word":
+            edges = absent = _WORD_IS_THERE
         else:
             edges = _either_side(threshold, column.kind == "date")
             absent = _ABSENT_QUANTITIES

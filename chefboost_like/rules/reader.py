@@ -17,9 +17,12 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from chefboost_like.codegen.languages.python import literal, literals
+from chefboost_like.codegen.outline import formula_of
 from chefboost_like.codegen.templating import environment
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.edits.source import FixedCode, code_of, parse, prose_of
+from chefboost_like.runtime.cells import PER_SECOND
+from chefboost_like.runtime.features import DATE_PARTS, IDEOGRAPHS, SEPARATORS, words
 from chefboost_like.table.schema import Column
 
 # The short reader compares a cell with each text of the rules, so it suits only a few.
@@ -30,7 +33,9 @@ _ANY_DATE = "1970-01-01"  # rules name dates too, and each looks like any level 
 _ROUGH_FOR_WORDS = r"^[\d\We]+$|\W"
 _ROUGH_FOR_NUMBERS = r"[\W0]|e[\W\d]*$"
 
-type Spellings = dict[str, list[str]]  # the entries of SPELLINGS, by column
+_WORD_PATTERN = (re.findall(r".{1,76}(?=\\|$)", SEPARATORS), IDEOGRAPHS)  # in lines that fit
+
+type Spellings = dict[str, list[tuple[str, str]]]  # texts and their levels, by column
 
 
 class Needs(NamedTuple):
@@ -45,11 +50,23 @@ class Needs(NamedTuple):
     many_levels: bool
     numeric_levels: bool
     spellings: bool
+    times: bool
+    durations: bool
+    per_second: bool  # for timestamps
+    texts: bool  # of which only the words are used
+    words: bool
+    date_parts: bool
+    zones: bool
+    days_between: bool
+
+    @property
+    def quantities(self) -> bool:
+        return self.numbers or self.dates or self.times or self.durations
 
 
 @dataclass(frozen=True)
 class Reader:
-    columns: tuple[int, ...]  # those that it reads
+    name: str  # of what reads a raw row
     imports: str
     opening: str  # findDecision, as far as its call of the reader
     parts: tuple[str, ...]  # whole statements. Files share most, so each is compiled only once.
@@ -85,24 +102,38 @@ class Readers:
     """Makes the readers of one model's files."""
 
     def __init__(self, model: Ensemble) -> None:
+        self._schema = model.schema
         self._columns = model.schema.columns
-        self._labels = [label for label in model.leaf_labels if isinstance(label, str)]
+        # What rules can name, beside the columns and their levels.
+        self._other_texts = {label for label in model.leaf_labels if isinstance(label, str)}
+        for feature in model.schema.derived:
+            self._other_texts.update([feature.word] if feature.word else ())
+            self._other_texts.update(feature.levels if feature.kind == "category" else ())
         self._macros: Any = environment("python").get_template("reader.py.jinja").module
         self._made: dict[Hashable, Reader] = {}
         self._code: dict[Needs, str] = {}
 
     def of(self, tested: Sequence[int], isnan: bool, is_table: bool) -> Reader:
-        """The reader for some columns. With `isnan`, it imports that for the rules."""
+        """The reader for some features. With `isnan`, it imports that for the rules."""
         key = (tuple(tested), isnan, is_table)
         if key not in self._made:
             self._made[key] = self._reader(*key)
         return self._made[key]
 
     def _reader(self, tested: tuple[int, ...], isnan: bool, is_table: bool) -> Reader:
-        columns = [self._columns[index] for index in tested]
-        numbers = [column for column in columns if column.kind == "number"]
+        formulas = {formula_of(self._schema.features[index]) for index in tested}
+        sources = {source for index in tested for source in self._schema.sources_of(index)}
+        columns = [self._columns[index] for index in sorted(sources)]
+        only = columns[0].name if is_table and len(columns) == 1 else ""
+        has_words = not formulas.isdisjoint({"word", "words"})
+        has_parts = not formulas.isdisjoint(DATE_PARTS)
+        numbers = [column for column in columns if column.kind == "number" and not column.form]
         dates = [column for column in columns if column.kind == "date"]
         categories = [column for column in columns if column.kind == "category"]
+        texts = [column for column in columns if column.kind == "text"]
+        if "words" in formulas:  # a table of words needs no level
+            texts = columns
+            categories = []
         many_levels = sum(len(column.known) for column in categories) > _FEW_LEVELS
         numeric_levels = many_levels or any(map(_has_numeric_level, categories))
         if numeric_levels and dates:
@@ -116,24 +147,42 @@ class Readers:
             "NUMBERS": _names(numbers),
             "DATES": _names(dates),
             "CATEGORIES": _names(categories),
+            "TEXTS": _names(texts),
+            "TIMES": _names(column for column in columns if column.form == "time"),
+            "DURATIONS": _names(column for column in columns if column.form == "duration"),
             "DECIMAL_COMMAS": _names(column for column in numbers if column.decimal == ","),
         }
         details = {
             "LIMITS": [f"{literal(c.name)}: {_limit(c)!r}" for c in numbers if _limit(c) < inf],
-            "SPELLINGS": [entry for column in categories for entry in spellings[column.name]],
+            "SPELLINGS": [
+                f"({literal(column.name)}, {literal(text)}): {literal(level)}"
+                for column in categories
+                for text, level in spellings[column.name]
+                if not has_words or words(text) == words(level)  # `words` is given the level
+            ],
+            "PER_SECOND": [
+                f"{literal(c.name)}: {PER_SECOND[c.form]}" for c in dates if c.form in PER_SECOND
+            ],
+            "ZONES": [f"{literal(c.name)}: {c.zone}" for c in dates if has_parts and c.zone],
         }
-        only = columns[0].name if is_table and len(columns) == 1 else ""
         flags = {name.lower(): bool(items) for name, items in (kinds | details).items()}
-        needs = Needs(only, **flags, many_levels=many_levels, numeric_levels=numeric_levels)
+        needs = Needs(
+            only,
+            **flags,
+            many_levels=many_levels,
+            numeric_levels=numeric_levels,
+            words=has_words,
+            date_parts=has_parts,
+            days_between="days_between" in formulas,
+        )
         if needs not in self._code:
-            self._code[needs] = self._macros.code(needs, rough, _likeness_source())
+            self._code[needs] = self._macros.code(needs, rough, _likeness_source(), _WORD_PATTERN)
         constants = details if only else kinds | details
         filled = {name: items for name, items in constants.items() if items}
         sets = (self._macros.constant(name, items, "{}") for name, items in filled.items())
         parts = (self._code[needs], self._column_order, *sets)
-        return Reader(
-            tested, self._macros.imports(needs, isnan), self._macros.opening(needs), parts
-        )
+        name = "read_row" if only else "Row"
+        return Reader(name, self._macros.imports(needs, isnan), self._macros.opening(name), parts)
 
     @cached_property
     def _column_order(self) -> str:
@@ -149,7 +198,7 @@ class Readers:
         Alone, a file refuses a cell that only looks like a text in its rules, as "sunny" looks like
         "Sunny". A known text must not be refused, so the few that look like another are listed.
         """
-        texts = set(self._labels)
+        texts = set(self._other_texts)
         for column in columns:
             texts.update([column.name], column.levels, column.spellings)
             if column.kind == "date":
@@ -159,10 +208,7 @@ class Readers:
         entries = {}
         for column in columns:
             alike = {level: level for level in column.levels if counts[keys[level]] > 1}
-            entries[column.name] = [
-                f"({literal(column.name)}, {literal(text)}): {literal(level)}"
-                for text, level in sorted({**alike, **column.spellings}.items())
-            ]
+            entries[column.name] = sorted({**alike, **column.spellings}.items())
         return entries
 
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from chefboost_like.arrays import Floats
 from chefboost_like.codegen.languages.python import comment
+from chefboost_like.codegen.outline import formula_of, source_names
 from chefboost_like.codegen.templating import environment
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.manifest import saved_gain
 from chefboost_like.rules.render import rule_names
+from chefboost_like.table.schema import Column
 from chefboost_like.wording import counted, figure
 
 NAME = "README.md"
@@ -21,6 +23,7 @@ _MOST_LINES = 25  # for single files or tables; the rest are summed up
 _MOST_COLUMNS = 5  # named on one line
 _MOST_NAMES = 30  # in a sentence
 _LONGEST_TEXT = 60
+_USES = frozendict({"": "itself", "word": "words"})  # by formula, where that is not said as it is
 
 
 class Line(NamedTuple):
@@ -55,13 +58,15 @@ def readme(model: Ensemble) -> str:
 
 
 def _gains(model: Ensemble) -> Floats:
-    """The gain of each file's tests of each column: (files, columns)."""
-    gains = np.zeros((len(model.trees), len(model.schema.columns)))
+    """The gain of each file's tests of each feature: (files, features)."""
+    gains = np.zeros((len(model.trees), len(model.schema.features)))
     for number, tree in enumerate(model.trees):
         tests = tree.nodes[tree.nodes["yes"] > 0]
         # As model.json holds them, so that a loaded model gives the same page.
         saved = [max(saved_gain(gain), 0.0) for gain in tests["gain"].tolist()]
         np.add.at(gains[number], tests["column"], saved)
+        if tree.words:
+            gains[number, tree.words.column] += max(saved_gain(tree.words.gain), 0.0)
     return gains * np.array(model.weights or [1.0])[:, None]
 
 
@@ -88,19 +93,36 @@ def _line(model: Ensemble, group: Sequence[int], gains: Floats, names: list[str]
     own = gains[list(group)].sum(axis=0)
     tested = {index for tree in trees for index in tree.columns}
     ranked = sorted(tested, key=lambda index: (-own[index], index))
-    columns = _listed([model.schema.columns[index].name for index in ranked], _MOST_COLUMNS)
+    columns = _joined(_columns([model.schema.features[x] for x in ranked]), _MOST_COLUMNS)
     return Line(
         files=first if first == last else f"{first} to {last}",
         kind=kind,
         columns=columns or "none",
-        rules=sum(len(tree.leaves) for tree in trees),
+        rules=sum(tree.n_rules for tree in trees),
         share=f"{own.sum() / (gains.sum() or 1.0):.1%}",
     )
 
 
+def _columns(features: Sequence[Column]) -> list[str]:
+    """The user's columns, each with what is derived from it: `sold` (weekday, month)."""
+    uses: dict[str, list[str]] = {}
+    for feature in features:
+        formula = formula_of(feature)
+        for name in source_names(feature):
+            uses.setdefault(name, []).append(_USES.get(formula, formula.replace("_", " ")))
+    return [
+        _code(name) + ("" if used == [_USES[""]] else f" ({', '.join(dict.fromkeys(used))})")
+        for name, used in uses.items()
+    ]
+
+
 def _listed(values: Sequence[object], most: int) -> str:
-    shown = ", ".join(map(_code, values[:most]))
-    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+    return _joined(list(map(_code, values)), most)
+
+
+def _joined(items: Sequence[str], most: int) -> str:
+    shown = ", ".join(items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
 def _code(value: object) -> str:

@@ -13,7 +13,7 @@ from chefboost_like.rules import manifest, readme
 from chefboost_like.rules.edits.source import prose_digest, prose_of
 from chefboost_like.rules.importer import Importer
 from chefboost_like.rules.reader import Reader, fixed_code
-from chefboost_like.rules.render import PACKAGE_FILES, Renderer, rule_name
+from chefboost_like.rules.render import FEATURES_FILE, PACKAGE_FILES, Renderer, rule_name
 from chefboost_like.rules.swap import commit, staging_in
 lazy from chefboost_like.rules.edits.folder import edited_names
 
@@ -53,7 +53,7 @@ class FolderWriter:
         self._model = model
         self._renderer = Renderer(model, total)
         self._importer = Importer(model)
-        self._outdated([rule_name(model, 0)])
+        self._outdated([rule_name(model, 0), *([FEATURES_FILE] if model.schema.derived else [])])
         for tree in model.trees:
             self.import_back(self.write(tree), tree)
 

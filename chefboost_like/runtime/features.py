@@ -4,6 +4,8 @@ These definitions are the reference. Training, scoring and every export give the
 """
 
 import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from math import floor, isnan, nan
 from typing import Any
 from unicodedata import normalize
@@ -25,6 +27,8 @@ _WORD = re.compile(f"[{IDEOGRAPHS}]|[^{SEPARATORS}{IDEOGRAPHS}]+")
 
 def words(text: str | None) -> list[str]:
     """The distinct words of a text, in lower case and in order of their code points."""
+    if isinstance(text, Text):
+        return text.words
     lowered = normalize("NFC", text or "").lower().replace("ς", "σ")
     return sorted(set(_WORD.findall(lowered)))
 
@@ -68,3 +72,65 @@ def date_part(part: str, seconds: float, zone: int = 0) -> str | float | None:
 def days_between(start: Any, end: Any) -> Any:
     """With a fraction, and negative if the end comes first. This takes arrays too."""
     return (end - start) / DAY
+
+
+class Date(float):
+    """A date as rules get it: seconds since 1970, with each of DATE_PARTS as an attribute."""
+
+    zone = 0
+
+    def __getattr__(self, part: str) -> Any:
+        if part not in DATE_PARTS:
+            raise AttributeError(f"a date has no {part}, only {', '.join(DATE_PARTS)}")
+        value = date_part(part, self, self.zone)
+        setattr(self, part, value)  # so that it is worked out only once
+        return value
+
+
+class Text(str):
+    """A level or a text as rules get it, with the words of the cell as it was written."""
+
+    words: list[str]
+
+
+def wrappers(
+    columns: Sequence[Mapping[str, Any]], with_words: Collection[str]
+) -> list[tuple[str, Callable[..., Any]]]:
+    """What `cells.row_reader` needs to make each date a Date, and some named columns Texts."""
+    dates = [column for column in columns if column["kind"] == "date"]
+    found: list[tuple[str, Callable[..., Any]]] = [(name, _as_text) for name in with_words]
+    return found + [(date["name"], partial(_as_date, date.get("zone", 0))) for date in dates]
+
+
+def _as_date(zone: int, seconds: float, text: str | None) -> Date:
+    date = Date(seconds)
+    date.zone = zone
+    return date
+
+
+def _as_text(level: str | None, text: str | None) -> Text | None:
+    if text is None:
+        return None
+    cell = Text(level or text)
+    cell.words = words(text)
+    return cell
+
+
+def with_derived(row: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """A row of Dates and Texts, with each derived feature of a saved schema under its name."""
+    values = dict(row)
+    for feature in schema.get("derived", ()):
+        cells = [row[schema["columns"][index]["name"]] for index in feature["sources"]]
+        values[feature["name"]] = value_of(feature["formula"], cells, feature.get("word", ""))
+    return values
+
+
+def value_of(formula: str, cells: Sequence[Any], word: str) -> Any:
+    """A derived feature's value for the cells that it comes from."""
+    if formula == "days_between":
+        return days_between(*cells)
+    if formula == "words":
+        return words(cells[0])
+    if formula == "word":
+        return float(word in words(cells[0]))
+    return getattr(cells[0], formula)

@@ -38,6 +38,7 @@ _LINE = re.compile(
     """,
     re.VERBOSE,
 )
+_TIME_COMMENT = re.compile(r":  # [-0-9:hms ]+$", re.MULTILINE)  # after a test of hours
 _STRING = re.compile(r""""[^"]*"|'(?:[^'\\]|\\.)*'""")
 
 
@@ -349,6 +350,7 @@ def tests_digest(code: str) -> str:
     file would slow training.
     """
     code = "\n".join(_LINE.findall(f"\n{code}"))
+    code = _TIME_COMMENT.sub(":", code)
     code = _STRING.sub(_requoted, code) if "'" in code else code.replace('"', "'")
     code = code.replace("{\n    ", "{").replace(",\n    ", ", ").replace(",\n}", "}")  # long sets
     return digest(code.encode("ascii", "backslashreplace"))

@@ -186,6 +186,7 @@ class Derived(Column):
 
     formula: str = ""
     sources: tuple[int, ...] = ()  # positions among the schema's columns
+    source_names: tuple[str, ...] = ()
     word: str = ""
 
     @classmethod
@@ -204,7 +205,8 @@ class Derived(Column):
         _require(formula in _NAMES and fits and min(sources) >= 0, "a feature fits no column")
         _require(all(words(word) == [word] for word in vocabulary), "a feature has a bad word")
         word = vocabulary[0] if formula == "word" else ""
-        name = _NAMES[formula].format(*(column.name for column in inputs), word=word)
+        source_names = tuple(column.name for column in inputs)
+        name = _NAMES[formula].format(*source_names, word=word)
         while any(column.name == name for column in columns):
             name += "'"
         levels = {"weekday": WEEKDAYS, "month": MONTHS, "words": tuple(sorted(set(vocabulary)))}
@@ -216,6 +218,7 @@ class Derived(Column):
             n_missing=max(column.n_missing for column in inputs) if kinds == ("date",) else 0,
             formula=formula,
             sources=tuple(sources),
+            source_names=source_names,
             word=word,
         )
 

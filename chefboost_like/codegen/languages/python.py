@@ -8,9 +8,9 @@ from typing import Any
 from unicodedata import normalize
 lazy import ast
 
+from chefboost_like.table.schema import Column, Derived, Label
 lazy from chefboost_like.codegen.program import Program
 lazy from chefboost_like.runtime import cells
-lazy from chefboost_like.table.schema import Label
 
 _NAME_LENGTH = 30
 
@@ -40,8 +40,20 @@ def literals(values: Iterable[Label | None]) -> list[str]:
     return list(map(literal, values))
 
 
+def cell(feature: Column) -> str:
+    """The code for a feature's value in `row`. For a word, it is the test that the word is in."""
+    if not isinstance(feature, Derived):
+        return _cell(feature.name)
+    cells = ", ".join(map(_cell, feature.source_names))
+    if feature.formula == "word":
+        return f"{literal(feature.word)} in words({cells})"
+    if feature.formula in ("words", "days_between"):
+        return f"{feature.formula}({cells})"
+    return f"{cells}.{feature.formula}"
+
+
 @lru_cache(maxsize=1024)
-def cell(column: str) -> str:
+def _cell(column: str) -> str:
     return f"row[{literal(column)}]"
 
 
@@ -53,6 +65,13 @@ def with_value(levels: Iterable[str | None], value: float) -> list[str]:
     """The entries of a dict in which some levels share a value."""
     ending = f": {value!r}"
     return [literal(level) + ending for level in levels]
+
+
+def dict_name(feature: Column) -> str:
+    """The name of the dict of a feature's table, such as BY_REGION, BY_WEEKDAY or BY_WORD."""
+    if feature.kind == "words":
+        return "BY_WORD"
+    return lookup_name(feature.formula if isinstance(feature, Derived) else feature.name)
 
 
 def lookup_name(column: str) -> str:
