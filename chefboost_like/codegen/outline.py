@@ -18,7 +18,7 @@ _SIGNS = frozendict({AT_MOST: "<=", ABOVE: ">", IS_MISSING: "gap", ONE_OF: "in"}
 _OPPOSITES = frozendict({"<=": ">", ">": "<=", "<": ">=", ">=": "<"})
 FROM_NEXT = frozendict({"<=": "<", ">": ">="})  # the same test, made against the next value up
 INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
-_TREND = "a trend, which goes on past the last date"
+_TREND = "a trend, with no end"
 _FEW_LEVELS = 100  # the sets of a column with more are too large and too varied to remember
 
 
@@ -173,8 +173,12 @@ class Outliner:
         if isinstance(column, Derived) and column.word:
             verb = "lacks" if kind == ABOVE else "has"
             return test, f'{column.source_names[0]} {verb} the word "{column.word}"'
+        if isinstance(column, Derived) and test.kind == "gap":
+            names = column.source_names
+            some = f"neither {names[0]} nor {names[1]} is" if names[1:] else f"{names[0]} is not"
+            return test, f"{some} missing"
         if test.kind in ("in", "gap"):
-            return test, f"any other {column.name}"
+            return test, f"any other {formula_of(column) or column.name}"
         bound = test.date if column.kind == "date" else short(test.threshold)
         return test, f"{column.name} {_OPPOSITES[test.kind]} {as_time(test) or bound}"
 
@@ -230,7 +234,7 @@ def in_words(feature: Column) -> str:
 def as_time(test: Predicate) -> str:
     """A threshold in hours as 22:20 or as 2h 50m, to the second. Empty for any other."""
     column = test.column
-    is_time = column.form == "time" or formula_of(column) == "hour"
+    is_time = column.form == "time" or (formula_of(column) == "hour" and test.threshold % 1 != 0)
     if not (is_time or column.form == "duration") or abs(test.threshold) > 1e9:
         return ""
     sign = "-" if test.threshold < 0 else ""

@@ -28,21 +28,18 @@ def raw_examples(schema: Schema, tree: Tree, index: int) -> Iterator[tuple[dict[
             yield {feature.name: level}, level
         return
     for raw in product(*([None, *_written(column, feature)] for column in columns)):
-        values = list(map(_read, columns, raw))
-        right = (
-            features.value_of(feature.formula, values, feature.word)
-            if isinstance(feature, Derived)
-            else values[0]
-        )
+        values = list(map(_read, columns, raw, strict=True))
+        right = values[0]
+        if isinstance(feature, Derived):
+            right = features.value_of(feature.formula, values, feature.word)
         yield dict(zip(names, raw, strict=True)), right
 
 
 def _named_levels(tree: Tree, index: int, column: Column) -> Iterator[str | None]:
     tests = (tree.nodes["test"] == ONE_OF) & (tree.nodes["column"] == index)
     for node in tests.nonzero()[0].tolist():
-        yield from (
-            column.levels[code - 1] for code in tree.members_of(node)[:_MOST_LEVELS] if code
-        )
+        codes = tree.members_of(node)[:_MOST_LEVELS].tolist()
+        yield from (column.levels[code - 1] for code in codes if code)
 
 
 def _written(column: Column, feature: Column) -> tuple[Any, ...]:
