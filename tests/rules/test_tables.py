@@ -118,7 +118,7 @@ def test_a_long_lookup_is_one_dict_that_can_be_edited():
         ("{{ rise|abs|short }}", "{{ rise|abs * (1 + 1e-12) }}"),
         ("{{ knot|abs|short }}", "{{ knot|abs + 1 }}"),
         ("{{ day if", "{{ 86401 if"),
-        ("levels|with_value", "(levels[:1] if levels[1:] else levels)|with_value"),
+        ("keys|with_value", "(keys[:1] if keys[1:] else keys)|with_value"),
         ("{{ default.value|short }}", "0"),
     ],
 )
