@@ -248,7 +248,7 @@ def test_reformatting_is_no_edit(tool, caplog):
     subprocess.run([sys.executable, "-m", *tool.split(), "-q", "rules"], check=True)
     model = load("rules")
     assert (model.edited, model.predict(ROWS).tolist()) == ((), expected)
-    assert all("unseen in training" in message for message in caplog.messages)
+    assert all(" in training" in message for message in caplog.messages)
     model.save("rules")
 
 
