@@ -16,6 +16,11 @@ from types import ModuleType
 
 FOLDER = Path(__file__).parent
 _SAVED = (FOLDER / "model.json").read_bytes()
+_FEATURE_NAMES = {"weekday", "month", "day", "day_of_year", "hour", "days_between", "words"}
+_ADVICE = (
+    "For a folder that needs only the standard library, run "
+    "chefboost_like.load(folder).save(new_folder)."
+)
 _SOURCES = {}  # by module, as imported: the folder may be replaced while a server runs
 
 
@@ -47,9 +52,49 @@ def _columns(files):
     return columns
 
 
+@cache
+def _module(name):
+    if name == "features":  # only an edit needs it, so this folder has no copy
+        try:
+            from chefboost_like.runtime import features
+        except ImportError:
+            fault = f"An edit in {FOLDER} tests words or a part of a date, so needs chefboost_like."
+            raise ImportError(f"{fault} {_ADVICE}") from None
+        return features
+    return _load(name)
+
+
+def _changed(saved):
+    """The source of each rule file that is not as training wrote it, by the file's number."""
+    digest = _module("shapley").digest
+    sources = enumerate(_SOURCES[file.__name__] for file in _files)
+    return {n: text for n, text in sources if digest(text) != saved["files"][_NAMES[n]]}
+
+
+def _row_reader():
+    """It gives dates their parts and texts their words, if the model or an edit uses any."""
+    columns = _columns(_files)
+    edited = set()  # the derived features in edited files: a formula, and the names of columns
+    if any(_FEATURE_NAMES.intersection(tree.__code__.co_names) for tree in TREES):
+        edited = _module("shapley").derived_in(_changed(json.loads(_SAVED)).values())
+    if not edited:
+        return _module("cells").row_reader(columns)
+    with_words = {names[0] for formula, names in edited if formula == "words"}
+    features = _module("features")
+    for column in columns:
+        if column["kind"] == "unused" and column["name"] in with_words:
+            column["kind"] = "text"
+    for file in _files:
+        for function in (features.words, features.days_between):
+            if callable(getattr(file, function.__name__, function)):  # and not an edit's constant
+                setattr(file, function.__name__, function)
+    return _module("cells").row_reader(columns, features.wrappers(columns, with_words))
+
+
 _files = [_load(f"rules{number}") for number in range(5)]
+_NAMES = [Path(file.__file__).name for file in _files]
 TREES = [file.findDecision for file in _files]
-read_row = _load("cells").row_reader(_columns(_files))
+read_row = _row_reader()
 if (FOLDER / "model.json").read_bytes() != _SAVED:
     raise ImportError(f"A run replaced the model in {FOLDER} during its import. Import it again.")
 
@@ -71,8 +116,7 @@ def _with_new_tests(changed, name):
     """Only the library can turn any rules into a tree, and count the rows of its leaves."""
     advice = (
         f"A rule in {FOLDER / name} has changed in more than its value, so "
-        "reasons, and a single tree's probabilities, need chefboost_like. For a folder that needs "
-        "only the standard library, run chefboost_like.load(folder).save(new_folder)."
+        f"reasons, and a single tree's probabilities, need chefboost_like. {_ADVICE}"
     )
     try:
         from chefboost_like.rules.edits.folder import edited_json
@@ -85,19 +129,25 @@ def _with_new_tests(changed, name):
 
 @cache
 def _explainer():
-    """The trees of model.json, with any edits to the rule files."""
-    shapley = _load("shapley")
+    """The trees of model.json, with any edits to the rule files, and their schema."""
+    shapley = _module("shapley")
     saved = json.loads(_SAVED)
-    names = [Path(file.__file__).name for file in _files]
-    sources = zip(names, (_SOURCES[file.__name__] for file in _files), strict=True)
-    changed = {name: text for name, text in sources if shapley.digest(text) != saved["files"][name]}
-    for name, source in changed.items():
-        number = names.index(name)
+    changed = _changed(saved)
+    for number, source in changed.items():
         if not shapley.take_values(saved, number, source, vars(_files[number])):
-            return shapley.Reasons(_with_new_tests(changed, name))
-    return shapley.Reasons(saved)
+            saved = _with_new_tests({_NAMES[n]: changed[n] for n in changed}, _NAMES[number])
+            break
+    return shapley.Reasons(saved), saved["schema"]
+
+
+def _explained(row):
+    """What explains rows, and this row's value of each column and derived feature."""
+    explainer, schema = _explainer()
+    row = read_row(row)
+    return explainer, _module("features").with_derived(row, schema) if "derived" in schema else row
 
 
 def reasons(row):
     """Pairs of a column and its SHAP contribution to the score, strongest first."""
-    return _explainer()(read_row(row))
+    explainer, values = _explained(row)
+    return explainer(values)

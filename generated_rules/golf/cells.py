@@ -471,8 +471,13 @@ def fewest_cells(kinds: Sequence[str]) -> int:
     return max((count for count, kind in enumerate(kinds, 1) if kind != "unused"), default=0)
 
 
-def row_reader(columns: list[dict[str, Any]]) -> Callable[[Any], dict[str, Any]]:
-    """A function from a raw row, by name or in column order, to the values that rules test."""
+def row_reader(
+    columns: list[dict[str, Any]], wrappers: Sequence[tuple[str, Callable[..., Any]]] = ()
+) -> Callable[[Any], dict[str, Any]]:
+    """A function from a raw row, by name or in column order, to the values that rules test.
+
+    Each of `wrappers` names a column, and makes a richer value of its value and its cell's text.
+    """
     # Interned texts are the very objects that the rule files hold, so they compare at once.
     columns = [{**column, "name": intern(column["name"])} for column in columns]
     names = [column["name"] for column in columns]
@@ -516,6 +521,8 @@ def row_reader(columns: list[dict[str, Any]]) -> Callable[[Any], dict[str, Any]]
                 out[name] = float(value)
             else:
                 out[name] = read_quantity(value)
+        for name, wrap in wrappers:
+            out[name] = wrap(out.get(name), canonical(row[name]))
         return out
 
     def read(row: Any) -> dict[str, Any]:

@@ -21,7 +21,7 @@ import ast
 import hashlib
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -38,6 +38,7 @@ _LINE = re.compile(
     """,
     re.VERBOSE,
 )
+_TIME_COMMENT = re.compile(r":  # [-0-9:hms ]+$", re.MULTILINE)  # after a test of hours
 _STRING = re.compile(r""""[^"]*"|'(?:[^'\\]|\\.)*'""")
 
 
@@ -349,6 +350,7 @@ def tests_digest(code: str) -> str:
     file would slow training.
     """
     code = "\n".join(_LINE.findall(f"\n{code}"))
+    code = _TIME_COMMENT.sub(":", code)
     code = _STRING.sub(_requoted, code) if "'" in code else code.replace('"', "'")
     code = code.replace("{\n    ", "{").replace(",\n    ", ", ").replace(",\n}", "}")  # long sets
     return digest(code.encode("ascii", "backslashreplace"))
@@ -399,12 +401,43 @@ def _factor(sign: ast.operator) -> float:
     return 1.0 if isinstance(sign, ast.Add) else -1.0
 
 
-def column_name(node: ast.expr) -> Any:
+def column_name(node: ast.AST) -> Any:
     """The name in `row["name"]`, or None for any other code."""
     match node:
         case ast.Subscript(ast.Name("row"), ast.Constant(name)):
             return name
     return None
+
+
+def feature_in(node: ast.AST) -> tuple[str, tuple[Any, ...]] | None:
+    """The formula and the columns of code such as `row["sold"].month`. A column's formula is ""."""
+    formula = ""
+    cells: Sequence[ast.AST] = [node]
+    match node:
+        case ast.Attribute(cell, part):
+            formula = part
+            cells = [cell]
+        case ast.Call(ast.Name("words" | "days_between" as function), arguments, []):
+            formula = function
+            cells = arguments
+    names = tuple(map(column_name, cells))
+    return (formula, names) if names and None not in names else None
+
+
+def derived_in(sources: Iterable[bytes]) -> set[tuple[str, tuple[Any, ...]]]:
+    """Each derived feature that some rule files use."""
+    found = (feature_in(node) for source in sources for node in ast.walk(ast.parse(source)))
+    return {feature for feature in found if feature and feature[0]}
+
+
+def _is_feature(node: ast.expr, schema: Any, index: int) -> bool:
+    feature = _features(schema)[index]
+    names = tuple(schema["columns"][source]["name"] for source in feature.get("sources", [index]))
+    return feature_in(node) == (feature.get("formula", ""), names)
+
+
+def _features(schema: Any) -> list[Any]:
+    return [*schema["columns"], *schema.get("derived", ())]
 
 
 def take_values(saved: dict[str, Any], number: int, source: bytes, names: dict[str, Any]) -> bool:
@@ -429,14 +462,16 @@ def take_values(saved: dict[str, Any], number: int, source: bytes, names: dict[s
     def evaluate(node: ast.expr) -> Any:
         return eval(ast.unparse(node), names)
 
-    columns = saved["schema"]["columns"]
+    schema = saved["schema"]
     slopes = {slope[0]: slope for slope in saved["slopes"][number]} if "slopes" in saved else {}
     try:
-        if len(returned) < len(leaves):
-            values = _looked_up(returned[0], entries, columns, evaluate)
+        if "words" in saved and saved["words"][number]:
+            values = [_take_words(returned[0], saved["words"][number], schema, evaluate)]
+        elif len(returned) < len(leaves):
+            values = _looked_up(returned[0], entries, schema, evaluate)
         else:
             pairs = zip(returned, map(slopes.get, leaves), strict=True)
-            values = [_take_slope(node, slope, columns, evaluate) for node, slope in pairs]
+            values = [_take_slope(node, slope, schema, evaluate) for node, slope in pairs]
     except (NameError, LookupError):  # it depends on the row in another way than it did
         return False
     labels = saved["schema"]["labels"] if saved["link"] == "shares" else ()
@@ -450,7 +485,7 @@ def take_values(saved: dict[str, Any], number: int, source: bytes, names: dict[s
     return True
 
 
-def _take_slope(node: ast.expr, slope: Any, columns: Any, evaluate: Callable[..., Any]) -> Any:
+def _take_slope(node: ast.expr, slope: Any, schema: Any, evaluate: Callable[..., Any]) -> Any:
     """A leaf's value. Its slope, if it has one, gets the knot and the rise that the code has."""
     if not slope:
         return evaluate(node)
@@ -459,24 +494,41 @@ def _take_slope(node: ast.expr, slope: Any, columns: Any, evaluate: Callable[...
         slope[3] = 0.0
         return evaluate(node)
     straight = as_straight(node, evaluate)
-    if column_name(straight.cell) != columns[column]["name"] or straight.unit != unit:
+    if not _is_feature(straight.cell, schema, column) or straight.unit != unit:
         raise LookupError("the slope has another column or unit")
     slope[2:4] = straight.knot, straight.rise
     return straight.value
 
 
+def _take_words(node: ast.expr, table: Any, schema: Any, evaluate: Callable[..., Any]) -> Any:
+    """What a table of words returns beside its `total`. The table gets the words of the code."""
+    index, _, codes, _, rows = table
+    levels = _features(schema)[index]["levels"]
+    counts = dict(zip(codes, rows, strict=True))
+    values = dict(evaluate(ast.Name("BY_WORD")))
+    levels += sorted(values.keys() - set(levels))
+    codes = [code for code, word in enumerate(levels) if word in values]
+    table[2:] = codes, [values[levels[x]] for x in codes], [counts.get(x, 0) for x in codes]
+    match node:
+        case ast.Name("total"):
+            return 0.0
+        case ast.BinOp(start, ast.Add(), ast.Name("total")):
+            return evaluate(start)
+    raise LookupError("the total is used in another way")
+
+
 def _looked_up(
-    node: ast.expr, entries: Entries, columns: Any, evaluate: Callable[..., Any]
+    node: ast.expr, entries: Entries, schema: Any, evaluate: Callable[..., Any]
 ) -> list[Any]:
     """The value of each line of a lookup, and then its default."""
-    column = columns[entries[0][2]]
-    levels = [None, *column["levels"]]
+    index = entries[0][2]
+    levels = [None, *_features(schema)[index]["levels"]]
     lines = [[levels[code] for code in entry[4]] for entry in entries[:-1:2]]
     match node:
         case ast.Call(ast.Attribute(name, "get"), [cell, default], []):
             table = evaluate(name)
             values = [table[line[0]] for line in lines]
             whole = {x: value for line, value in zip(lines, values, strict=True) for x in line}
-            if column_name(cell) == column["name"] and table == whole:
+            if _is_feature(cell, schema, index) and table == whole:
                 return [*values, evaluate(default)]
     raise LookupError("the lookup has other lines")
