@@ -35,7 +35,7 @@ class ProgressPrinter(Callback):
         schema = data.schema
         say(f"Read {counted(rows, 'row')} of {name}.")
         classes = f"{len(schema.labels)} classes: {listed(schema.labels)}"
-        target = f"the target: {classes if schema.labels else schema.target.kind}"
+        target = f"the target: {classes if schema.labels else schema.target.describe()}"
         columns = [(column.name, column.describe()) for column in schema.columns]
         show_table((), [*columns, (schema.target.name, target)], text_columns=2)
         worked_out = [feature.name for feature in schema.derived if not feature.word]

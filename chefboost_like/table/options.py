@@ -57,11 +57,12 @@ class Roles:
     numeric: Sequence[str] = ()
     ignore: Sequence[str] = ()
     group: str | None = None
+    monotone: Sequence[str] = ()  # their numbers are never taken for codes
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:
             raise OptionError(f"task must be one of {TASKS}, not {self.task!r}")
-        for role in ("categorical", "numeric", "ignore"):
+        for role in ("categorical", "numeric", "ignore", "monotone"):
             names = getattr(self, role)
             if isinstance(names, str):
                 names = [names]

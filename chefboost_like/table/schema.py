@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from datetime import timedelta, timezone
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -22,6 +23,13 @@ UNSEEN = -1
 _LEVELS_FOR_WORDS = 20  # fewer are read more easily than their words
 _LEVELS_TRIED = 50
 _TRUTHS = ("false", "true")
+_FORMS_SHOWN = frozendict(
+    time="time of day, in hours",
+    duration="duration, in hours",
+    seconds="date, from seconds since 1970",
+    milliseconds="date, from milliseconds since 1970",
+    digits="date, from digits such as 20240131",
+)
 
 # Why a column is unused. Saved models are searched for these very words.
 WEIGHT = "the rows' weight"
@@ -117,7 +125,9 @@ class Column:
         """How the column was read, for the run's summary."""
         if self.kind == "unused":
             return f"not used: {self.note}"
-        parts: list[str] = [self.kind]
+        parts: list[str] = [_FORMS_SHOWN.get(self.form, self.kind)]
+        if self.zone:
+            parts.append(str(timezone(timedelta(seconds=self.zone))))
         if self.kind == "category":
             parts.append(counted(len(self.levels), "level"))
         if self.n_missing:

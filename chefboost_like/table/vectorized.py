@@ -9,7 +9,7 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from chefboost_like.arrays import Floats
-from chefboost_like.runtime.cells import EARLIEST, LATEST, MISSING_WORDS
+from chefboost_like.runtime.cells import EARLIEST, LATEST, MISSING_WORDS, PER_SECOND
 from chefboost_like.table.table import Cells
 
 _HEAD = 1_000  # cells that show what a long column is like
@@ -28,6 +28,24 @@ def stored_numbers(cells: Cells) -> Floats | None:
     if isinstance(cells, np.ndarray):
         return np.ascontiguousarray(cells, np.float64)
     return np.ascontiguousarray(cells.to_numpy(np.float64, na_value=np.nan))
+
+
+def stored_hours(cells: Cells) -> Floats:
+    """The hours of a column whose type is a duration already."""
+    seconds = pd.Series(cells).to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT", "us"))
+    return seconds.astype("timedelta64[s]") / np.timedelta64(1, "s") / 3600
+
+
+def timestamps(cells: Cells, form: str) -> Floats | None:
+    """The seconds since 1970 of a column in which every cell is missing or a timestamp."""
+    numbers = stored_numbers(cells)
+    text = varied_text(cells)
+    if text is not None and not matches(text, r"[0-9][eE]|^\s*[+0]|[0-9]\.\s*$"):
+        numbers = plain_numbers(text, ".")
+    if numbers is None or cells.dtype.kind == "m":
+        return None
+    seconds = numbers / PER_SECOND[form]
+    return None if ((seconds < 1e8) | (seconds >= 1e10)).any() else seconds
 
 
 def stored_dates(cells: Cells) -> Floats:

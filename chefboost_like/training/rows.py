@@ -331,4 +331,5 @@ def roles_of(options: Options, table: Table) -> Roles:
         categorical=column_names(options.categorical, table.names),
         numeric=column_names(options.numeric, table.names),
         ignore=column_names(options.ignore, table.names),
+        monotone=list(options.monotone or ()),
     )

@@ -10,7 +10,8 @@ from chefboost_like.arrays import Array
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import FIRST_YEAR
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.infer import kinds
+from chefboost_like.table.infer import forms, kinds
+from chefboost_like.table.infer.codes import are_codes, code_note
 from chefboost_like.table.infer.conventions import ColumnReadings
 from chefboost_like.table.infer.levels import learn_levels, training_codes
 from chefboost_like.table.infer.quantities import Parsed, parse_text, parse_vectorized
@@ -22,6 +23,7 @@ from chefboost_like.table.infer.summary import (
     summarise_quantity,
 )
 from chefboost_like.table.infer.years import first_year, moved_years
+from chefboost_like.table.infer.zones import usual_zone
 from chefboost_like.table.schema import EMPTY, IDENTIFIER, Column
 from chefboost_like.table.table import Table
 from chefboost_like.wording import counted, quoted
@@ -42,7 +44,7 @@ def learn_column(
 ) -> Column:
     """The schema of a column, from the summary of all its rows.
 
-    The draft gives the name and kind, and the convention where a table's parts disagree on it.
+    The draft gives the name, kind and form, and the convention where a table's parts disagree.
     """
     name = draft.name
     if draft.kind == "unused":
@@ -56,6 +58,7 @@ def learn_column(
         )
     convention = min(summary.conventions) if len(summary.conventions) == 1 else ""
     column = Column(name, draft.kind, n_missing=summary.n_missing, lenient=summary.n_stray > 0)
+    column = replace(column, form=draft.form)
     if draft.kind == "date":
         first = first_year(summary.years)
         if moved := moved_years(summary.years, first):
@@ -68,8 +71,11 @@ def learn_column(
             date_order=convention or draft.date_order,
             marks="".join(summary.marks),
             timed=summary.has_fraction,
+            zone=usual_zone(summary.zones, summary.has_times),
             first_year=first,
         )
+    if draft.form:
+        return replace(column, largest=summary.largest)
     decimal = convention or draft.decimal
     marks = decimal if summary.has_fraction else ""
     marks += "".join(summary.marks - {decimal})
@@ -86,6 +92,7 @@ def learn_feature(
     *,
     alone: bool = False,
     may_be_identifier: bool = True,
+    may_be_codes: bool = False,
 ) -> Feature:
     """Learn a column that is in memory, and read it. It is `alone` if it is the only feature."""
     read = _read(table, name, role)
@@ -97,9 +104,11 @@ def learn_feature(
         summary = summarise_category(table, name, read)
         column = learn_column(Column(name, "category"), summary, notes, sampler)
         values: Array = training_codes(read, column)
+        if not role and is_text:
+            notes += forms.stray_notes(name, summary.texts)
     else:
         summary = summarise_quantity(table, name, read)
-        column = learn_column(Column(name, read.kind), summary, notes)
+        column = learn_column(Column(name, read.kind, form=read.form), summary, notes)
         values = read.values
         has_short_years = any(year < 100 for year in summary.years)
         if read.readings and has_short_years and column.first_year != FIRST_YEAR:
@@ -108,6 +117,9 @@ def learn_feature(
         return unused(name, EMPTY)
     if may_be_identifier and column.kind == "number" and kinds.is_identifier_number(name, values):
         return unused(name, IDENTIFIER)
+    if may_be_codes and are_codes(column, summary, sampler):
+        notes.append(code_note(name))
+        return learn_feature(table, name, "categorical", notes, sampler)
     return Feature(column, values)
 
 
@@ -133,8 +145,10 @@ def _read(table: Table, name: str, role: str) -> Parsed | Distinct:
     forced = role == "numeric"
     parsed = parse_vectorized(table, name, refuse_codes=not forced)
     if parsed:
-        return parsed
+        return forms.with_form(table, name, parsed, forced)
     distinct = Distinct.of(cells)
+    if hours := forms.as_hours(table, name, distinct, forced):
+        return hours
     readings = kinds.quantity_readings(distinct, forced)
     if readings is None or (not forced and kinds.holds_codes(readings)):
         return distinct
@@ -142,7 +156,7 @@ def _read(table: Table, name: str, role: str) -> Parsed | Distinct:
         problem = "is not a number, and nor is any other cell. Take the column off --numeric."
         raise table.fault(name, distinct.first_row(readings.strays), problem)
     if forced or not any(readings.strays):
-        return parse_text(table, name, readings)
+        return forms.with_form(table, name, parse_text(table, name, readings), forced)
     is_slip = kinds.is_mostly_quantities(readings) and not kinds.is_short_code_list(readings)
     if is_slip and not kinds.has_identifier_name(name):
         raise kinds.stray_text(table, name, readings, _ADVICE)

@@ -25,6 +25,7 @@ _LETTERED_SHARE = 0.02  # if they are also this share of the distinct numbers
 _SLIP_SHARE = 0.01  # a word in fewer rows than this, for each row with a number, is a slip
 _IS_CODE = re.compile(CODE).match
 _WITH_UNIT = re.compile(r"(.*\d)(\s?)(°[CF]?|[^\W\d_]{1,6}(?:/[^\W\d_]{1,3})?)")
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(ticket|row_?names?|index|unnamed: \d+|)$"
     r"|^(row|ticket|serial|record|case)[\W_]?(id|no|num|number)\.?$)|[a-z]I[dD]$"
@@ -121,6 +122,11 @@ def is_identifier_text(distinct: Distinct, alone: bool) -> bool:
     rows = int(counts.sum())
     fewest = _LONE_IDENTIFIER_ROWS if alone else _IDENTIFIER_ROWS
     return rows >= fewest and len(counts) >= IDENTIFIER_SHARE * rows
+
+
+def name_words(name: str) -> list[str]:
+    """The words of StoreNo, store_no or "Store no.", in lower case."""
+    return [word.lower() for word in _NAME_WORD.findall(name)]
 
 
 def has_identifier_name(name: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from chefboost_like.errors import OptionError, TableError
+from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.dataset import Dataset, read_groups, read_texts
 from chefboost_like.table.infer.column import Feature, learn_feature, unused
 from chefboost_like.table.infer.spellings import TargetSample
@@ -48,7 +49,16 @@ def learn(
         role = assigned.role_of[name]
         if role in _UNUSED_ROLES:
             return unused(name, _UNUSED_ROLES[role])
-        feature = learn_feature(table, name, role, notes_of[name], sampler, alone=assigned.alone)
+        may_be_codes = not is_sample and assigned.may_be_codes(name)
+        feature = learn_feature(
+            table,
+            name,
+            role,
+            notes_of[name],
+            sampler,
+            alone=assigned.alone,
+            may_be_codes=may_be_codes,
+        )
         notes_of[name] += identifier_notes([feature.column])
         return feature
 
@@ -102,6 +112,11 @@ class AssignedRoles:
             )
         self.task = _IMPLIED_TASKS.get(target_role, "auto") if roles.task == "auto" else roles.task
         self.alone = sum(role not in _UNUSED_ROLES for role in self.role_of.values()) == 1
+        self._monotone = set(match_names(list(roles.monotone), table.names).values())
+
+    def may_be_codes(self, name: str) -> bool:
+        """Whether the user has left it open if a column's numbers have an order."""
+        return not self.role_of[name] and name not in self._monotone
 
     def _assign(self, role: str, names: Iterable[str]) -> None:
         for name in names:

@@ -13,6 +13,8 @@ import pandas as pd
 
 from chefboost_like.arrays import Array
 from chefboost_like.table.distinct import Distinct
+from chefboost_like.table.infer import forms
+from chefboost_like.table.infer.codes import are_codes, code_note
 from chefboost_like.table.infer.column import learn_column, learn_feature
 from chefboost_like.table.infer.kinds import IDENTIFIER_SHARE
 from chefboost_like.table.infer.learn import AssignedRoles, identifier_notes, learn
@@ -35,11 +37,13 @@ class PartSummary(ColumnSummary):
 
     hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # of an identifier
     examples: dict[str, Table] = field(default_factory=dict)  # some rows that hold each text
+    misfits: list[Table] = field(default_factory=list)  # a row that speaks against the form
 
     def add(self, other: ColumnSummary) -> None:
         super().add(other)
         if isinstance(other, PartSummary):
             self.hashes = np.union1d(self.hashes, other.hashes)[:_SKETCH_SIZE]
+            self.misfits = self.misfits or other.misfits
             if len(self.examples) <= MAX_CLASSES:
                 self.examples = other.examples | self.examples
 
@@ -85,7 +89,24 @@ def learn_from_parts(
         target = learn_column(draft.target, whole.columns[name], notes)
         draft = Schema(draft.columns, replace(target, n_missing=0))
     sampler = sampler_for(draft)
-    columns = [learn_column(c, whole.columns[c.name], notes, sampler) for c in draft.columns]
+    assigned = AssignedRoles(sample, roles)
+    codes = {
+        c.name: Column(c.name, "category")
+        for c in draft.columns
+        if assigned.may_be_codes(c.name) and are_codes(c, whole.columns[c.name], sampler)
+    }
+    if codes:  # their levels take one more reading
+        levels = summarise_parts(replace(draft, columns=tuple(codes.values()))).columns
+        whole.columns |= {name: levels[name] for name in codes}
+    columns = []
+    for column in draft.columns:
+        name = column.name
+        summary = whole.columns[name]
+        if name in codes:
+            notes.append(code_note(name))
+        columns.append(learn_column(codes.get(name, column), summary, notes, sampler))
+        if not assigned.role_of[name]:
+            notes += forms.stray_notes(name, summary.texts)
     notes += identifier_notes(columns)
     return replace(draft, columns=tuple(columns))
 
@@ -96,6 +117,7 @@ def _confirmed_draft(
     """A draft that the summary of all the rows does not contradict, and that summary."""
     assigned = AssignedRoles(sample, roles)
     examples: dict[str, Table] = {}  # of the columns that are empty in the sample
+    misfits: dict[str, list[Table]] = defaultdict(list)
 
     def revise(column: Column, whole: TableSummary) -> Column:
         name = column.name
@@ -111,6 +133,11 @@ def _confirmed_draft(
             is_certain = used.kind == "number" and len(summary.hashes) < _SKETCH_SIZE
             if is_certain or summary.distinct_share(whole.rows) < IDENTIFIER_SHARE:
                 return used
+        if summary.misfits:
+            misfits[name] += summary.misfits
+            rows = joined([*misfits[name], _only(examples.get(name, sample), name)], sample.origin)
+            again = learn_feature(rows, name, role, [], alone=assigned.alone).column
+            return column if again.form == column.form else again
         if summary.units and not column.unit:  # the next reading refuses any other unit
             return replace(column, unit=min(summary.units))
         return column
@@ -118,8 +145,8 @@ def _confirmed_draft(
     draft = learn(sample, roles, is_sample=True).schema
     while True:
         lenient = [
-            replace(column, lenient=True) if assigned.role_of[column.name] == "numeric" else column
-            for column in draft.columns
+            replace(c, lenient=True) if c.form or assigned.role_of[c.name] == "numeric" else c
+            for c in draft.columns
         ]
         whole = summarise_parts(replace(draft, columns=tuple(lenient)))
         target = revise(draft.target, whole)
@@ -132,6 +159,11 @@ def _confirmed_draft(
         if revised == draft:
             return draft, whole
         draft = revised
+
+
+def _only(sample: Table, name: str) -> Table:
+    """One column of the sample, without the places of its rows."""
+    return Table((name,), (sample.cells_of(name),), len(sample), format=sample.format)
 
 
 def summarise(tables: Iterator[Table], draft: Schema, weight: str | None) -> TableSummary:
@@ -160,7 +192,12 @@ def _add_column(
     summary = whole.columns[column.name]
     name = table.find(column.name)
     if column.kind in ("number", "date"):
-        summary.add(summarise_quantity(table, name, parse_as(table, name, column)))
+        parsed = parse_as(table, name, column)
+        summary.add(summarise_quantity(table, name, parsed))
+        if column.form and (misfits := forms.misfits(parsed)).any():
+            alone = replace(table, names=(column.name,), cells=(table.cells_of(name),))
+            first = np.arange(len(table)) == misfits.argmax()
+            summary.add(PartSummary(misfits=[alone.where(first)]))
         return
     distinct = Distinct.of(table.cells_of(name))
     if column.kind == "category":

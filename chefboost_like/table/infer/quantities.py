@@ -33,6 +33,7 @@ class Parsed(NamedTuple):
     values: Floats
     convention: str = ""  # the decimal mark or date order, if one was given or needed
     readings: ColumnReadings | None = None  # if the values were read one by one
+    form: str = ""
 
 
 def parse_vectorized(
@@ -126,7 +127,7 @@ def _beyond(values: Floats, limit: float) -> Flags:
 
 def parse_as(table: Table, name: str, column: Column) -> Parsed:
     """Read a column as a model's column says."""
-    parsed = None if column.form else parse_vectorized(table, name, column)
+    parsed = (_parse_form if column.form else parse_vectorized)(table, name, column)
     if parsed and parsed.kind == column.kind and _is_readable(parsed.values, column):
         return parsed
     raw = table.cells_of(name)
@@ -137,7 +138,21 @@ def parse_as(table: Table, name: str, column: Column) -> Parsed:
     convention = settle(table, name, readings, column)
     if column.kind == "number" and not column.form:
         _check_units(table, name, readings, convention, column)
-    return Parsed(readings.kind, readings.values(convention), convention, readings)
+    return Parsed(readings.kind, readings.values(convention), convention, readings, column.form)
+
+
+def _parse_form(table: Table, name: str, column: Column) -> Parsed | None:
+    """Read a column that has a form all at once, unless it needs a look at each value."""
+    raw = table.cells_of(name)
+    form = column.form
+    if form == "duration" and raw.dtype.kind == "m":
+        return Parsed("number", vectorized.stored_hours(raw), form=form)
+    if column.kind != "date":
+        return None
+    if form in cells.TIMESTAMPS and (seconds := vectorized.timestamps(raw, form)) is not None:
+        return Parsed("date", seconds, form=form)
+    parsed = parse_vectorized(table, name, column)
+    return parsed._replace(form=form) if parsed and parsed.kind == "date" else None
 
 
 def _is_readable(values: Floats, column: Column) -> bool:

@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chefboost_like.arrays import Floats
 from chefboost_like.runtime.cells import DECIMALS, canonical
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.infer.conventions import ColumnReadings, shown
 from chefboost_like.table.infer.quantities import Parsed, is_whole, largest_finite, written_units
 from chefboost_like.table.infer.years import written_years
+from chefboost_like.table.infer.zones import offsets
 from chefboost_like.table.options import MAX_CELL_LENGTH
 from chefboost_like.table.schema import DAY
 from chefboost_like.table.table import Cells, Table
@@ -36,6 +38,8 @@ class ColumnSummary:
     marks: set[str] = field(default_factory=set)  # which of "." and "," the text holds
     units: set[str] = field(default_factory=set)
     years: Counter[int] = field(default_factory=Counter)
+    zones: Counter[int] = field(default_factory=Counter)  # the rows of each offset from UTC
+    has_times: bool = False  # some date is not at midnight on its own clock
     n_stray: int = 0
     first_stray: str = ""  # its place and its text
     # Of a category:
@@ -60,6 +64,8 @@ class ColumnSummary:
         self.marks |= other.marks
         self.units |= other.units
         self.years.update(other.years)
+        self.zones.update(other.zones)
+        self.has_times |= other.has_times
         self.n_stray += other.n_stray
         self.first_stray = self.first_stray or other.first_stray
         self.texts |= other.texts
@@ -68,7 +74,7 @@ class ColumnSummary:
 
 
 def summarise_quantity(table: Table, name: str, parsed: Parsed) -> ColumnSummary:
-    kind, values, convention, readings = parsed
+    kind, values, convention, readings, form = parsed
     summary = ColumnSummary(largest=float(max(values.max(initial=0), -values.min(initial=0))))
     if not np.isfinite(summary.largest):  # most columns are spared these two passes
         summary.n_missing = int(np.count_nonzero(np.isnan(values)))
@@ -76,6 +82,11 @@ def summarise_quantity(table: Table, name: str, parsed: Parsed) -> ColumnSummary
     summary.has_fraction = not is_whole(values / DAY if kind == "date" else values)
     if kind == "date":
         summary.years = written_years(values, readings.distinct if readings else None)
+        _summarise_zones(summary, values, None if form else offsets(table.cells_of(name), parsed))
+    if readings:
+        _summarise_strays(summary, table, name, readings)
+    if form:  # it has no decimal mark, unit or order of day and month
+        return summary
     if readings:
         _summarise_text(summary, table, name, readings)
         convention = (convention or shown(readings.by_value)) if readings.needs_convention else ""
@@ -83,18 +94,34 @@ def summarise_quantity(table: Table, name: str, parsed: Parsed) -> ColumnSummary
     return summary
 
 
+def _summarise_zones(summary: ColumnSummary, dates: Floats, ahead: Floats | None) -> None:
+    if ahead is None:
+        summary.zones[0] = len(dates) - summary.n_missing
+        summary.has_times = summary.has_fraction
+        return
+    zones, rows = np.unique(ahead[~np.isnan(dates)].astype(int), return_counts=True)
+    summary.zones.update(dict(zip(zones.tolist(), rows.tolist(), strict=True)))
+    summary.has_times = not is_whole((dates + ahead) / DAY)
+
+
 def _summarise_text(
     summary: ColumnSummary, table: Table, name: str, readings: ColumnReadings
 ) -> None:
     """Record how the numbers or dates were written."""
-    distinct = readings.distinct
-    texts = [text for text in compress(distinct.values, readings.filled) if isinstance(text, str)]
+    filled = compress(readings.distinct.values, readings.filled)
+    texts = [text for text in filled if isinstance(text, str)]
     if readings.kind == "number":
         written = "".join(texts)
         summary.marks = {mark for mark in DECIMALS if mark in written}
         summary.units = set(written_units(table, name, readings)) - {""}
     elif any(map(_DOTTED_DATE.match, texts)):
         summary.marks = {"."}
+
+
+def _summarise_strays(
+    summary: ColumnSummary, table: Table, name: str, readings: ColumnReadings
+) -> None:
+    distinct = readings.distinct
     if any(readings.strays):
         row = distinct.first_row(readings.strays)
         summary.n_stray = int(distinct.counts[readings.strays].sum())

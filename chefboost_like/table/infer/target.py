@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import MISSING_WORDS, number_readings
 from chefboost_like.table import vectorized
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.infer import kinds
+from chefboost_like.table.infer import forms, kinds
 from chefboost_like.table.infer.column import learn_column
 from chefboost_like.table.infer.conventions import ColumnReadings, is_filled
 from chefboost_like.table.infer.levels import encode_category
@@ -31,6 +32,7 @@ from chefboost_like.table.schema import UNSEEN, Column, Label, Schema
 from chefboost_like.table.table import Table, repeated
 from chefboost_like.wording import counted, listed, quoted
 
+_FEW_CLASSES = 20  # more times or durations than this are amounts
 _INFINITE = "is infinite. Mend or empty the cell."
 _MEND_OR_CLASSES = "Mend or empty the cell, or give --task classification if these are classes."
 
@@ -46,7 +48,8 @@ def learn_target(
     if task != "classification":
         table.refuse(name, np.isinf(values), _INFINITE)
     if task == "regression" or (task == "auto" and not _only_zero_and_one(values)):
-        column = learn_column(Column(name, "number"), summarise_quantity(table, name, parsed), [])
+        draft = Column(name, "number", form=parsed.form)
+        column = learn_column(draft, summarise_quantity(table, name, parsed), [])
         return replace(column, n_missing=0), (), values
     present = ~np.isnan(values)
     column, labels, values[present] = _read_classes(table.where(present), name, notes)
@@ -68,7 +71,13 @@ def _as_numbers(table: Table, name: str, task: str) -> Parsed | None:
     parsed = parse_vectorized(table, name)
     if parsed and parsed.kind == "number":
         return parsed
-    readings = kinds.quantity_readings(Distinct.of(cells), forced=True)
+    distinct = Distinct.of(cells)
+    is_amount = task == "regression" or (task == "auto" and len(distinct) > _FEW_CLASSES)
+    # A timedelta is predicted in seconds.
+    in_seconds = any(isinstance(value, timedelta) for value in distinct.sample(FIRST_ROWS))
+    if is_amount and not in_seconds and (hours := forms.as_hours(table, name, distinct)):
+        return hours
+    readings = kinds.quantity_readings(distinct, forced=True)
     if readings and _is_numeric(table, name, task, readings):
         return parse_text(table, name, readings)
     return None

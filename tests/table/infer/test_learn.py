@@ -156,7 +156,7 @@ def test_frame_types(tables):
         "decimal": [Decimal(1), None, Decimal(2)],
         "sparse": pd.arrays.SparseArray([1, np.nan, 2]),
         "text": ["1", None, "2"],
-        "span": pd.to_timedelta([1, None, 2], unit="s"),
+        "span": pd.to_timedelta([1, None, 2], unit="h"),
         "moment": pd.to_datetime([1, None, 2], unit="s"),
         "zoned": pd.to_datetime([1, None, 2], unit="s", utc=True).tz_convert("Asia/Tokyo"),
         "day": pd.array([date(1970, 1, 2), None, date(1970, 1, 1)], pd.ArrowDtype(pa.date32())),

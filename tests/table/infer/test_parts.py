@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from chefboost_like.table.infer.encode import labelled_rows
 from chefboost_like.table.infer.learn import learn
 from chefboost_like.table.infer.parts import TableSummary, learn_from_parts, summarise
+from chefboost_like.table.infer.spellings import TargetSample
 from chefboost_like.table.options import Roles
 from chefboost_like.table.read.source import as_table
 
@@ -35,6 +37,22 @@ CASES = {
     "late amount": ({"x": ending(int), "y": ending(lambda row: row % 2, 5)}, {}),
     "late classes": ({"x": ending(int), "y": ending(lambda row: str(row % 2), "a", "b")}, {}),
     "one class at first": ({"x": ending(int), "y": ending(lambda row: False, True, None)}, {}),
+    "times": ({"start": ending(lambda row: f"{row % 24}:30", "9 pm", "NA")}, {}),
+    "late word among times": ({"start": ending(lambda row: f"{row % 24}:30", "TBD")}, {}),
+    "late missing time": (
+        {"start": ending(lambda row: f"{row % 24}:30", "?!")},
+        {"numeric": "start"},
+    ),
+    "late long duration": ({"x": ending(lambda row: f"{row % 24}:30:00", "26:10:00")}, {}),
+    "late durations": ({"x": ending(lambda row: None, "2h 50m", "19h")}, {}),
+    "target of durations": ({"x": ending(int), "y": ending(lambda row: f"{row}h 5m")}, {}),
+    "timestamps": ({"ts": ending(lambda row: 1_700_000_000 + row)}, {}),
+    "late small timestamp": ({"ts": ending(lambda row: 1_700_000_000 + row, 100_000_000)}, {}),
+    "late bad digits": ({"date": ending(lambda row: 20240101 + row % 9, 20240199)}, {}),
+    "late zone": ({"x": ending(lambda row: f"2024-01-05 12:30+0{min(row // 30, 2)}:00")}, {}),
+    "codes": ({"store": ending(lambda row: row % 2 * 7 + 3, 5, None)}, {}),
+    "codes in order": ({"store": ending(lambda row: row // 10)}, {}),
+    "late fraction among codes": ({"store": ending(lambda row: row % 2 * 7 + 3, 0.5)}, {}),
     "no weight": ({"x": ending(int), "w": ending(lambda row: 1, 0)}, {"weight": "w"}),
 }
 
@@ -51,8 +69,12 @@ def test_parts_give_the_schema_of_the_whole(columns, roles):
             whole.add(summarise(iter([part]), draft, roles.weight))
         return whole
 
+    def sample(schema):
+        rows, target, _ = labelled_rows(table, schema, roles.weight, [])
+        return TargetSample.of(rows, target, bool(schema.labels))
+
     notes = []
-    schema = learn_from_parts(parts[0], roles, summarise_parts, lambda _: None, notes)
+    schema = learn_from_parts(parts[0], roles, summarise_parts, lambda s: lambda: sample(s), notes)
     in_memory = learn(table, roles)
     assert schema == in_memory.schema
     assert notes == [note for note in in_memory.notes if not note.startswith("Left out")]
