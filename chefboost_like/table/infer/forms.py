@@ -25,6 +25,7 @@ _FIRST_VALUES = 20  # if none of so many is a time or a duration, the others are
 _SHORT_SECONDS = 600  # where most values are shorter, a fraction of a second matters
 _HOURS_OF_A_DAY = 12  # so many different hours, and none past 23, are hardly minutes
 _DAYS_OF_A_MONTH = 31  # up to so many numbers in a row can be valid dates by chance
+_EIGHT_DIGITS = 10_000_000
 _LIKE_HOURS = re.compile(r"\s*-?\d+ ?[:：adhmpsADHMPS]")
 _UNIT = re.compile(r"[a-zA-Z]+")
 _FRACTION = re.compile(r"\.[0-9]*[1-9]")
@@ -155,14 +156,16 @@ def _shows_time(name: str, times: dict[str, float]) -> bool:
 
 def _date_form(name: str, numbers: Floats) -> str:
     """The form of date that a column's numbers may have, or ""."""
+    if not len(numbers) or numbers[0] < _EIGHT_DIGITS:  # most columns need no further look
+        return ""
     first = numbers[:FIRST_ROWS]
     if np.isnan(first).all():
         first = numbers
     first = first[~np.isnan(first)][:FIRST_ROWS]
-    if not len(first) or first.min() < 1e7 or has_identifier_name(name):
+    if not len(first) or has_identifier_name(name):
         return ""
     is_named = _has_word(name, _DATE_WORDS)
-    if first.max() < 1e8 and all(map(cells.date_readings, first.tolist())):
+    if first.max() < 10 * _EIGHT_DIGITS and all(map(cells.date_readings, first.tolist())):
         return "digits" if is_named or len(np.unique(numbers)) > _DAYS_OF_A_MONTH else ""
     for form, size in cells.PER_SECOND.items():
         if is_named and not _outside(first / size, _RECENT).any():
