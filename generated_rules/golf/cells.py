@@ -83,6 +83,9 @@ _DAYS = [
         (r"()([a-z]+)\.?[- ](\d{4})", "dmy"),
     )
 ]
+_QUARTER = re.compile(r"((?:19|20)[0-9][0-9])[- ]?q([1-4])")
+_WEEK = re.compile(r"([0-9]{4}-[0-9][0-9]-[0-9][0-9])/([0-9]{4}-[0-9][0-9]-[0-9][0-9])")
+_COMPACT = re.compile(r"([0-9]{8}t[0-9][0-9])([0-9][0-9])([0-9][0-9].*)")
 _EPOCH = datetime(1970, 1, 1)
 EARLIEST = (datetime.min - _EPOCH).total_seconds()
 LATEST = (datetime.max - _EPOCH).total_seconds()  # rounded up, to the start of the year 10000
@@ -202,6 +205,8 @@ def number_readings(value: Any, unit: str = "", percent_points: bool = False) ->
     if not isinstance(value, str):
         if isinstance(value, timedelta):
             value = value / timedelta(seconds=1)
+        elif type(value).__name__ == "Period":  # a year of pandas is a number, as in a file
+            value = str(value)
         with suppress(TypeError, ValueError, OverflowError):
             number = nan if _is_missing(value) else float(value)
             return dict.fromkeys(DECIMALS, number)
@@ -278,6 +283,7 @@ def date_readings(value: Any, first_year: int = FIRST_YEAR) -> Readings:
     text = _plain(canonical(value) or "").lower()
     if text in MISSING_WORDS:
         return dict.fromkeys(ORDERS, nan)
+    text = _in_usual_notation(text)
     clock = _CLOCK.search(text)
     day = _WEEKDAY.sub("", text[: clock.start()] if clock else text)
     readings = {}
@@ -293,6 +299,29 @@ def date_readings(value: Any, first_year: int = FIRST_YEAR) -> Readings:
     return readings
 
 
+def _in_usual_notation(text: str) -> str:
+    """The start of a quarter or a week, as pandas writes them; and 20240131T102000 with colons."""
+    if quarter := _QUARTER.fullmatch(text):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2}-1"
+    if week := _WEEK.fullmatch(text):
+        with suppress(ValueError):
+            if (date.fromisoformat(week[2]) - date.fromisoformat(week[1])).days == 6:
+                return week[1]
+    compact = _COMPACT.fullmatch(text)
+    return ":".join(compact.groups()) if compact else text
+
+
+def zone_of(value: Any) -> int:
+    """The seconds by which a date's clock is ahead of UTC; 0 if it names no zone."""
+    clock = _CLOCK.search(_in_usual_notation(_plain(str(value)).lower()))
+    return _zone(clock) if clock else 0
+
+
+def _zone(clock: re.Match[str]) -> int:
+    sign, hours, minutes = clock.groups("")[-3:]
+    return int(f"{sign}1") * (int(hours or 0) * 60 + int(minutes or 0)) * 60
+
+
 def _midnight(first_year: int, y: str, m: str, d: str) -> datetime:
     year = int(y) if len(y) == 4 else first_year + (int(y) - first_year) % 100
     return datetime(year, _MONTHS.get(m) or int(m), int(d or 1))
@@ -301,14 +330,13 @@ def _midnight(first_year: int, y: str, m: str, d: str) -> datetime:
 def _time(clock: re.Match[str] | None) -> timedelta:
     if not clock:
         return timedelta()
-    hour, minute, second, part, half, sign, zone_hours, zone_minutes = clock.groups("")
+    hour, minute, second, part, half = clock.groups("")[:5]
     if int(hour) > (12 if half else 24) or int(minute or 0) > 59 or int(second or 0) > 60:
         raise ValueError(clock[0])
     hours = int(hour) % 12 if half else int(hour)
     if half == "p":
         hours += 12
-    zone = int(f"{sign}1") * (int(zone_hours or 0) * 60 + int(zone_minutes or 0))
-    seconds = (hours * 60 + int(minute or 0) - zone) * 60 + int(second or 0)
+    seconds = (hours * 60 + int(minute or 0)) * 60 + int(second or 0) - _zone(clock)
     return timedelta(seconds=seconds, microseconds=int(part[:6].ljust(6, "0")))
 
 
