@@ -2,6 +2,7 @@
 
 A cell's key matters only if it is one of the model's. So the list needs only the characters that
 can end up in those: É and the É of two characters are on it if some key has an é.
+The same goes for the lower case in which `features.words` compares words.
 """
 
 import re
@@ -12,12 +13,17 @@ from functools import cache, cached_property
 from itertools import pairwise, permutations, product
 from string import ascii_uppercase
 
+from chefboost_like.errors import OptionError
 from chefboost_like.runtime.cells import PLAIN_SIGNS, ascii_lower, level_key
+from chefboost_like.runtime.features import IDEOGRAPHS, SEPARATORS
 
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what str.strip() removes
 _LAST_FOLDED = 0x2FFFF  # no later character has a case or another coding
 _MOST_MARKS = 4  # on one letter. Each order of them is listed, and no script needs more.
 _DOT_ABOVE = "\u0307"  # İ is a letter, but its lower case ends in this mark, which is none
+_LAST_IDEOGRAPH = 0x3FFFF  # no later character parts words
+
+type Ranges = list[tuple[int, int]]  # of code points, each with its first and last
 
 
 def with_full_stop(key: str, exact_case: bool) -> list[str]:
@@ -38,17 +44,19 @@ class Folding:
         """The ending of its names in the generated code."""
         return "_cased" if self.exact_case else ""
 
+    @property
+    def lowers_first(self) -> bool:
+        """Whether ASCII letters are lowered before the replacements."""
+        return not self.exact_case
+
     @cached_property
     def sequences(self) -> dict[str, str]:
-        """The other codings of letters with accents, longest first. NFC would do their work.
-
-        Their ASCII letters are lowered beforehand.
-        """
+        """The other codings of letters with accents, longest first. NFC would do their work."""
         found = {}
         for letter in self._letters:
             for coding in self._codings(letter):
                 if len(coding) > 1 and "".join(map(self._fold, coding)) != letter:
-                    found[coding if self.exact_case else ascii_lower(coding)] = letter
+                    found[ascii_lower(coding) if self.lowers_first else coding] = letter
         ordered = sorted(found.items(), key=lambda pair: (-len(pair[0]), pair))
         return {old: new for old, new in ordered if old != new}
 
@@ -95,7 +103,8 @@ class Folding:
     @property
     def after_translation(self) -> dict[str, str]:
         """The replacements that translate() cannot make."""
-        return {old: new for old, new in self.characters.items() if len(new) > 1} | self.sigmas
+        longer = {old: new for old, new in self.characters.items() if len(new) > 1}
+        return {old: new for old, new in longer.items() if old == _composed(old)} | self.sigmas
 
     @cached_property
     def doubts(self) -> list[str]:
@@ -135,6 +144,66 @@ class Folding:
                     yield coding
 
 
+@dataclass(frozen=True)
+class WordFolding(Folding):
+    """Replace `replacements`, lower the ASCII letters, and then cut the text into words.
+
+    Its keys are the words that the model names.
+    """
+
+    exact_case: bool = False
+    has_numbers: bool = False
+
+    @property
+    def suffix(self) -> str:
+        return "_words"
+
+    @property
+    def lowers_first(self) -> bool:
+        return False  # j and a caron make one letter, but J and a caron do not
+
+    @cached_property
+    def sigmas(self) -> dict[str, str]:
+        return {}
+
+    @property
+    def replacements(self) -> dict[str, str]:
+        """With those of signs such as ≠, whose stroke alone would join the next word."""
+        found = self.sequences | self.characters
+        for parts in _composites():
+            if len(parts) > 1 and re.match(f"[{SEPARATORS}]", parts):
+                found |= {coding: self._fold(parts) for coding in _compositions(parts)}
+        ordered = sorted(found.items(), key=lambda pair: (-len(pair[0]), pair))
+        return {old: new for old, new in ordered if old != new}
+
+    def ranges(self, composed: bool) -> dict[str, Ranges]:
+        """The separators and the ideographs, in text that is in NFC or else in any coding."""
+        return {
+            "separators": _ranges(SEPARATORS, composed),
+            "ideographs": _ranges(IDEOGRAPHS, composed),
+        }
+
+    def require_few_accents(self, engine: str) -> None:
+        """An engine without NFC needs each order of a letter's accents to be listed."""
+        for letter in sorted(self._letters):
+            if len(_marks(letter)) > _MOST_MARKS:
+                raise OptionError(
+                    f"{engine} cannot match a word with {letter!r}, which has over {_MOST_MARKS} "
+                    "accents. Remove the word from the rule files, or export to another language."
+                )
+
+    def _fold(self, text: str) -> str:
+        return _composed(text).lower().replace("ς", "σ")
+
+
+@cache
+def _ranges(characters: str, composed: bool) -> Ranges:
+    """Of a pattern's class. NFC moves a few characters in or out, as from the ohm sign to Ω."""
+    everything = map(chr, range(_LAST_IDEOGRAPH + 1))
+    text = "".join(everything if composed else (_composed(c)[0] for c in everything))
+    return [(run.start(), run.end() - 1) for run in re.finditer(f"[{characters}]+", text)]
+
+
 def _sigma_cases(text: str) -> set[str]:
     return {text, re.sub("[σς]", "Σ", text)}
 
@@ -166,7 +235,7 @@ def _changeable() -> list[str]:
     return [
         c
         for c in map(chr, range(_LAST_FOLDED))
-        if c != c.lower() or c in SPACES or ord(c) in PLAIN_SIGNS or c != _composed(c)
+        if c != c.lower() or c in SPACES or c == "ς" or ord(c) in PLAIN_SIGNS or c != _composed(c)
     ]
 
 

@@ -2,43 +2,34 @@
 
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from chefboost_like.codegen.folding import SPACES, Folding, with_full_stop
+from chefboost_like.codegen import forms
+from chefboost_like.codegen.folding import SPACES, Folding, WordFolding, with_full_stop
 from chefboost_like.codegen.languages.python import lookup_name
-from chefboost_like.codegen.outline import Step, is_lookup, long_sets, outline
+from chefboost_like.codegen.outline import Predicate, Step, is_lookup, long_sets, outline
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
-from chefboost_like.model.tree import Tree
-from chefboost_like.runtime.cells import MISSING_WORDS, ascii_lower, level_key
-from chefboost_like.table.schema import Column
+from chefboost_like.model.tree import Tree, passes
+from chefboost_like.runtime.cells import EARLIEST, LATEST, MISSING_WORDS, PER_SECOND, level_key
+from chefboost_like.runtime.features import DATE_PARTS, MONTHS, WEEKDAYS
+from chefboost_like.table.schema import Column, Derived
 from chefboost_like.wording import counted
-
-# The text that every export reads as a number or a date. The model reads more forms than these.
-# The patterns mean the same in Python, JavaScript, DuckDB and PostgreSQL.
-NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
-DATE = (
-    "^([0-9]{4}-[0-9]{2}-[0-9]{2})"
-    "(?:[T ]([0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?)"
-    "(?:Z|([+-])([0-9]{2}):([0-9]{2}))?)?$"
-)
-INFINITIES = frozendict(
-    (sign + word, -math.inf if sign == "-" else math.inf)
-    for sign in ("", "+", "-")
-    for word in ("inf", "infinity", "∞")
-)
-STRAY = "^[ -/:-~]*$"  # ASCII without a digit, in which the model can find no quantity
 
 
 @dataclass(frozen=True, eq=False)
 class InputColumn:
-    """A column that some tree tests."""
+    """A column that some tree tests, or that a tested feature comes from."""
 
     column: Column
     position: int  # in the table
     tested: frozenset[str | None]  # the levels that some test names
+    words: Derived | None  # all its words that the trees name
+    parts: tuple[Derived, ...]  # the tested parts of a date
+    is_clamped: bool  # whether it matters that a zone can put a date outside the years 1 to 9999
 
     @property
     def name(self) -> str:
@@ -46,12 +37,26 @@ class InputColumn:
 
     @property
     def kind(self) -> str:
-        return self.column.kind
+        """A category is "text" here if only its words are used."""
+        return "text" if self.words and not self.tested else self.column.kind
+
+    @property
+    def form(self) -> str:
+        return self.column.form
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("category", "text")
+
+    @property
+    def wanted(self) -> str:
+        """What a cell of a number or date column must be."""
+        return forms.FORM_NAMES.get(self.form, f"a plain {self.kind}")
 
     @property
     def infinity(self) -> Literal["number", "missing", "refused"]:
         """What the model makes of an infinite cell."""
-        if self.kind == "number" and not self.column.finite:
+        if self.kind == "number" and not (self.column.finite or self.form):
             return "number"
         return "missing" if self.column.lenient else "refused"
 
@@ -67,7 +72,7 @@ class InputColumn:
         pairs = [(self._key(text), level) for text, level in self.column.known.items()]
         found: dict[str, set[str]] = {}
         for key, level in (*pairs, *self.column.spelling_table.items()):
-            if re.match(NUMBER, key):
+            if re.match(forms.NUMBER, key):
                 found.setdefault(key, set()).add(level)
         return found
 
@@ -104,21 +109,13 @@ class InputColumn:
         needed = self.tested | set(self.spellings.values())
         return [x for x in self.column.levels if x in needed or self._key(x) in self.keys]
 
-    def is_plain(self, cell: str) -> bool:
-        """Whether the exports read a text that the model accepts as a number or a date."""
-        text = cell.strip()
-        if ascii_lower(text) in MISSING_WORDS or (self.column.lenient and re.match(STRAY, text)):
-            return True
-        if self.kind == "date":
-            return bool(re.match(DATE, text))
-        if ascii_lower(text) in INFINITIES:
-            return True
-        if self.column.decimal == ",":
-            return "." not in text and bool(re.match(NUMBER, text.replace(",", ".")))
-        return bool(re.match(NUMBER, text))
-
     def _key(self, text: str) -> str:
         return level_key(text, self.column.exact_case)
+
+
+class WordTable(NamedTuple):
+    feature: str  # the name of the row's words
+    lines: list[tuple[str, float, str]]  # a word, its value and a remark, in the order of adding
 
 
 @dataclass(frozen=True)
@@ -131,6 +128,7 @@ class TreeCode:
     remark: str  # a table's columns, and what its values are unless they are the target's amounts
     is_table: bool
     lookup: str  # for a table of one category, the name of its map from levels to values
+    words: WordTable | None  # what a table of words adds to its one leaf
 
     @property
     def name(self) -> str:
@@ -149,16 +147,33 @@ class Program:
             model = replace(model, trees=tuple(tree.pruned() for tree in model.trees))
         self.model = model
         self.schema = model.schema
-        self.trees = [_tree_code(model, number) for number in range(len(model.trees))]
+        self._words = _named_words(model)
+        self.trees = [self._tree_code(number) for number in range(len(model.trees))]
         self.tests = [step.test for tree in self.trees for step in tree.steps if step.test]
         tested: dict[str, set[str | None]] = {}
         for test in self.tests:
             tested.setdefault(test.column.name, set()).update(test.levels)
+        # The parts of dates, and the days between two.
+        self.derived = [x for x in self.schema.derived if x.name in tested and x.kind != "words"]
+        sources = {source for feature in self.derived for source in feature.sources}
+        sloped = {slope.column for tree in model.trees for slope in tree.slopes.values()}
         self.inputs = [
-            InputColumn(column, position, frozenset(tested[column.name]))
-            for position, column in enumerate(model.schema.columns)
-            if column.name in tested
+            InputColumn(
+                column,
+                position,
+                tested=frozenset(tested.get(column.name, ())),
+                words=self._words.get(position),
+                parts=tuple(x for x in self.derived if x.sources == (position,)),
+                is_clamped=column.kind == "date" and (position in sources or position in sloped),
+            )
+            for position, column in enumerate(self.schema.columns)
+            if column.name in tested or position in sources or position in self._words
         ]
+
+    @property
+    def features(self) -> list[Derived]:
+        """All that an export works out from a row's cells."""
+        return [*self.derived, *self._words.values()]
 
     def template_values(self) -> dict[str, Any]:
         """The names that the templates of every language can use."""
@@ -175,11 +190,25 @@ class Program:
             "has_slopes": any(tree.slopes for tree in self.model.trees),
             "inputs": self.inputs,
             "kinds": {each.kind for each in self.inputs},
+            "forms": {each.form for each in self.inputs} - {""},
+            "has_numbers": any(x.kind == "number" and not x.form for x in self.inputs),
+            "has_timestamps": any(x.form in PER_SECOND for x in self.inputs),
+            "has_words": bool(self._words),
+            "derived": self.derived,
+            "features": self.features,
+            "date_parts": [x for x in DATE_PARTS if any(x == f.formula for f in self.derived)],
+            "part_names": {"weekday": WEEKDAYS, "month": MONTHS},
+            "column_names": [column.name for column in self.schema.columns],
+            "date_range": (int(EARLIEST), int(LATEST)),
+            "per_second": PER_SECOND,
+            "timestamp_ranges": forms.TIMESTAMP_RANGES,
+            "units": forms.UNITS,
             "missing_words": sorted(MISSING_WORDS),
             "largest_exponent": int(LARGEST_EXPONENT),
             "spaces": SPACES,
-            "infinities": INFINITIES,
-            "patterns": {"number": NUMBER, "date": DATE, "stray": STRAY},
+            "infinities": forms.INFINITIES,
+            "patterns": {"number": forms.NUMBER, "date": forms.DATE, "stray": forms.STRAY}
+            | dict(forms.FORMS),
             "beyond_limit": "is far beyond the trained percents. Give 45% as 0.45",
         }
 
@@ -194,17 +223,63 @@ class Program:
                 found[exact_case] = Folding(keys, exact_case, any(x.numbers for x in inputs))
         return found
 
+    @cached_property
+    def word_folding(self) -> WordFolding | None:
+        words = [word for feature in self._words.values() for word in feature.levels]
+        return WordFolding(words) if words else None
 
-def _tree_code(model: Ensemble, number: int) -> TreeCode:
-    tree = model.trees[number]
-    steps = outline(tree, model.schema.columns)
-    remark = _meaning(model, tree)
-    names = list(dict.fromkeys(step.test.column.name for step in steps if step.test))
-    if tree.is_table:
-        title = f"By {' and '.join(names)}." if names else "The same for every row."
-        remark = f"{title} {remark}".rstrip()
-    lookup = f"{lookup_name(names[0])}_{number}" if is_lookup(tree) else ""
-    return TreeCode(number, tree.output, steps, remark, tree.is_table, lookup)
+    def _tree_code(self, number: int) -> TreeCode:
+        tree = self.model.trees[number]
+        steps = [self._with_word_test(tree, step) for step in outline(tree, self.schema.features)]
+        remark = _meaning(self.model, tree)
+        names = list(dict.fromkeys(step.test.column.name for step in steps if step.test))
+        words = self._word_table(tree)
+        if words:
+            names = [words.feature]
+        if tree.is_table:
+            title = f"By {' and '.join(names)}." if names else "The same for every row."
+            remark = f"{title} {remark}".rstrip()
+        lookup = f"{lookup_name(names[0])}_{number}" if words or (names and is_lookup(tree)) else ""
+        return TreeCode(number, tree.output, steps, remark, tree.is_table, lookup, words)
+
+    def _with_word_test(self, tree: Tree, step: Step) -> Step:
+        """A test of a word asks whether a column's words hold it: it "has" or "lacks" it."""
+        feature = step.test and step.test.column
+        if not (isinstance(feature, Derived) and feature.word):
+            return step
+        node = tree.nodes[step.node]
+        kind = "has" if passes(node["test"], node["threshold"], 1.0) else "lacks"
+        test = Predicate(self._words[feature.sources[0]], kind, levels=(feature.word,))
+        return step._replace(test=test)
+
+    def _word_table(self, tree: Tree) -> WordTable | None:
+        if not (tree.words and len(tree.words.codes)):
+            return None
+        column, codes, values, rows, _ = tree.words
+        words = [self.schema.features[column].levels[code] for code in codes]
+        remarks = [counted(count, "row") if count else "" for count in rows.tolist()]
+        [source] = self.schema.sources_of(column)
+        lines = list(zip(words, values.tolist(), remarks, strict=True))
+        return WordTable(self._words[source].name, lines)
+
+
+def _named_words(model: Ensemble) -> dict[int, Derived]:
+    """For each column, one feature with all its words that the trees name, so it is cut once."""
+    schema = model.schema
+    found: dict[int, set[str]] = defaultdict(set)
+    for tree in model.trees:
+        for index in tree.columns:
+            feature = schema.features[index]
+            words = found[schema.sources_of(index)[0]]
+            if tree.words:
+                words.update(feature.levels[code] for code in tree.words.codes)
+            elif isinstance(feature, Derived) and feature.word:
+                words.add(feature.word)
+    return {
+        source: Derived.of("words", [source], schema.columns, list(words))
+        for source, words in sorted(found.items())
+        if words
+    }
 
 
 def _meaning(model: Ensemble, tree: Tree) -> str:

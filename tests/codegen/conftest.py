@@ -3,10 +3,14 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+import duckdb
+import psycopg
 import pytest
 
 from chefboost_like.codegen.verify.verifier import TOLERANCE, Verifier
@@ -85,6 +89,13 @@ def engine(request):
 @pytest.fixture
 def server(engine, request):
     return request.getfixturevalue("postgres") if engine == "postgres" else None
+
+
+@pytest.fixture
+def database(engine, server):
+    connect = {"sqlite": sqlite3, "duckdb": duckdb, "postgres": psycopg}[engine].connect
+    with closing(connect(server or ":memory:")) as connection:
+        yield connection
 
 
 @pytest.fixture

@@ -68,26 +68,20 @@ STORED = [
 DIALECTS = pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
 
 
-def connected(engine, server):
-    connect = {"sqlite": sqlite3, "duckdb": duckdb, "postgres": psycopg}[engine].connect
-    return closing(connect(server or ":memory:"))
-
-
 @DIALECTS
-def test_sql_column_types(engine, server):
-    with connected(engine, server) as database:
-        if engine != "sqlite":
-            database.execute("SET TimeZone = 'Pacific/Auckland'")
-        if engine == "postgres":
-            database.execute("SET DateStyle = 'German'")
-        for number, (kind, sql_type, literal, value) in enumerate(STORED):
-            if (engine, kind, value) == ("sqlite", "category", None):
-                continue  # it stores NaN as NULL
-            database.execute(f"CREATE TEMPORARY TABLE t{number} (x {sql_type})")
-            database.execute(f"INSERT INTO t{number} VALUES ({literal})")
-            code = model(kind).export("sql", dialect=engine, table=f"t{number}")
-            [(found,)] = database.execute(code).fetchall()
-            assert found == pytest.approx(model(kind).predict([[value]])[0]), (sql_type, literal)
+def test_sql_column_types(engine, database):
+    if engine != "sqlite":
+        database.execute("SET TimeZone = 'Pacific/Auckland'")
+    if engine == "postgres":
+        database.execute("SET DateStyle = 'German'")
+    for number, (kind, sql_type, literal, value) in enumerate(STORED):
+        if (engine, kind, value) == ("sqlite", "category", None):
+            continue  # it stores NaN as NULL
+        database.execute(f"CREATE TEMPORARY TABLE t{number} (x {sql_type})")
+        database.execute(f"INSERT INTO t{number} VALUES ({literal})")
+        code = model(kind).export("sql", dialect=engine, table=f"t{number}")
+        [(found,)] = database.execute(code).fetchall()
+        assert found == pytest.approx(model(kind).predict([[value]])[0]), (sql_type, literal)
 
 
 STORED_LEVELS = [
@@ -109,50 +103,47 @@ STORED_LEVELS = [
 
 @DIALECTS
 @pytest.mark.parametrize(("sql_type", "literals", "texts"), STORED_LEVELS)
-def test_a_stored_cell_is_the_level_that_training_saw(engine, server, sql_type, literals, texts):
+def test_a_stored_cell_is_the_level_that_training_saw(engine, database, sql_type, literals, texts):
     """The literals stand for the first of the texts, in turn."""
     literals, texts = literals.split(", "), texts.split()
     levels = [text for text in texts if text != "unseen"]
     frame = pd.DataFrame({"x": [*levels, None], "y": [2.5**n for n in range(len(levels) + 1)]})
     trained = train(pd.concat([frame] * 3), epochs=1, categorical=["x"], method="textbook")
-    with connected(engine, server) as database:
-        if engine != "sqlite" and sql_type == "genotype":
-            database.execute("CREATE TYPE genotype AS ENUM ('AA', 'Aa', 'aa')")
-        if engine == "postgres" and "nocase" in sql_type:
-            database.execute(
-                "CREATE COLLATION nocase "
-                "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
-            )
-        database.execute(f"CREATE TEMPORARY TABLE data (n INTEGER, x {sql_type})")
-        for number, literal in enumerate(literals):
-            database.execute(f"INSERT INTO data VALUES ({number}, {literal})")
-        found = database.execute(trained.export("sql", dialect=engine, keep="n")).fetchall()
+    if engine != "sqlite" and sql_type == "genotype":
+        database.execute("CREATE TYPE genotype AS ENUM ('AA', 'Aa', 'aa')")
+    if engine == "postgres" and "nocase" in sql_type:
+        database.execute(
+            "CREATE COLLATION nocase "
+            "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+        )
+    database.execute(f"CREATE TEMPORARY TABLE data (n INTEGER, x {sql_type})")
+    for number, literal in enumerate(literals):
+        database.execute(f"INSERT INTO data VALUES ({number}, {literal})")
+    found = database.execute(trained.export("sql", dialect=engine, keep="n")).fetchall()
     rows = [[None if x == "NULL" else texts[n]] for n, x in enumerate(literals)]
     assert [score for _, score in sorted(found)] == trained.predict(rows).tolist()
 
 
 @DIALECTS
-def test_a_decimal_that_fits_two_levels_is_refused(engine, server):
+def test_a_decimal_that_fits_two_levels_is_refused(engine, database):
     frame = pd.DataFrame({"x": ["1.1", "1.10", "1.2"] * 3, "y": [1.5, 20, 300] * 3})
     trained = train(frame, epochs=1, categorical=["x"], method="textbook")
     code = trained.export("sql", dialect=engine)
-    with connected(engine, server) as database:
-        database.execute("CREATE TEMPORARY TABLE data (x DECIMAL(9, 2))")
-        database.execute("INSERT INTO data VALUES (1.2)")
-        assert database.execute(code).fetchall() == [(300,)]
-        database.execute("INSERT INTO data VALUES (1.1)")
-        with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="stored as text"):
-            database.execute(code).fetchall()
+    database.execute("CREATE TEMPORARY TABLE data (x DECIMAL(9, 2))")
+    database.execute("INSERT INTO data VALUES (1.2)")
+    assert database.execute(code).fetchall() == [(300,)]
+    database.execute("INSERT INTO data VALUES (1.1)")
+    with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="stored as text"):
+        database.execute(code).fetchall()
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
-def test_a_date_as_a_level_does_not_depend_on_settings(engine, server):
+def test_a_date_as_a_level_does_not_depend_on_settings(engine, database):
     days = ["2024-01-02", "2024-01-03 12:30:00", "2024-01-04 00:00:00+00:00"]
     frame = pd.DataFrame({"x": days * 3, "y": [1.5, 20, 300] * 3})
     trained = train(frame, epochs=1, categorical=["x"], method="textbook")
-    with connected(engine, server) as database:
-        if engine == "postgres":
-            database.execute("SET DateStyle = 'German'")
+    if engine == "postgres":
+        database.execute("SET DateStyle = 'German'")
 
         def scores(kind, day):
             database.execute(f"CREATE TEMPORARY TABLE {kind}s AS SELECT {kind} '{day}' AS x")
@@ -166,34 +157,31 @@ def test_a_date_as_a_level_does_not_depend_on_settings(engine, server):
 
 
 @pytest.mark.parametrize(("engine", "name"), [("duckdb", "rowid"), ("postgres", "xmin")])
-def test_a_hidden_column_does_not_stand_in_for_a_missing_one(engine, server, name):
+def test_a_hidden_column_does_not_stand_in_for_a_missing_one(engine, database, name):
     trained = train(pd.DataFrame({name: [1, 2] * 3, "y": [1.5, 9] * 3}), epochs=1)
-    with connected(engine, server) as database:
-        database.execute("CREATE TEMPORARY TABLE data AS SELECT 1 AS other")
-        with pytest.raises((duckdb.Error, psycopg.Error), match=name):
-            database.execute(trained.export("sql", dialect=engine))
+    database.execute("CREATE TEMPORARY TABLE data AS SELECT 1 AS other")
+    with pytest.raises((duckdb.Error, psycopg.Error), match=name):
+        database.execute(trained.export("sql", dialect=engine))
 
 
 @pytest.mark.parametrize("engine", ["postgres"])
-def test_a_backslash_is_text_under_any_setting(engine, server):
+def test_a_backslash_is_text_under_any_setting(engine, database):
     frame = pd.DataFrame({"x": ["end\\", "C:\\temp", "7"] * 3, "y": [1.5, 20, 300] * 3})
     trained = train(frame, epochs=1, method="textbook")
-    with connected(engine, server) as database:
-        database.execute("SET standard_conforming_strings = off")
-        database.execute("CREATE TEMPORARY TABLE data AS SELECT 'end' || chr(92) AS x")
-        assert database.execute(trained.export("sql", dialect=engine)).fetchall() == [(1.5,)]
+    database.execute("SET standard_conforming_strings = off")
+    database.execute("CREATE TEMPORARY TABLE data AS SELECT 'end' || chr(92) AS x")
+    assert database.execute(trained.export("sql", dialect=engine)).fetchall() == [(1.5,)]
 
 
 @DIALECTS
 @pytest.mark.parametrize("labels", [("AA", "Aa", "aa"), tuple("é" * 30 + x for x in "abc")])
-def test_each_probability_has_a_name_of_its_own(engine, server, labels):
+def test_each_probability_has_a_name_of_its_own(engine, database, labels):
     trained = train(pd.DataFrame({"x": [1, 2, 3] * 3, "y": labels * 3}), epochs=1)
-    with connected(engine, server) as database:
-        database.execute("CREATE TEMPORARY TABLE data AS SELECT 3 AS x")
-        result = database.execute(trained.export("sql", dialect=engine))
-        last = result.description[-1][0]
-        query = f'SELECT "{last}" FROM ({trained.export("sql", dialect=engine)}) AS scored'
-        [(found,)] = database.execute(query).fetchall()
+    database.execute("CREATE TEMPORARY TABLE data AS SELECT 3 AS x")
+    result = database.execute(trained.export("sql", dialect=engine))
+    last = result.description[-1][0]
+    query = f'SELECT "{last}" FROM ({trained.export("sql", dialect=engine)}) AS scored'
+    [(found,)] = database.execute(query).fetchall()
     assert found == pytest.approx(trained.predict_proba([[3]])[0, -1])
 
 

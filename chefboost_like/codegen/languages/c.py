@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from chefboost_like.codegen.languages import python
 from chefboost_like.codegen.outline import Predicate, Step
-from chefboost_like.codegen.program import InputColumn, Program, TreeCode
+from chefboost_like.codegen.program import Program, TreeCode
 from chefboost_like.codegen.slopes import sloped_value
 from chefboost_like.table.schema import Label
 
@@ -57,6 +57,10 @@ def strings(values: Iterable[Label]) -> list[str]:
     return [literal(str(value)) for value in values]
 
 
+def code_range(bounds: tuple[int, int]) -> str:
+    return "{{0x{:X}, 0x{:X}}}".format(*bounds)
+
+
 def bit(constant: str) -> str:
     return f"BIT({constant})"
 
@@ -65,22 +69,38 @@ def _octal(text: str) -> str:
     return "".join(f"\\{byte:03o}" for byte in text.encode())
 
 
-FILTERS = (comment, literal, replacement, strings, bit)
+FILTERS = (comment, literal, replacement, strings, code_range, bit)
 
 
 def template_values(program: Program, prefix: str) -> dict[str, Any]:
-    names = field_names([each.name for each in program.inputs])
-    named = zip(program.inputs, names, strict=True)
-    fields = {each.name: Field(each, name) for each, name in named}
-    sizes = [len(key.encode()) for folding in program.foldings.values() for key in folding.keys]
+    # The row's own fields are named first, so that no feature changes their names.
+    inputs = [each.name for each in program.inputs]
+    features = [feature.name for feature in program.features]
+    own_names = field_names(inputs)
+    names = own_names + field_names(own_names + features)[len(inputs) :]
+    name_of = dict(zip(inputs + features, names, strict=True))
+    fields = {x.name: Field(name_of[x.name], x.levels, x.spellings) for x in program.inputs}
+    fields |= {x.name: Field(name_of[x.name], x.levels, {}) for x in program.features}
+    words = program.word_folding
+    if words:
+        words.require_few_accents("C")
+    keys = [key for folding in program.foldings.values() for key in folding.keys]
     return {
         "prefix": prefix,
         "fields": fields,
         "returned": partial(returned, fields),
         "with_expressions": with_expressions,
         "foldings": program.foldings,
-        "key_size": max(sizes, default=0) + _SPARE_KEY_BYTES,
+        "word_folding": words,
+        "word_size": words and _longest(words.keys),
+        "longest_coding": words and _longest(words.replacements),
+        "key_size": _longest(keys) + _SPARE_KEY_BYTES,
     }
+
+
+def _longest(texts: Iterable[str]) -> int:
+    """In bytes."""
+    return max((len(text.encode()) for text in texts), default=0)
 
 
 def returned(fields: Mapping[str, Field], step: Step) -> str:
@@ -127,18 +147,20 @@ def _distinct(texts: Sequence[str], words: Sequence[str]) -> list[str]:
 
 
 class Field:
-    """A column in the row's struct, with the constants and hash tables of its levels."""
+    """A column or feature in a struct, with the constants and hash table of its levels or words."""
 
-    def __init__(self, each: InputColumn, name: str) -> None:
+    def __init__(self, name: str, levels: Sequence[str], spellings: Mapping[str, str]) -> None:
         self.name = name
         self.constants: dict[str | None, str] = {None: "MISSING"}
-        self.constants |= zip(each.levels, constants(name, each.levels), strict=True)
+        self.constants |= zip(levels, constants(name, levels), strict=True)
         # Code 0 is for any other text.
         self._codes = {level: code for code, level in enumerate(self.constants, 1)}
         self.words = len(self._codes) // _WORD_BITS + 1  # in a bit set of its levels
-        exact = {level: level for level in each.levels} | each.spellings
-        self.exact = self._hash_table({"": None, **exact})
-        self.folded = self._hash_table(each.level_of_folded)
+        self._exact = {"": None, **{level: level for level in levels}, **spellings}
+
+    @property
+    def exact(self) -> tuple[int, list[str]]:
+        return self.hash_table(self._exact)
 
     def lists_apart(self, step: Step, tree: TreeCode) -> bool:
         """Whether a step has a set that is too long, or of too many words, to stand in its test."""
@@ -151,7 +173,7 @@ class Field:
         by_word = groupby(levels, lambda level: self._codes[level] // _WORD_BITS)
         return [(word, [self.constants[level] for level in some]) for word, some in by_word]
 
-    def _hash_table(self, levels: Mapping[str, str | None]) -> tuple[int, list[str]]:
+    def hash_table(self, levels: Mapping[str, str | None]) -> tuple[int, list[str]]:
         """The size and the initialisers of a table from texts to constants."""
         texts = [text for text in levels if "\0" not in text]  # no C string holds a NUL
         size = 1 << (2 * len(texts) - 1).bit_length()  # at most half full

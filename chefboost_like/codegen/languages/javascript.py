@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from chefboost_like.codegen.folding import Ranges
 from chefboost_like.codegen.languages import python
 from chefboost_like.codegen.outline import Step, short
 from chefboost_like.codegen.program import Program
@@ -56,7 +57,11 @@ def _is_word(name: str) -> bool:
     return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name))
 
 
-FILTERS = (comment, literal, literals, pairs, key, member)
+def character_class(ranges: Ranges) -> str:
+    return "".join(rf"\u{{{first:x}}}-\u{{{last:x}}}" for first, last in ranges)
+
+
+FILTERS = (comment, literal, literals, pairs, key, member, character_class)
 
 
 def template_values(program: Program) -> dict[str, Any]:
@@ -65,6 +70,7 @@ def template_values(program: Program) -> dict[str, Any]:
     return {
         "fewest_cells": fewest_cells(kinds),
         "returned": returned,
+        "word_folding": program.word_folding,
         "width": len(kinds),
         "signs": {sign: sign.translate(PLAIN_SIGNS) for sign in signs},
     }

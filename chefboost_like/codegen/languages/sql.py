@@ -8,11 +8,13 @@ from functools import partial
 from itertools import batched, groupby
 from typing import Any, NamedTuple
 
+from chefboost_like.codegen.folding import Ranges
+from chefboost_like.codegen.forms import DATE
 from chefboost_like.codegen.languages import javascript
-from chefboost_like.codegen.languages.dialects import BY_NAME, Dialect
+from chefboost_like.codegen.languages.dialects import BY_NAME, SQLITE, Dialect
 from chefboost_like.codegen.languages.python import comment
 from chefboost_like.codegen.outline import Predicate, Step, short
-from chefboost_like.codegen.program import DATE, InputColumn, Program, TreeCode
+from chefboost_like.codegen.program import InputColumn, Program, TreeCode
 from chefboost_like.codegen.slopes import sloped_value
 from chefboost_like.errors import OptionError
 from chefboost_like.options import column_names
@@ -21,6 +23,7 @@ from chefboost_like.table.schema import UNSEEN, Column, Label
 _EXACT_SIZES = (1e-290, 1e300)  # between them, a double and its rounding error are both normal
 _MOST_WHENS = 500  # a column with more levels finds them by a join, since a CASE tries each in turn
 _MOST_JOINS = 60  # SQLite takes 64 tables
+_WORDS_IN_PAGE = 50  # of a table of words: near the square root of the most that one has
 _PART = r'"(?:[^"]|"")+"|[^."]+'  # of a table's name, between its dots
 
 
@@ -111,6 +114,18 @@ def coded(value: str, dialect: Dialect) -> str:
     return dialect.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
+def character_class(ranges: Ranges, escape: str) -> str:
+    """`escape` is the format of a code point in the engine's patterns."""
+    return "".join(f"{escape % first}-{escape % last}" for first, last in ranges)
+
+
+def between(bounds: tuple[int, int], code: str) -> str:
+    first, last = bounds
+    return (
+        f"{code} = 0x{first:X}" if first == last else f"{code} BETWEEN 0x{first:X} AND 0x{last:X}"
+    )
+
+
 FILTERS = (
     comment,
     name,
@@ -119,12 +134,15 @@ FILTERS = (
     texts,
     rows,
     json_members,
+    double,
     threshold,
     returned,
     classes,
     nested,
     codes,
     coded,
+    character_class,
+    between,
 )
 
 
@@ -141,23 +159,42 @@ def template_values(
             raise OptionError(f"--keep {kept} clashes with the output's own column of that name.")
     _check_distinct(names, engine)
     own = _free_prefix([*names, *table_parts])
+    aliases = _aliases(program, own, engine)
+    if program.word_folding and engine is SQLITE:
+        program.word_folding.require_few_accents("SQLite")
     return {
         "dialect": engine,
         "table": table_parts,
         "keep": keep,
         "own": own,
-        "aliases": {x: own + x if _among(x, engine.dropped_names, engine) else x for x in names},
+        "aliases": aliases,
+        "carried": [aliases[x.name] for x in program.inputs if x.kind != "text"]
+        + [aliases[feature.name] for feature in program.features],
         "shadows_hidden": any(_among(x, engine.hidden_columns, engine) for x in names),
         "storage": {each.name: _storage(each, engine) for each in program.inputs},
         "probabilities": probabilities,
         "lines": case_lines,
         "foldings": program.foldings,
+        "word_folding": program.word_folding,
+        "words_in_page": _WORDS_IN_PAGE,
         "joined": list(filter(_is_joined, program.inputs))[:_MOST_JOINS],
         "exact_sizes": _EXACT_SIZES,
         "tests_extremes": _tests_extremes(program),
         "stages": _stages(program, engine),
         "outputs": program.model.outputs,
     }
+
+
+def _aliases(program: Program, own: str, dialect: Dialect) -> dict[str, str]:
+    """What the query calls each column and feature: its own name, if the engine can tell that."""
+    names = [each.name for each in program.inputs]
+    aliases = {x: own + x if _among(x, dialect.dropped_names, dialect) else x for x in names}
+    taken = set(map(dialect.identity, names))
+    for number, feature in enumerate(program.features, 1):
+        is_taken = dialect.identity(feature.name) in taken
+        aliases[feature.name] = f"{own}{number} {feature.name}" if is_taken else feature.name
+        taken.add(dialect.identity(feature.name))
+    return aliases
 
 
 class CaseLine(NamedTuple):

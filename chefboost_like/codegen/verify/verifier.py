@@ -1,6 +1,5 @@
 """Runs exports on a table's rows, and compares their answers with the model's."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from chefboost_like.codegen.export import DIALECTS, ExportOptions, render
-from chefboost_like.codegen.outline import iso_date
+from chefboost_like.codegen.forms import is_plain, plain_cell
 from chefboost_like.codegen.program import InputColumn, Program
 from chefboost_like.codegen.verify import engines
 from chefboost_like.codegen.verify.engines import Answer, Failure, InputRows, Unavailable
@@ -88,20 +87,22 @@ class Verifier:
 
     def _plain_cells(self, column: InputColumn, cells: Sequence[Any]) -> list[Any]:
         texts = [cell if isinstance(cell, str) else canonical(cell) for cell in cells]
-        if column.kind == "category":
+        if column.is_text:
             return texts
-        if all(isinstance(c, str) or text is None for c, text in zip(cells, texts, strict=True)):
-            odd = next((text for text in texts if text and not column.is_plain(text)), None)
+        pairs = zip(cells, texts, strict=True)
+        if column.form or all(isinstance(cell, str) or text is None for cell, text in pairs):
+            odd = next((text for text in texts if text and not is_plain(column.column, text)), None)
             if odd is None:
                 return texts
             form = "ISO dates" if column.kind == "date" else "plain numbers"
+            if column.kind == "number" and column.form:
+                form = "hours, minutes and seconds such as 2:50:00"
             self.notes.append(
                 f"Column {quoted(column.name)} has text such as {quoted(odd)}, which only the "
                 f"Python export reads. The others were given {form}, and need them in use too."
             )
-        write = iso_date if column.kind == "date" else float
         values = self._features[column.position].tolist()
-        return [None if math.isnan(value) else write(value) for value in values]
+        return [plain_cell(column.column, value) for value in values]
 
     def _difference(self, answers: Sequence[Answer]) -> str:
         """The first row whose answer is not the model's, in words."""
