@@ -8,8 +8,9 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.rules.manifest import slopes_to_json, tree_to_json
+from chefboost_like.rules.manifest import slopes_to_json, tree_to_json, words_to_json
 from chefboost_like.runtime import shapley
+from chefboost_like.table.schema import Schema
 from chefboost_like.threads import parallel_map, usable_threads
 lazy from chefboost_like.explain.kernel import add_contributions, as_arrays
 
@@ -20,17 +21,31 @@ _WORTH_THREADS = 100_000
 _BATCH = 256  # rows whose cells and totals stay in cache while every tree passes
 
 
+def by_column(schema: Schema, amounts: Floats) -> Floats:
+    """Credit the derived features' amounts to their columns. Features are the last axis."""
+    sources = [feature.sources for feature in schema.derived]
+    return np.asarray(shapley.by_column(amounts.T, sources)).T
+
+
 class TreeShap:
     def __init__(self, model: Ensemble) -> None:
         trees = [tree_to_json(tree) for tree in model.trees]
         slopes = [slopes_to_json(tree) for tree in model.trees]
-        self._trees = shapley.FlatTrees(trees, model.outputs, slopes)
+        words = [words_to_json(tree) for tree in model.trees]
+        self._model = model
+        self._trees = shapley.FlatTrees(trees, model.outputs, slopes, words)
         self._tested = model.walker.columns
         self._work = 0
         self.base = np.array(self._trees.base)  # each output's score when no column is known
 
     def __call__(self, features: Sequence[Array], rows: int, threads: int | None = None) -> Floats:
-        """The contributions: (rows, outputs, columns)."""
+        """The contributions of the user's own columns: (rows, outputs, columns)."""
+        return by_column(self._model.schema, self.of_features(features, rows, threads))
+
+    def of_features(
+        self, features: Sequence[Array], rows: int, threads: int | None = None
+    ) -> Floats:
+        """With the derived features apart from their columns: (rows, outputs, features)."""
         totals = np.zeros((rows, len(self.base), len(features)))
         work = rows * len(self._trees.nodes)
         self._work += work  # so that a server's many small calls reach the kernel too
@@ -39,6 +54,11 @@ class TreeShap:
             self._compiled(features, totals, threads)
         elif rows:
             self._interpreted(features, totals)
+        for number, mean in self._trees.word_means.items():
+            tree = self._model.trees[number]
+            assert tree.words
+            feature = tree.words.column
+            totals[:, tree.output, feature] += tree.words.total(features[feature]) - mean
         return totals
 
     def _interpreted(self, features: Sequence[Array], totals: Floats) -> None:

@@ -15,6 +15,10 @@ quadrature gives it exactly, and one pass down and up a tree serves all of its c
 
 A leaf with a slope returns its value at the mean cell of its training rows while the slope's column
 is unknown. The rest of its value counts only when that column is known, so its factor is just t.
+
+A derived feature, such as a date's weekday, counts as a column in all this. Its contribution then
+goes to the column that it comes from, or half to each of two. A table of words contributes its sum
+for the row, less its mean sum over the training rows.
 """
 
 import ast
@@ -69,10 +73,13 @@ class Span(NamedTuple):
 
 
 class FlatTrees:
-    """Trees and any slopes in model.json's form, laid out in flat lists."""
+    """Trees, and any slopes and tables of words, in model.json's form, laid out in flat lists."""
 
-    def __init__(self, trees: Sequence[Entries], outputs: int, slopes: Sequence[Entries]) -> None:
+    def __init__(
+        self, trees: Sequence[Entries], outputs: int, slopes: Sequence[Entries], words: Entries
+    ) -> None:
         self.base = [0.0] * outputs
+        self.word_means: dict[int, float] = {}  # of each table of words, by its number
         self.spans: list[Span] = []
         self.nodes: list[FlatNode] = []
         self.members: list[int] = []
@@ -80,6 +87,10 @@ class FlatTrees:
         self.weights: list[float] = []
         for number, entries in enumerate(trees):
             self._add(entries, number % outputs, slopes[number] if slopes else ())
+            if words and words[number]:
+                *_, values, rows = words[number]
+                self.word_means[number] = mean_of_words(values, rows, entries[0][0])
+                self.base[number % outputs] += self.word_means[number]
         self.scratch_size = max((span.stop - span.start) * span.points for span in self.spans)
 
     def parts(self) -> tuple[list[Any], ...]:
@@ -127,6 +138,24 @@ class FlatTrees:
 def yes_share(yes: int, no: int) -> float:
     """The share of rows that pass a test. One that no training row reached splits evenly."""
     return yes / (yes + no) if yes + no else 0.5
+
+
+def mean_of_words(values: Any, rows: Any, all_rows: int) -> float:
+    """What a table of words adds to a training row on average. `rows` of them had each word."""
+    total = math.fsum(value * count for value, count in zip(values, rows, strict=True))
+    return total / all_rows if all_rows else 0.0
+
+
+def by_column(amounts: Any, sources: Sequence[Sequence[int]]) -> Any:
+    """Amounts for all features, as amounts for the columns. This changes a list or an array.
+
+    The derived features come last, and `sources` has the positions of each one's columns.
+    """
+    count = len(amounts) - len(sources)
+    for feature, own in enumerate(sources, count):
+        for source in own:
+            amounts[source] += amounts[feature] / len(own)
+    return amounts[:count]
 
 
 def _no_sides(entries: Entries) -> dict[int, int]:
@@ -282,19 +311,26 @@ def vote(value: Any, shares: Any, output: Any, classes: int) -> Any:
 
 
 class Reasons:
-    """Explains the rows of a rule package, given its model.json."""
+    """Explains the rows of a rule package, given its model.json.
+
+    A row has the value of each column and derived feature by its name: for "words", their list.
+    """
 
     def __init__(self, saved: Mapping[str, Any]) -> None:
         outputs = len(saved["schema"]["labels"]) if saved["link"] in ("softmax", "shares") else 1
         leaves = (index for index, entry in enumerate(saved["trees"][0]) if len(entry) == 2)
         self._shares = dict(zip(leaves, saved.get("shares", ()), strict=False))
         self._columns = saved["schema"]["columns"]
+        derived = saved["schema"].get("derived", ())
+        self._features = [*self._columns, *derived]
+        self._sources = [feature["sources"] for feature in derived]
         self._codes = [
-            {level: code for code, level in enumerate([None, *column.get("levels", ())])}
-            for column in self._columns
+            {level: code for code, level in enumerate([None, *feature.get("levels", ())])}
+            for feature in self._features
         ]
         trees = list(self._additive(saved)) if "weights" in saved else saved["trees"]
-        self._trees = FlatTrees(trees, outputs, saved.get("slopes", ()))
+        self._words = saved.get("words", ())
+        self._trees = FlatTrees(trees, outputs, saved.get("slopes", ()), self._words)
 
     def __call__(self, row: Mapping[str, Any], output: int = 0) -> list[tuple[str, float]]:
         """Each used column and its contribution to one score, strongest first."""
@@ -305,7 +341,11 @@ class Reasons:
         totals = [0.0] * len(cells)
         arguments = (spans, *parts, [cells], [False] * size, [0.0] * size, [{output: totals}])
         add_contributions(*arguments)
-        pairs = zip(self._columns, totals, strict=True)
+        for number, mean in self._trees.word_means.items():
+            if self._trees.spans[number].output == output:
+                feature, _, codes, values, _ = self._words[number]
+                totals[feature] += self._sum_of_words(feature, codes, values, cells[feature]) - mean
+        pairs = zip(self._columns, by_column(totals, self._sources), strict=True)
         found = [(column["name"], total) for column, total in pairs if column["kind"] != "unused"]
         return sorted(found, key=lambda reason: -abs(reason[1]))
 
@@ -330,11 +370,17 @@ class Reasons:
                         entry[1] = weight * vote(entry[1], share, output, classes)
                 yield tree
 
+    def _sum_of_words(self, feature: int, codes: Any, values: Any, words: Any) -> float:
+        levels = self._features[feature]["levels"]
+        present = set(words)
+        pairs = zip(codes, values, strict=True)
+        return math.fsum(value for code, value in pairs if levels[code] in present)
+
     def _cells(self, row: Mapping[str, Any]) -> list[Any]:
         cells = []
-        for column, codes in zip(self._columns, self._codes, strict=True):
-            cell = row.get(column["name"])
-            cells.append(codes.get(cell, -1) if column["kind"] == "category" else cell)
+        for feature, codes in zip(self._features, self._codes, strict=True):
+            cell = row.get(feature["name"])
+            cells.append(codes.get(cell, -1) if feature["kind"] == "category" else cell)
         return cells
 
 
