@@ -2,7 +2,7 @@
 
 from chefboost_like import Model
 from chefboost_like.model.ensemble import Ensemble, History
-from chefboost_like.model.tree import ABOVE, ONE_OF, Slope, TreeBuilder
+from chefboost_like.model.tree import AT_MOST, ONE_OF, Slope, TreeBuilder
 from chefboost_like.runtime.cells import canonical
 from chefboost_like.table.schema import Column, Schema
 
@@ -26,7 +26,7 @@ def staircase(tests, random):
 def trend(index, unit, rise):
     """Each value of a feature gives another sum."""
     builder = TreeBuilder()
-    builder.split(ABOVE, index, threshold=-1e12)
+    builder.split(AT_MOST, index, threshold=1e12)
     builder.leaf(0.5, slope=Slope(index, 0.0, rise, unit, 0.0))
     builder.leaf(-7.0)
     return builder.build(is_table=True)

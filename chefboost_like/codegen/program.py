@@ -3,17 +3,28 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from chefboost_like.codegen import forms
 from chefboost_like.codegen.folding import SPACES, Folding, WordFolding, with_full_stop
-from chefboost_like.codegen.languages.python import lookup_name
-from chefboost_like.codegen.outline import Predicate, Step, is_lookup, long_sets, outline
+from chefboost_like.codegen.languages.python import dict_name
+from chefboost_like.codegen.outline import (
+    Step,
+    WordLine,
+    features_of,
+    in_words,
+    is_lookup,
+    long_sets,
+    outline,
+    remark,
+    word_lines,
+)
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
-from chefboost_like.model.tree import Tree, passes
+from chefboost_like.model.tree import Tree
 from chefboost_like.runtime.cells import EARLIEST, LATEST, MISSING_WORDS, PER_SECOND, level_key
 from chefboost_like.runtime.features import DATE_PARTS, MONTHS, WEEKDAYS
 from chefboost_like.table.schema import Column, Derived
@@ -114,8 +125,11 @@ class InputColumn:
 
 
 class WordTable(NamedTuple):
-    feature: str  # the name of the row's words
-    lines: list[tuple[str, float, str]]  # a word, its value and a remark, in the order of adding
+    """What a table of words adds to its one leaf."""
+
+    feature: Column
+    entries: list[tuple[str, float, str]]  # a word, its value and a remark, in the order of adding
+    lines: list[WordLine]  # the same words, by value
 
 
 @dataclass(frozen=True)
@@ -127,8 +141,8 @@ class TreeCode:
     steps: list[Step]
     remark: str  # a table's columns, and what its values are unless they are the target's amounts
     is_table: bool
-    lookup: str  # for a table of one category, the name of its map from levels to values
-    words: WordTable | None  # what a table of words adds to its one leaf
+    lookup: str  # for a table of one category or of words, the name of its map to their values
+    words: WordTable | None
 
     @property
     def name(self) -> str:
@@ -148,13 +162,13 @@ class Program:
         self.model = model
         self.schema = model.schema
         self._words = _named_words(model)
-        self.trees = [self._tree_code(number) for number in range(len(model.trees))]
+        self.trees = [_tree_code(model, number) for number in range(len(model.trees))]
         self.tests = [step.test for tree in self.trees for step in tree.steps if step.test]
         tested: dict[str, set[str | None]] = {}
         for test in self.tests:
             tested.setdefault(test.column.name, set()).update(test.levels)
         # The parts of dates, and the days between two.
-        self.derived = [x for x in self.schema.derived if x.name in tested and x.kind != "words"]
+        self.derived = [x for x in self.schema.derived if x.name in tested and not x.word]
         sources = {source for feature in self.derived for source in feature.sources}
         sloped = {slope.column for tree in model.trees for slope in tree.slopes.values()}
         self.inputs = [
@@ -198,7 +212,7 @@ class Program:
             "features": self.features,
             "date_parts": [x for x in DATE_PARTS if any(x == f.formula for f in self.derived)],
             "part_names": {"weekday": WEEKDAYS, "month": MONTHS},
-            "column_names": [column.name for column in self.schema.columns],
+            "words_of": {x.source_names[0]: x.name for x in self._words.values()},
             "date_range": (int(EARLIEST), int(LATEST)),
             "per_second": PER_SECOND,
             "timestamp_ranges": forms.TIMESTAMP_RANGES,
@@ -228,40 +242,6 @@ class Program:
         words = [word for feature in self._words.values() for word in feature.levels]
         return WordFolding(words) if words else None
 
-    def _tree_code(self, number: int) -> TreeCode:
-        tree = self.model.trees[number]
-        steps = [self._with_word_test(tree, step) for step in outline(tree, self.schema.features)]
-        remark = _meaning(self.model, tree)
-        names = list(dict.fromkeys(step.test.column.name for step in steps if step.test))
-        words = self._word_table(tree)
-        if words:
-            names = [words.feature]
-        if tree.is_table:
-            title = f"By {' and '.join(names)}." if names else "The same for every row."
-            remark = f"{title} {remark}".rstrip()
-        lookup = f"{lookup_name(names[0])}_{number}" if words or (names and is_lookup(tree)) else ""
-        return TreeCode(number, tree.output, steps, remark, tree.is_table, lookup, words)
-
-    def _with_word_test(self, tree: Tree, step: Step) -> Step:
-        """A test of a word asks whether a column's words hold it: it "has" or "lacks" it."""
-        feature = step.test and step.test.column
-        if not (isinstance(feature, Derived) and feature.word):
-            return step
-        node = tree.nodes[step.node]
-        kind = "has" if passes(node["test"], node["threshold"], 1.0) else "lacks"
-        test = Predicate(self._words[feature.sources[0]], kind, levels=(feature.word,))
-        return step._replace(test=test)
-
-    def _word_table(self, tree: Tree) -> WordTable | None:
-        if not (tree.words and len(tree.words.codes)):
-            return None
-        column, codes, values, rows, _ = tree.words
-        words = [self.schema.features[column].levels[code] for code in codes]
-        remarks = [counted(count, "row") if count else "" for count in rows.tolist()]
-        [source] = self.schema.sources_of(column)
-        lines = list(zip(words, values.tolist(), remarks, strict=True))
-        return WordTable(self._words[source].name, lines)
-
 
 def _named_words(model: Ensemble) -> dict[int, Derived]:
     """For each column, one feature with all its words that the trees name, so it is cut once."""
@@ -280,6 +260,30 @@ def _named_words(model: Ensemble) -> dict[int, Derived]:
         for source, words in sorted(found.items())
         if words
     }
+
+
+def _tree_code(model: Ensemble, number: int) -> TreeCode:
+    tree = model.trees[number]
+    steps = outline(tree, model.schema.features)
+    words = _word_table(tree, model.schema.features)
+    features = features_of(tree, model.schema.features)
+    note = _meaning(model, tree)
+    if tree.is_table:
+        title = f"By {' and '.join(map(in_words, features))}."
+        note = f"{title if features else 'The same for every row.'} {note}".rstrip()
+    lookup = f"{dict_name(features[0])}_{number}" if words or is_lookup(tree) else ""
+    return TreeCode(number, tree.output, steps, note, tree.is_table, lookup, words)
+
+
+def _word_table(tree: Tree, features: Sequence[Column]) -> WordTable | None:
+    if not (tree.words and len(tree.words.codes)):
+        return None
+    column, codes, values, rows, _ = tree.words
+    entries = [
+        (features[column].levels[code], value, remark(count, ""))
+        for code, value, count in zip(codes, values.tolist(), rows.tolist(), strict=True)
+    ]
+    return WordTable(features[column], entries, list(word_lines(tree, features)))
 
 
 def _meaning(model: Ensemble, tree: Tree) -> str:

@@ -13,6 +13,7 @@ from feature_models import feature_model, sales
 from handmade import model_of, staircase, trend
 
 from chefboost_like import Model
+from chefboost_like.codegen.verify import engines
 from chefboost_like.errors import OptionError
 from chefboost_like.model.tree import ABOVE, AT_MOST, ONE_OF, TreeBuilder, WordValues
 from chefboost_like.runtime.features import DATE_PARTS, DAY, words
@@ -26,13 +27,15 @@ def with_derived(columns, derived, trees):
     return Model(replace(model, schema=replace(model.schema, derived=tuple(derived))))
 
 
-def dates_model(zones, names=("start", "end")):
+def dates_model(zones):
+    """A column for each name in `zones`, with every part, and the days from first to last."""
     numbers = np.random.default_rng(0)
-    columns = [Column(name, "date", zone=zone) for name, zone in zip(names, zones, strict=True)]
-    derived = [Derived.of(part, [source], columns) for source in (0, 1) for part in DATE_PARTS]
-    derived.append(Derived.of("days_between", [0, 1], columns))
+    columns = [Column(name, "date", zone=zone) for name, zone in zones.items()]
+    sources = range(len(columns))
+    derived = [Derived.of(part, [source], columns) for source in sources for part in DATE_PARTS]
+    derived.append(Derived.of("days_between", [0, sources[-1]], columns))
     trees = [trend(0, DAY, 1e-4)]
-    for index, feature in enumerate(derived, 2):
+    for index, feature in enumerate(derived, len(columns)):
         tests = [(ONE_OF, index, [code]) for code in range(len(feature.levels))]
         trees.append(staircase(tests, numbers) if tests else trend(index, 1.0, numbers.normal()))
     return with_derived(columns, derived, trees)
@@ -55,13 +58,13 @@ def test_generated_dates(agrees, zones):
     edges = ["0001-01-01", "0001-01-01T00:00+01:00", "9999-12-31 23:59:59", "1969-12-31 23:59:59.5"]
     edges += ["9999-12-31 23:59:59.999999", "0300-03-01"]
     cells = {name: edges + [generated_date(draw) for _ in range(600)] for name in ("start", "end")}
-    agrees(dates_model(zones), pd.DataFrame(cells))
+    agrees(dates_model(dict(zip(cells, zones, strict=True))), pd.DataFrame(cells))
 
 
 @pytest.mark.parametrize("names", [("x", "Month of x"), ("é" * 28 + "a", "é" * 28 + "b")])
 def test_features_whose_names_an_engine_would_confuse(agrees, names):
     cells = dict(zip(names, (["2024-02-29 12:30"], ["2023-07-01"]), strict=True))
-    agrees(dates_model((0, 0), names), pd.DataFrame(cells))
+    agrees(dates_model(dict.fromkeys(names, 0)), pd.DataFrame(cells))
 
 
 def word_table(index, feature, numbers):
@@ -114,31 +117,66 @@ def generated_text(draw, joints):
 def generated_texts(count, holds_nul):
     draw = random.Random(0)
     joints = [*JOINTS, "\0"] if holds_nul else JOINTS
-    return [*PIECES, *UNLISTED, "", *(generated_text(draw, joints) for _ in range(count))]
+    texts = [generated_text(draw, joints) for _ in range(count)]
+    return [*PIECES, *UNLISTED, "", f"7.0{joints[-1]}cafe", *texts]
 
 
 @pytest.mark.parametrize("kind", ["text", "category"])
 def test_generated_text(agrees, engine, kind):
-    holds_nul = engine not in ("c", "postgres") and kind == "text"
+    holds_nul = engine not in ("c", "postgres")
     texts = generated_texts(1000, holds_nul)
     agrees(words_model(VOCABULARY, kind), pd.DataFrame({"x": [*texts, None]}))
 
 
-def test_the_longest_table_of_words(agrees):
+def longest_table():
     draw = random.Random(0)
     vocabulary = sorted({*VOCABULARY, *(f"w{number}" for number in range(2000 - len(VOCABULARY)))})
     texts = [" ".join(draw.choices(vocabulary, k=8)) + " w1x zz 0a" for _ in range(50)]
     texts.append(", ".join(reversed(vocabulary)))
-    agrees(words_model(vocabulary), pd.DataFrame({"x": texts}))
+    return words_model(vocabulary), texts
 
 
-def test_words_in_an_older_sqlite(older_sqlite_agrees):
+def test_the_longest_table_of_words(agrees):
+    model, texts = longest_table()
+    agrees(model, pd.DataFrame({"x": texts}))
+
+
+def test_features_in_an_older_sqlite(older_sqlite_agrees):
+    draw = random.Random(0)
+    older_sqlite_agrees(dates_model({"x": 3600}), [generated_date(draw) or "" for _ in range(200)])
+    older_sqlite_agrees(*longest_table())
     older_sqlite_agrees(words_model(VOCABULARY), generated_texts(200, holds_nul=True))
 
 
 @pytest.mark.parametrize(("classes", "zone"), [(0, 3600), (3, 0)])
 def test_every_kind_of_feature_at_once(agrees, classes, zone):
     agrees(model_for(classes, zone), sales(seed=1))
+
+
+@pytest.mark.parametrize("engine", ["c"], indirect=True)
+@pytest.mark.parametrize("number", [0, 2, 6, 9])
+def test_c_has_no_unused_code_for_one_kind_of_feature(agrees, monkeypatch, number):
+    monkeypatch.setattr(engines, "C_FLAGS", (*engines.C_FLAGS, "-O2", "-pedantic"))
+    model = model_for(0, 3600).ensemble
+    agrees(Model(replace(model, trees=(model.trees[number],))), sales(seed=1))
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
+def test_a_stored_number_has_the_words_that_training_saw(engine, database):
+    model = words_model(["0", "1", "5", "7"])
+    for literal, cell in (("1", 1), ("CAST(7 AS DOUBLE PRECISION)", 7.0), ("7.5", 7.5)):
+        code = model.export("sql", dialect=engine).replace('"data"', f"(SELECT {literal} AS x)")
+        assert database.execute(code).fetchall() == [(model.predict([[cell]])[0],)]
+
+
+@pytest.mark.parametrize("engine", ["duckdb"])
+def test_words_ignore_a_default_collation(database):
+    model = words_model(VOCABULARY)
+    texts = generated_texts(100, holds_nul=False)
+    database.execute("SET default_collation = 'nocase.noaccent'")
+    database.execute("CREATE TABLE data AS SELECT unnest(?) AS x", [texts])
+    found = dict(database.execute(model.export("sql", dialect="duckdb", keep="x")).fetchall())
+    assert [found[text] for text in texts] == model.predict([[x] for x in texts]).tolist()
 
 
 @pytest.mark.parametrize("language", ["c", "sql"])

@@ -1,6 +1,7 @@
 """Times of day, durations and timestamps in every export."""
 
 import random
+import subprocess
 
 import pandas as pd
 import pytest
@@ -116,6 +117,23 @@ def test_sql_column_types(engine, database):
         code = model(form).export("sql", dialect=engine, table=f"t{number}")
         [(found,)] = database.execute(code).fetchall()
         assert found == model(form).predict([[text]])[0], (sql_type, literal)
+
+
+@pytest.mark.parametrize("engine", ["javascript"], indirect=True)
+@pytest.mark.parametrize(
+    ("form", "value", "text"),
+    [
+        ("time", 'Temporal.PlainTime.from("22:20")', "22:20"),
+        ("seconds", "1700000000.5", "1700000000.5"),
+        ("seconds", 'Temporal.PlainDate.from("2024-01-31")', "2024-01-31"),
+        ("milliseconds", "1700000000123n", "1700000000123"),
+        ("digits", "20240229", "20240229"),
+    ],
+)
+def test_javascript_values(engine, form, value, text):
+    code = model(form).export(engine) + f"console.log(predict([{value}]));"
+    printed = subprocess.check_output(["node", "--input-type=module"], input=code.encode())
+    assert float(printed) == model(form).predict([[text]])[0]
 
 
 def test_verify_converts_what_only_the_model_reads(engine, server):

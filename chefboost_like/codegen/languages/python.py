@@ -10,7 +10,7 @@ lazy import ast
 
 from chefboost_like.table.schema import Column, Derived, Label
 lazy from chefboost_like.codegen.program import Program
-lazy from chefboost_like.runtime import cells
+lazy from chefboost_like.runtime import cells, features
 
 _NAME_LENGTH = 30
 
@@ -86,11 +86,23 @@ FILTERS = (comment, docstring, literal, literals, cell, entries, with_value)
 
 
 def template_values(program: Program) -> dict[str, Any]:
-    text = Path(cells.__file__).read_text("utf-8")
-    imports = [x for x in ast.parse(text).body if isinstance(x, ast.Import | ast.ImportFrom)]
-    lines = text.split("\n")
+    imported: dict[str, set[str]] = {}  # the names after each "import" or "from x import"
+    bodies = []
+    for module in (cells, features) if program.features else (cells,):
+        text = Path(str(module.__file__)).read_text("utf-8")
+        start = 0
+        for node in ast.parse(text).body:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                head = (
+                    f"from {node.module} import" if isinstance(node, ast.ImportFrom) else "import"
+                )
+                imported.setdefault(head, set()).update(alias.name for alias in node.names)
+                start = node.end_lineno or 0
+        bodies.append("\n".join(text.split("\n")[start:]).strip())
+    imports = [f"import {name}" for name in sorted(imported.pop("import"))]
+    imports += [f"{head} {', '.join(sorted(imported[head]))}" for head in sorted(imported)]
     return {
-        "imports": "\n".join(lines[imports[0].lineno - 1 : imports[-1].end_lineno]),
-        "reader": "\n".join(lines[imports[-1].end_lineno :]).strip(),
+        "imports": "\n".join(imports),
+        "reader": "\n\n\n".join(bodies),
         "columns": [column.to_json() for column in program.schema.columns],
     }

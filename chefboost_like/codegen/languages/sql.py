@@ -276,6 +276,8 @@ def _booleans(column: Column, dialect: Dialect) -> tuple[str, ...]:
     def known(*texts: str) -> bool:
         return any(column.code_of(text) != UNSEEN for text in texts)
 
+    if column.kind == "text":
+        return ()
     if dialect.booleans_are_integers and known("1", "0"):
         return ()  # its booleans are those very numbers
     if known("True", "False"):
