@@ -88,6 +88,11 @@ class Column:
         """The largest size that a finite number with no unit may have."""
         return cells.bare_limit({"unit": self.unit, "largest": self.largest})
 
+    @property
+    def clock(self) -> str:
+        """The zone as people write it, such as UTC-05:00."""
+        return str(timezone(timedelta(seconds=self.zone)))
+
     @cached_property
     def order(self) -> tuple[int, ...]:
         """The level codes from the lowest to the highest, or none if the levels have no order."""
@@ -127,7 +132,7 @@ class Column:
             return f"not used: {self.note}"
         parts: list[str] = [_FORMS_SHOWN.get(self.form, self.kind)]
         if self.zone:
-            parts.append(str(timezone(timedelta(seconds=self.zone))))
+            parts.append(self.clock)
         if self.kind == "category":
             parts.append(counted(len(self.levels), "level"))
         if self.n_missing:

@@ -39,8 +39,9 @@ _DURATION_WORDS = "duration|elapsed|length|runtime|lap|pace|split|spent|taken|wa
 _SCORE_WORDS = "score|result|ratio|odds|verse"
 _DATE_WORDS = (
     "time|date|day|datetime|timestamp|ts|dt|epoch|unix|unixtime|utc|dob|birthdate|birthday|"
-    "created|updated|modified|at"
+    "created|updated|modified"
 )
+_AMOUNT_WORDS = f"{_DURATION_WORDS}|per|ns|us|cpu"
 # The seconds since 1970 that a column must keep to, if its numbers are to be taken for dates.
 _RECENT = np.array(["1980", "2100"], "datetime64[s]").astype(float)
 _ANY_DAY = np.array(["1800", "10000"], "datetime64[s]").astype(float)  # 99991231 means "never"
@@ -164,7 +165,8 @@ def _date_form(name: str, numbers: Floats) -> str:
     first = first[~np.isnan(first)][:FIRST_ROWS]
     if not len(first) or has_identifier_name(name):
         return ""
-    is_named = _has_word(name, _DATE_WORDS)
+    is_named = _has_word(name, _DATE_WORDS) or name_words(name)[-1:] == ["at"]
+    is_named = is_named and not _has_word(name, _AMOUNT_WORDS)
     if first.max() < 10 * _EIGHT_DIGITS and all(map(cells.date_readings, first.tolist())):
         return "digits" if is_named or len(np.unique(numbers)) > _DAYS_OF_A_MONTH else ""
     for form, size in cells.PER_SECOND.items():

@@ -14,7 +14,7 @@ from chefboost_like.table.schema import DAY
 from chefboost_like.table.table import Cells, as_cells
 from chefboost_like.table.vectorized import stored_dates
 
-_HAS_OFFSET = re.compile(r"[:Tt].*[-+−][0-9]").search
+_NAMES_ZONE = re.compile(r"(?::|[0-9]t).*(?:[-+−][0-9]|z|utc|gmt)", re.IGNORECASE).search
 _BEFORE_ZONE = r"^[^:]*:[0-9:.]*"
 
 
@@ -23,7 +23,7 @@ def offsets(cells: Cells, parsed: Parsed) -> Floats | None:
     if parsed.readings:
         distinct = parsed.readings.distinct
         texts = list(map(str, distinct.values))
-        if not any(map(_HAS_OFFSET, texts)):
+        if not any(map(_NAMES_ZONE, texts)):
             return None
         return distinct.per_row(list(map(zone_of, texts)), 0, float)
     if cells.dtype.kind == "M":
@@ -32,11 +32,16 @@ def offsets(cells: Cells, parsed: Parsed) -> Floats | None:
         on_the_clock = pd.Series(cells).dt.tz_localize(None)
         return np.round(stored_dates(as_cells(on_the_clock)) - parsed.values)
     # This is ISO text, in which all cells have a zone or none has.
-    first = str(cells[int(np.isnan(parsed.values).argmin())])
-    if ":" not in first or not re.sub(_BEFORE_ZONE, "", first).strip():
+    if lacks_zone(cells, parsed.values) or np.isnan(parsed.values).all():
         return None
     endings = Distinct.of(pd.Series(cells).str.replace(_BEFORE_ZONE, "", regex=True).array)
     return endings.per_row([zone_of(f"T00:00{text}") for text in endings.values], 0, float)
+
+
+def lacks_zone(cells: Cells, dates: Floats) -> bool:
+    """Whether a column's first date is written without a zone."""
+    filled = ~np.isnan(dates)
+    return bool(filled.any()) and not _NAMES_ZONE(str(cells[int(filled.argmax())]))
 
 
 def usual_zone(rows: Counter[int], has_times: bool) -> int:

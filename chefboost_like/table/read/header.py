@@ -132,7 +132,10 @@ def _could_name(rows: Sequence[HeadRow], index: int) -> bool:
 
 
 def is_data(cell: str) -> bool:
-    return cell.lower() not in MISSING_WORDS and bool(number_readings(cell) or date_readings(cell))
+    text = cell.lower()
+    if text in MISSING_WORDS or "q" in text:  # a quarter such as 2024Q1 often names a column
+        return False
+    return bool(number_readings(cell) or date_readings(cell))
 
 
 def _has_data(row: HeadRow) -> bool:

@@ -11,6 +11,8 @@ import pytest
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import row_reader
 from chefboost_like.table.infer.derive import derive
+from chefboost_like.table.infer.encode import encode
+from chefboost_like.table.read.source import as_table
 from chefboost_like.table.schema import Derived, Schema, upgraded_from_format_1
 
 JAN_31 = 1_706_659_200
@@ -61,6 +63,9 @@ def test_a_form_is_found_and_read_alike_in_training_and_scoring(tables, name, ce
         ("x", ["0:00:01.25", "0:00:01.5"], "category"),
         ("x", MINUTES, "number"),
         ("revenue", [JAN_31, JAN_31 + 5], "number"),
+        ("sales_per_day", [JAN_31, JAN_31 + 5], "number"),
+        ("volume_at_close", [JAN_31, JAN_31 + 5], "number"),
+        ("elapsed_time", [JAN_31, JAN_31 + 5], "number"),
         ("update_count", [JAN_31, JAN_31 + 5], "number"),
         ("time", [JAN_31] * 70 + [0], "number"),
         ("time", [JAN_31, JAN_31 * 1000], "number"),
@@ -151,6 +156,10 @@ def test_a_period_is_its_start(tables, every):
         assert values == ([2024, 2025, 2026] if every == "Y" else starts)
 
 
+def test_quarters_can_name_columns(tables):
+    assert list(tables.read("2024Q1,2024Q2\n1,2\n3,4\n")) == ["2024Q1", "2024Q2"]
+
+
 def test_format_1_reads_cells_as_it_was_trained_to(tables):
     columns = [
         {"name": "span", "kind": "number"},
@@ -187,3 +196,6 @@ def test_midnights_keep_their_weekday_in_summer_and_winter(tables):
     columns = data.schema.columns
     schema = Schema(columns, data.schema.target, derived=(Derived.of("weekday", [0], columns),))
     assert (derive(schema, data.features, {})[0] - 1).tolist() == days.day_of_week.tolist()
+    assert not encode(as_table(pd.DataFrame({"x": days})), schema).notes
+    (note,) = encode(as_table([{"x": "2024-01-31"}]), schema).notes
+    assert "dates with no zone" in note
