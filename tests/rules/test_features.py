@@ -13,6 +13,7 @@ from feature_models import feature_model, sales
 from support import GOLF, files_total, package, rule_functions, rule_paths
 
 from chefboost_like import Model, load, train
+from chefboost_like.errors import RuleError
 
 ODD_CELLS = {
     "sold": ["2024-02-29 23:59:59.5", "1969-12-31 23:00", "2030-12-31T23:30-02:00", "", "20240301"],
@@ -158,3 +159,26 @@ def test_features_run_on_python_3_11(model):
     predictions, _, returned = zip(*json.loads(done.stdout), strict=True)
     assert list(predictions) == model.predict(rows).tolist()
     assert list(map(sum, returned)) == pytest.approx(predictions)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("tree.jinja", 'cell if relation == ">" else', "cell if true else"),
+        (
+            "tree.jinja",
+            "{% for words, value, note in lines %}",
+            "{% for words, value, note in (lines|list)[1:] %}",
+        ),
+        ("tree.jinja", ".get(word, 0)", ".get(word, 1e-9)"),
+        ("tree.jinja", "{{ day if", "{{ 86401 if"),
+        ("reader.py.jinja", " + zone, 86400", ", 86400"),
+        ("reader.py.jinja", "tm_yday", "tm_yday - 1"),
+        ("reader.py.jinja", "(end - start)", "(start - end)"),
+        ("reader.py.jinja", '"").lower()', '"")'),
+    ],
+)
+def test_a_feature_that_is_slightly_wrong_is_not_saved(model, alter_template, name, old, new):
+    alter_template(old, new, name)
+    with pytest.raises(RuleError, match="disagrees with its tree"):
+        model.save("rules")

@@ -31,7 +31,11 @@ def node_keys(tree: Tree) -> list[Hashable]:
 
 
 def with_counts(
-    edited: Unfolded, written: Sequence[Return], trained: Tree, model: Ensemble
+    edited: Unfolded,
+    written: Sequence[Return],
+    trained: Tree,
+    model: Ensemble,
+    features: Sequence[Column],
 ) -> Tree:
     """A test that survives keeps its gain, and a `return` its rows and shares.
 
@@ -47,7 +51,7 @@ def with_counts(
     copies = dict(zip(trained.leaves.tolist(), found, strict=True))
     nodes = edited.tree.nodes.copy()
     nodes["gain"] = _gains(edited.tree, trained)
-    nodes["rows"] = _leaf_rows(edited.tree, trained, copies, model.schema.columns)
+    nodes["rows"] = _leaf_rows(edited.tree, trained, copies, features)
     for node in nodes[::-1]:
         if node["test"] != LEAF:
             node["rows"] = nodes["rows"][node["yes"]] + nodes["rows"][node["no"]]

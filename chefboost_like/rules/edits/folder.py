@@ -11,8 +11,9 @@ from typing import Any
 from chefboost_like.errors import RuleError
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules import format_1, manifest
-from chefboost_like.rules.edits import source
+from chefboost_like.rules.edits import source, word_loop
 from chefboost_like.rules.edits.counts import node_keys, with_counts
+from chefboost_like.rules.edits.features import Features
 from chefboost_like.rules.edits.graph import Unfolded
 from chefboost_like.rules.edits.monotone import broken_constraints
 from chefboost_like.rules.edits.parser import RuleParser, declared_levels
@@ -36,36 +37,42 @@ def with_edits(
             _log.warning(message, folder / name, line)
 
     renderer = Renderer(model, len(model.trees))
-    columns = list(model.schema.columns)
+    features = Features(model.schema)
     names = rule_names(model)
     files = {}
     for number, name in enumerate(names):
         if name in changed:
             with _located(folder / name):
                 file = _rule_file(changed[name], saved.readers[number])
-                for index, levels in declared_levels(file, model.schema.columns):
-                    known = tuple(dict.fromkeys([*columns[index].levels, *levels]))
-                    columns[index] = replace(columns[index], levels=known)
+                for index, levels in declared_levels(file, Features(model.schema)):
+                    features.add_levels(index, levels)
             written = _as_trained(renderer, model, number)
             if not file.has_rules_of(written):
                 files[number] = file, written
 
-    trees = list(model.trees)
-    edited = []
+    edited: dict[int, tuple[Unfolded, Unfolded]] = {}  # each file's rules now, and as trained
     for number, (file, written) in files.items():
         with _located(folder / names[number]):
-            after = RuleParser(file, columns, model).unfolded(trees[number].output)
-            before = RuleParser(written, columns, model).unfolded(trees[number].output)
+            after = RuleParser(file, features, model).unfolded(model.trees[number].output)
+            before = RuleParser(written, features, model).unfolded(model.trees[number].output)
+            if before.words and after.tree.columns:  # the file's own reader knows no levels
+                raise source.Refusal(file.rules[0], f"a test cannot go here. {word_loop.ADVICE}")
         unreachable = _unreachable_lines(after)
         if len(unreachable) > len(_unreachable_lines(before)):
             message = "%s, line %d: no row can reach this return, so it has no effect."
             _log.warning(message, folder / names[number], unreachable[0])
-        if node_keys(after.tree) != node_keys(before.tree) or NEW_LEVELS in file.constants:
-            trees[number] = with_counts(after, list(before.leaves), trees[number], model)
-            edited.append(names[number])
-    schema = replace(model.schema, columns=tuple(columns))
-    edited_model = replace(model, schema=schema, trees=tuple(trees))
-    return _without_broken_constraints(edited_model, model, folder), tuple(edited)
+        is_same = node_keys(after.tree) == node_keys(before.tree) and after.words == before.words
+        if not is_same or NEW_LEVELS in file.constants:
+            edited[number] = after, before
+
+    trees = list(map(features.recoded, model.trees))
+    for number, (after, before) in edited.items():
+        trained = model.trees[number]
+        tree = with_counts(after, list(before.leaves), trained, model, features.as_trained)
+        trees[number] = features.with_words(tree, after.words, trained) if after.words else tree
+    edited_model = replace(model, schema=features.schema, trees=tuple(trees))
+    changes = tuple(names[number] for number in edited)
+    return _without_broken_constraints(edited_model, model, folder), changes
 
 
 def edited_json(saved: Mapping[str, Any], changed: Mapping[str, bytes], folder: Path) -> Any:

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 from chefboost_like.model.tree import ONE_OF, Slope, Tree, TreeBuilder
 from chefboost_like.rules.conditions import Condition, Interval, divide
+from chefboost_like.rules.edits.features import WordTable
 from chefboost_like.rules.edits.source import Refusal
+from chefboost_like.runtime.cells import LATEST
+from chefboost_like.table.schema import DAY
 
 _MOST_NESTING = 90  # the tree must be writable again, and Python allows 100 indents
 _MOST_COPIES = 50_000  # of shared branches
@@ -20,6 +23,7 @@ class Branch:
     operand: Any  # a threshold, or distinct codes
     yes: GraphNode
     no: GraphNode
+    never_missing: bool = False  # as the test of a word
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ type GraphNode = Branch | FunctionEnd | Return
 class Unfolded(NamedTuple):
     tree: Tree
     leaves: dict[Return, list[int]]  # in the source's order; none if no row reaches the return
+    words: WordTable | None = None  # which the tree does not hold yet
 
 
 def unfold(root: GraphNode, returns: Iterable[Return], output: int, line: int) -> Unfolded:
@@ -62,7 +67,8 @@ def unfold(root: GraphNode, returns: Iterable[Return], output: int, line: int) -
         if isinstance(node, Return):
             leaves[node].append(builder.leaf(node.value, slope=_bounded_slope(node, known)))
             continue
-        passing, failing = divide(known.get(node.column), node.test, node.operand)
+        before = known.get(node.column, Interval(missing=False) if node.never_missing else None)
+        passing, failing = divide(before, node.test, node.operand)
         if not (passing.possible and failing.possible):
             stack.append((node.yes if passing.possible else node.no, known, nesting))
             continue
@@ -80,7 +86,7 @@ def unfold(root: GraphNode, returns: Iterable[Return], output: int, line: int) -
 
 
 def _bounded_slope(leaf: Return, known: dict[int, Condition]) -> Slope | None:
-    """A slope for the cells that reach it, with their midpoint as its mean."""
+    """A slope for the cells that reach it, with their midpoint as its mean, or a trend's start."""
     slope = leaf.slope
     if not slope:
         return None
@@ -91,10 +97,11 @@ def _bounded_slope(leaf: Return, known: dict[int, Condition]) -> Slope | None:
         raise Refusal(
             leaf.line, f"a missing cell can reach this slope, and would give NaN. {advice}"
         )
-    for side, end in (("lower", cells.low), ("upper", cells.high)):
+    is_trend = slope.unit == DAY and cells.high == math.inf
+    for side, end in (("lower", cells.low), ("upper", LATEST if is_trend else cells.high)):
         if math.isinf(end):
             advice = "Add a test of its column, with a flat value for the cells beyond it."
             raise Refusal(leaf.line, f"this slope has no {side} end. {advice}")
         if not math.isfinite(leaf.value + slope.at(end)):
             raise Refusal(leaf.line, "this slope gives too large a number.")
-    return slope._replace(mean=cells.low / 2 + cells.high / 2)
+    return slope._replace(mean=cells.low if is_trend else cells.low / 2 + cells.high / 2)

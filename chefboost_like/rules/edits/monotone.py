@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import ABOVE, AT_MOST, LEAF, ONE_OF, Tree, passes
 from chefboost_like.rules.conditions import Condition, Interval, sides
-from chefboost_like.runtime.cells import match_names
+from chefboost_like.runtime.cells import LATEST, match_names
 from chefboost_like.table.schema import Column
 
 type Region = dict[int, Condition]  # what some rows have in the other columns
@@ -34,6 +34,9 @@ def _holds(edited: Ensemble, trained: Ensemble, index: int, way: str) -> bool:
     same_levels = column.levels == trained.schema.columns[index].levels
     pairs = zip(edited.trees, trained.trees, strict=True)
     changed = [(tree, before) for tree, before in pairs if tree is not before or not same_levels]
+    derived = (x for tree, _ in changed for x in tree.columns if x != index)
+    if any(index in edited.schema.sources_of(feature) for feature in derived):
+        return False  # neither a date's parts nor a level's words follow its order
     if not any(index in (*tree.columns, *before.columns) for tree, before in changed):
         return True
     trees = [tree for tree in edited.trees if index in tree.columns]
@@ -54,7 +57,8 @@ def _neighbours(tree: Tree, trees: list[Tree], index: int, column: Column) -> li
     found = [(cut, math.nextafter(cut, math.inf)) for cut in _cuts([tree], index)]
     if any(slope.column == index for slope in tree.slopes.values()):
         # Between two cuts of any trees all are straight, so their sum falls if its ends do.
-        for low, high in pairwise(_cuts(trees, index)):
+        last = [LATEST] if column.kind == "date" else []  # where a trend ends
+        for low, high in pairwise(_cuts(trees, index) + last):
             found.append((math.nextafter(low, math.inf), high))
     return found
 
@@ -93,7 +97,8 @@ def _corners(region: Region, columns: set[int]) -> Iterator[dict[int, float]]:
     for column in columns:
         cells = region[column]
         assert isinstance(cells, Interval)
-        ends.append([(column, cells.low), (column, cells.high)])
+        high = LATEST if cells.high == math.inf else cells.high  # only a trend has no end
+        ends.append([(column, cells.low), (column, high)])
     return map(dict, product(*ends))
 
 

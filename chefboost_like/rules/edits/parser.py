@@ -9,14 +9,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from difflib import get_close_matches
 from itertools import pairwise
 from operator import add, mul, neg, pos, sub, truediv
 from typing import Any
 
+from chefboost_like.codegen.languages.python import cell as code_of_cell
 from chefboost_like.codegen.languages.python import literal
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import ABOVE, AT_MOST, IS_MISSING, ONE_OF, Slope
+from chefboost_like.rules.edits.features import Features, WordTable, checked_word, hint
 from chefboost_like.rules.edits.graph import (
     Branch,
     FunctionEnd,
@@ -27,9 +28,10 @@ from chefboost_like.rules.edits.graph import (
 )
 from chefboost_like.rules.edits.rulefile import NEW_LEVELS, RuleFile
 from chefboost_like.rules.edits.source import Refusal, is_prose, shown
+from chefboost_like.rules.edits.word_loop import word_loop
 from chefboost_like.runtime.cells import canonical
-from chefboost_like.runtime.shapley import as_straight, column_name, reads_row
-from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column
+from chefboost_like.runtime.shapley import as_straight, feature_in, reads_row
+from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column, Derived
 from chefboost_like.wording import listed
 
 _NEGATED = frozendict({ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is})
@@ -47,7 +49,7 @@ class _Lookup:
     entries: list[tuple[ast.expr, Any, Any]]
 
 
-def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple[int, list[str]]]:
+def declared_levels(file: RuleFile, columns: Features) -> Iterator[tuple[int, list[str]]]:
     """The levels beyond training's that a file declares, for each column's position."""
     table = file.constants.get(NEW_LEVELS, ast.Dict())
     usage = f'{NEW_LEVELS} must look like {{"column": ["level", "level"]}}.'
@@ -55,7 +57,7 @@ def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple
         raise Refusal(table, usage)
     entries = {_evaluate(k, {}): v for k, v in zip(table.keys, table.values, strict=True) if k}
     for name, node in entries.items():
-        index = _position(node, name, columns)
+        index = columns.column(node, name)
         levels = _evaluate(node, {})
         if columns[index].kind != "category" or not isinstance(levels, tuple):
             raise Refusal(node, usage)
@@ -63,20 +65,6 @@ def declared_levels(file: RuleFile, columns: Sequence[Column]) -> Iterator[tuple
             if not _stands_apart(columns[index], level):
                 _check_spelling(node, columns[index], level)
         yield index, sorted(levels)
-
-
-def _position(node: ast.expr, name: Any, columns: Sequence[Column]) -> int:
-    names = [column.name for column in columns]
-    if name not in names:
-        raise Refusal(node, f"the model has no column {name!r}.{_hint(str(name), names)}")
-    column = columns[names.index(name)]
-    if column.kind == "unused":
-        raise Refusal(node, f"no rule can test {name!r}, which training left out: {column.note}.")
-    return names.index(name)
-
-
-def _hint(text: str, known: Sequence[str]) -> str:
-    return "".join(f" Did you mean {literal(near)}?" for near in get_close_matches(text, known, 1))
 
 
 def _stands_apart(column: Column, level: Any) -> bool:
@@ -98,8 +86,8 @@ def _check_spelling(node: ast.expr, column: Column, level: Any) -> None:
 class RuleParser:
     """The one parser of rules. It reads a file from its last statement to its first."""
 
-    def __init__(self, file: RuleFile, columns: Sequence[Column], model: Ensemble) -> None:
-        """`columns` are the model's, with any levels that edits declare."""
+    def __init__(self, file: RuleFile, columns: Features, model: Ensemble) -> None:
+        """`columns` gain any feature that the file is the first to use."""
         self._file = file
         self._columns = columns
         self._labels = model.leaf_labels  # a rule returns one of these, or else a number
@@ -118,8 +106,42 @@ class RuleParser:
 
     def unfolded(self, output: int) -> Unfolded:
         function = self._file.function
-        root = self._block(self._file.rules, FunctionEnd(function.end_lineno or 1), ())
-        return unfold(root, reversed(self._returns), output, function.lineno)
+        rules = self._file.rules
+        words = None
+        root: GraphNode
+        if any(isinstance(node, ast.For) for node in rules):
+            root, words = self._table_of_words(rules)
+        else:
+            root = self._block(rules, FunctionEnd(function.end_lineno or 1), ())
+        return unfold(root, reversed(self._returns), output, function.lineno)._replace(words=words)
+
+    def _table_of_words(self, rules: Sequence[ast.stmt]) -> tuple[Return, WordTable]:
+        """What is added to the sum of the words' values, and those values."""
+        if self._votes:
+            raise Refusal(rules[0], "a tree that votes cannot be a table of words.")
+        loop = word_loop(rules)
+        names = {name: x for name, x in self._names.items() if name not in ("total", "word")}
+        lookup = _evaluate(loop.table, names) or _Lookup([])
+        if not isinstance(lookup, _Lookup):
+            raise Refusal(
+                loop.table, f'{shown(loop.table)} must be a dict, such as {{"red": 1.5}}.'
+            )
+        entries: dict[str, tuple[float, ast.expr]] = {}
+        for key, word, answer in lookup.entries:
+            if checked_word(key, word) in entries:  # Python keeps the later entry
+                self._listed(Return(entries[word][0], entries[word][1].lineno, ()))
+            entries[word] = (self._entry(key, answer), key)
+        feature = self._words(loop.text, "words", list(entries))
+        start = Return(_number(loop.start, names), rules[-1].lineno, ())
+        return self._listed(start), WordTable(feature, {x: entries[x][0] for x in entries})
+
+    def _words(self, node: ast.expr, formula: str, vocabulary: Sequence[str]) -> int:
+        function, names = self._feature_in(node)
+        if function != "words":
+            raise Refusal(
+                node, f'{shown(node)} is not a text\'s words, such as words(row["title"]).'
+            )
+        return self._columns.of_words(node, formula, names, vocabulary)
 
     def _block(
         self, statements: Sequence[ast.stmt], after: GraphNode, within: tuple[str, ...]
@@ -250,14 +272,35 @@ class RuleParser:
         raise Refusal(node, f'{shown(node)} is not a test such as row["size"] <= 5.')
 
     def _column(self, node: ast.expr) -> int | None:
-        name = column_name(node)
-        if name is not None and name not in self._positions:
-            self._positions[name] = _position(node, name, self._columns)
-        return self._positions.get(name)
+        """The position of the column or feature that some code stands for, if it does."""
+        formula, names = key = self._feature_in(node)
+        if formula == "words":
+            raise Refusal(node, f'test one word at a time, as in "red" in {ast.unparse(node)}.')
+        if names and key not in self._positions:
+            if formula:
+                self._positions[key] = self._columns.of_dates(node, formula, names)
+            else:
+                self._positions[key] = self._columns.column(node, names[0])
+        return self._positions.get(key)
+
+    def _feature_in(self, node: ast.expr) -> tuple[str, tuple[Any, ...]]:
+        formula, names = feature_in(node) or ("", ())
+        if isinstance(node, ast.Call) and formula in self._names:
+            raise Refusal(node, f"this file gives the name {formula} to a constant. Rename that.")
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            if self._column(node.func) is not None:
+                raise Refusal(node, f"write {shown(node.func)}, without brackets.")
+        return formula, names
 
     def _comparison(
         self, sign: Any, left: ast.expr, right: ast.expr, yes: GraphNode, no: GraphNode
     ) -> GraphNode:
+        if sign in (ast.In, ast.NotIn) and self._feature_in(right)[0] == "words":
+            word = checked_word(left, _evaluate(left, self._names))
+            test = ABOVE if sign is ast.In else AT_MOST
+            return Branch(
+                test, self._words(right, "word", [word]), 0.5, yes, no, never_missing=True
+            )
         if sign in _NEGATED:
             return self._comparison(_NEGATED[sign], left, right, no, yes)
         index = self._column(left)
@@ -283,13 +326,18 @@ class RuleParser:
     def _code(self, node: ast.expr, column: Column, level: Any) -> int:
         if level is None:
             return MISSING
+        if isinstance(column, Derived) and level not in column.levels:
+            choices = ", ".join(map(literal, column.levels))
+            raise Refusal(
+                node, f"{level!r} would never match: a {column.formula} is one of {choices}."
+            )
         _check_spelling(node, column, level)
         code = column.code_of(level)
         if code == UNSEEN:
             raise Refusal(
                 node,
                 f"training saw no level {level!r} in column {column.name!r}."
-                f"{_hint(level, column.levels)} If it is a new level, add this line below the "
+                f"{hint(level, column.levels)} If it is a new level, add this line below the "
                 f"function: {NEW_LEVELS} = {{{literal(column.name)}: [{literal(level)}]}}",
             )
         return code
@@ -308,7 +356,7 @@ class RuleParser:
 def _edges(node: ast.expr, column: Column, value: Any) -> tuple[float, float]:
     """A threshold, and the last value below it that a cell can have."""
     if value is None:
-        advice = f"isnan(row[{literal(column.name)}])"
+        advice = f"isnan({code_of_cell(column)})"
         raise Refusal(node, f"a missing {column.kind} is NaN, never None. Use {advice}.")
     if column.kind == "number":
         threshold = _as_number(node, value)
