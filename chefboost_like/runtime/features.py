@@ -1,6 +1,7 @@
 """What rules work out from a row's cells: the parts of a date, and the words of a text.
 
 These definitions are the reference. Training, scoring and every export give the same values.
+A rule folder with no copy of this file imports it once an edit needs it, so keep its names.
 """
 
 import re

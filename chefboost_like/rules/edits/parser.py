@@ -287,9 +287,9 @@ class RuleParser:
         formula, names = feature_in(node) or ("", ())
         if isinstance(node, ast.Call) and formula in self._names:
             raise Refusal(node, f"this file gives the name {formula} to a constant. Rename that.")
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            if self._column(node.func) is not None:
-                raise Refusal(node, f"write {shown(node.func)}, without brackets.")
+        match node:
+            case ast.Call(ast.Attribute() as part) if self._column(part) is not None:
+                raise Refusal(node, f"write {shown(part)}, without brackets.")
         return formula, names
 
     def _comparison(

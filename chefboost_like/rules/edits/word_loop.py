@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from chefboost_like.rules.edits.source import Refusal, is_prose, shown
@@ -21,8 +22,8 @@ class WordLoop(NamedTuple):
 
 
 def word_loop(rules: Sequence[ast.stmt]) -> WordLoop:
-    for node, kind in zip(rules, (ast.Assign, ast.For, ast.Return, ()), strict=False):
-        if not isinstance(node, kind):
+    for node, kind in zip_longest(rules, (ast.Assign, ast.For, ast.Return)):
+        if node and type(node) is not kind:
             raise _refusal(node)
     match rules:
         case [ast.Assign([ast.Name("total")], ast.Constant(0)), ast.For() as loop, *_]:
