@@ -205,11 +205,6 @@ def outline(tree: Tree, columns: Sequence[Column], labels: Sequence[Label] = ())
     return Outliner(columns, labels).steps(tree)
 
 
-def tested_names(steps: Sequence[Step]) -> list[str]:
-    """The columns that the steps test, in the order in which they first do."""
-    return list(dict.fromkeys(step.test.column.name for step in steps if step.test))
-
-
 def formula_of(feature: Column) -> str:
     """How a feature is derived, or "" for one of the user's columns."""
     return feature.formula if isinstance(feature, Derived) else ""
