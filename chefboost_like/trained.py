@@ -139,7 +139,7 @@ class Model:
         return self.explainer.importance(self._sample(data), self.threads)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The model's tables in order, by the names of their columns. Trees are not among them.
+        """The model's tables in order, by the names of their features. Trees are not among them.
 
         A frame has each line's training `rows` and its `value`. With straight pieces it also has
         `end_value` and `slope`, and if the rules multiply, `factor` and any `end_factor`.

@@ -18,8 +18,6 @@ lazy from chefboost_like.explain.explainer import Explainer, Statement
 lazy from chefboost_like.explain.sample import Sample, read_sample, take_rows
 lazy from chefboost_like.explain.table_text import how_to_read, shown, what_trees_add
 lazy from chefboost_like.explain.words import (
-    NEW_LEVEL,
-    cell_text,
     class_name,
     clipped,
     effect_text,
@@ -36,6 +34,7 @@ lazy from chefboost_like.table.write import write_table
 lazy from chefboost_like.trained import Model, load
 
 _REASONS = 3  # for each row of a listing: as many as fit on a line
+_CELL = 40  # characters of a cell in that listing
 
 
 @click.command(short_help="Show what matters to a model, and why a row got its score.")
@@ -89,7 +88,7 @@ def explain(
     if output:
         write_table(_contribution_columns(model, table, sample, row, keep), file)
     elif row is not None:
-        _show_row(model, table, sample, row - 1, top)
+        _show_row(model, sample, row - 1, top)
     else:
         _show_model(model.explainer, sample, top)
         _show_first_rows(model, sample, top)
@@ -167,7 +166,8 @@ def _show_rules(model: Ensemble, rules: Sequence[Statement]) -> None:
         whose = "" if rule.label is None else f" for {class_name(rule.label)}"
         trees = f", in {rule.trees:,} trees" if rule.trees > 1 else ""
         effect = effect_text(model, *rule.effects) + whose
-        say(f"  If {rule.when}: {effect} ({counted(rule.rows, 'row')}{trees}).")
+        rows = "" if rule.rows is None else f" ({counted(rule.rows, 'row')}{trees})"
+        say(f"  If {rule.when}: {effect}{rows}.")
         if rule.slope:
             say(f"    It {rule.slope}.")
 
@@ -190,7 +190,7 @@ def _show_first_rows(model: Model, sample: Sample, top: int) -> None:
         reasons = []
         for index in np.argsort(-np.abs(parts), kind="stable")[:_REASONS]:
             if parts[index]:
-                cell = cell_text(explainer.columns[index], features[index][row])
+                cell = clipped(sample.own_cell(model.schema, index, row), _CELL)
                 effect = effect_text(model.ensemble, parts[index])
                 reasons.append(f"{explainer.names[index]} = {cell} ({effect})")
         lines.append((str(row + 1), _prediction(model, scores[:, [row]]), ", ".join(reasons)))
@@ -202,7 +202,7 @@ def _show_first_rows(model: Model, sample: Sample, top: int) -> None:
     say("Add --row K for one row in full, or -o FILE for every row's contributions.")
 
 
-def _show_row(model: Model, table: Table, sample: Sample, row: int, top: int) -> None:
+def _show_row(model: Model, sample: Sample, row: int, top: int) -> None:
     explainer = model.explainer
     features = take_rows(sample.encoded.features, np.array([row]))
     scores = explainer.additive.scores(features, 1)
@@ -219,11 +219,8 @@ def _show_row(model: Model, table: Table, sample: Sample, row: int, top: int) ->
 
     lines = [("base", "", *figures(explainer.contributions.base[output]))]
     for index in order[:top]:
-        name = explainer.names[index]
-        cell = cell_text(explainer.columns[index], features[index][0])
-        if cell == NEW_LEVEL and name in table.names:
-            cell = f"{pd.Series(table.column(name)).iloc[row]} {cell}"
-        lines.append((name, cell, *figures(parts[index], "+")))
+        cell = clipped(sample.own_cell(model.schema, index, row))
+        lines.append((explainer.names[index], cell, *figures(parts[index], "+")))
     rest = order[top:]
     if rest:
         lines.append((counted(len(rest), "more column"), "", *figures(parts[rest].sum(), "+")))

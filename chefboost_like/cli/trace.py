@@ -8,8 +8,8 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.cli.progress import ProgressPrinter
 from chefboost_like.cli.terminal import say, show_table
-from chefboost_like.codegen.outline import iso_date, short
 from chefboost_like.errors import OptionError
+from chefboost_like.explain.words import cell_text, word_lists
 from chefboost_like.fit.base import Fitter, Plan
 from chefboost_like.fit.boosting import BoostingFitter
 from chefboost_like.fit.classic.algorithms import ALGORITHMS
@@ -44,8 +44,8 @@ class TracePrinter(ProgressPrinter):
         self._plan = plan
         self._table = {
             column.name: _as_written(column, values)
-            for column, values in zip(data.schema.columns, data.features, strict=True)
-            if column.kind != "unused"
+            for column, values in zip(data.schema.features, data.features, strict=True)
+            if column.kind not in ("unused", "text")
         }
         super().on_start(name, rows, data, plan)
 
@@ -119,11 +119,11 @@ class TracePrinter(ProgressPrinter):
             return
         say(heading)
         for split in sorted(node.candidates.values()):
-            column = schema.columns[split.column]
+            column = schema.features[split.column]
             name = column.name if split.test == ONE_OF else _condition(column, split, 0)
             say(f"{indent}  {algorithm.gain_name} by {name}: {_verdict(node, split)}")
         for key, branch in node.branches.items():
-            self._show_node(_condition(schema.columns[node.split.column], node.split, key), branch)
+            self._show_node(_condition(schema.features[node.split.column], node.split, key), branch)
 
     def conclude(self, model: Ensemble, folder: Path) -> None:
         if not self.quiet:
@@ -139,7 +139,7 @@ class TracePrinter(ProgressPrinter):
     def _show_outputs(self, model: Ensemble) -> None:
         count = min(len(self._data), _ROWS_SHOWN)
         features = [values[:count] for values in self._data.features]
-        outputs = model.walker.nodes["value"][model.walker.leaves(features, np.arange(count))]
+        outputs = model.walker.values(features, count)
         predicted = Model(model).decide(model.scores(features, count))
         actual = self._actual()
         text = str if self._data.schema.labels else figure
@@ -156,8 +156,11 @@ class TracePrinter(ProgressPrinter):
 def _as_written(column: Column, values: Array) -> Array:
     if column.kind == "category":
         return np.array(column.texts, object)[values]
-    if column.kind == "date":
-        return np.array([None if np.isnan(v) else iso_date(v) for v in values.tolist()], object)
+    if column.kind == "words":
+        return np.array(word_lists(column, values), object)
+    if column.kind == "date" or column.form:
+        texts = [None if np.isnan(cell) else cell_text(column, cell) for cell in values.tolist()]
+        return np.array(texts, object)
     return values
 
 
@@ -181,13 +184,13 @@ def _condition(column: Column, split: Split, key: int) -> str:
     """What is true of the rows in one branch, whose key is that of `Split.partition`."""
     name = column.name
     if split.test == ONE_OF:
-        return f"{name} = {column.levels[key - 1]}" if key else f"{name} is a gap"
+        return f"{name} = {column.levels[key - 1]}" if key else f"{name} is missing"
     if split.test == IS_MISSING:
-        return f"{name} is not a gap" if key else f"{name} is a gap"
+        return f"{name} is not missing" if key else f"{name} is missing"
     if column.kind == "category":  # split by its order
         passing = passing_codes(column.order, split.test, split.threshold)
         levels = ", ".join(column.levels[code - 1] for code in passing)
         return f"{name} not in {levels}" if key else f"{name} in {levels}"
-    threshold = iso_date(split.threshold) if column.kind == "date" else short(split.threshold)
+    threshold = cell_text(column, split.threshold)
     signs = ("<=", ">") if split.test == AT_MOST else (">", "<=")
     return f"{name} {signs[key]} {threshold}"

@@ -232,8 +232,13 @@ def as_time(test: Predicate) -> str:
     is_time = column.form == "time" or (formula_of(column) == "hour" and test.threshold % 1 != 0)
     if not (is_time or column.form == "duration") or abs(test.threshold) > 1e9:
         return ""
-    sign = "-" if test.threshold < 0 else ""
-    hours, rest = divmod(round(abs(test.threshold) * HOUR), HOUR)
+    return hours_text(test.threshold, is_time)
+
+
+def hours_text(amount: float, is_time: bool) -> str:
+    """An amount of hours as a time of day, or else as a duration."""
+    sign = "-" if amount < 0 else ""
+    hours, rest = divmod(round(abs(amount) * HOUR), HOUR)
     minutes, seconds = divmod(rest, 60)
     if is_time:
         return f"{sign}{hours:02}:{minutes:02}" + (f":{seconds:02}" if seconds else "")

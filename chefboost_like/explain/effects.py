@@ -11,11 +11,11 @@ from chefboost_like.arrays import Floats, Ints
 from chefboost_like.model.tree import LEAF, Slope, Tree
 from chefboost_like.rules.conditions import Condition, Interval, Levels, as_trained, paths
 from chefboost_like.runtime.shapley import yes_share
-from chefboost_like.table.schema import Column
+from chefboost_like.table.schema import UNSEEN, Column, Derived, Schema
 
 
 class Rule(NamedTuple):
-    conditions: Mapping[int, Condition]  # by column
+    conditions: Mapping[int, Condition]  # by feature
     shares: Mapping[int, float]  # of rows that each column's tests let through
     output: int
     value: float  # that the leaf returns, before any slope
@@ -26,11 +26,18 @@ class Rule(NamedTuple):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The cells at which the slope begins and ends."""
+        """The cells at which the slope begins and ends. A trend's end is infinite."""
         assert self.slope
         asked = self.conditions[self.slope.column]
         assert isinstance(asked, Interval)
         return asked.low, asked.high
+
+    @property
+    def start(self) -> float:
+        """The cell at which the slope begins, or its knot if it has no beginning."""
+        assert self.slope
+        low, high = self.bounds
+        return low if math.isfinite(low) else min(self.slope.knot, high)
 
     def effect_at(self, cell: Any) -> Any:
         """The effect for a cell of the slope's column. This takes single values or arrays."""
@@ -42,7 +49,8 @@ class Rule(NamedTuple):
         """The root of the sum of the rows' squared effects, which for a slope is estimated."""
         deviation = 0.0
         if self.slope and self.rows:
-            low, high = self.bounds
+            low = self.start
+            high = self.bounds[1]
             # The cells lie evenly along the slope, unless their mean is near one end.
             mean = self.slope.mean
             spread = min((high - low) / math.sqrt(12), mean - low, high - mean)
@@ -70,6 +78,24 @@ def rules_of(tree: Tree) -> dict[int, Rule]:
         for side, part in ((no, 1 - share), (yes, share)):
             stack.append((side, reach * part, {**shares, column: shares.get(column, 1.0) * part}))
     return {node: rule._replace(effect=rule.effect - mean) for node, rule in rules.items()}
+
+
+def word_rules(tree: Tree) -> dict[int, Rule]:
+    """For a table of words, the rule of each word, by its position among the feature's levels.
+
+    Its effect is its value less what the word adds to a training row on average.
+    """
+    if not tree.words:
+        return {}
+    feature, codes, values, rows, _ = tree.words
+    all_rows = tree.nodes["rows"].item(0)
+    rules = {}
+    for code, value, count in zip(codes.tolist(), values.tolist(), rows.tolist(), strict=True):
+        share = count / all_rows if all_rows else 0.0
+        has_word = {feature: Levels(1 << code + 1 - UNSEEN)}
+        effect = value * (1 - share)
+        rules[code] = Rule(has_word, {feature: share}, tree.output, value, None, effect, count)
+    return rules
 
 
 def merged(rules: Iterable[Rule], columns: Sequence[Column]) -> list[Rule]:
@@ -101,11 +127,12 @@ def merged(rules: Iterable[Rule], columns: Sequence[Column]) -> list[Rule]:
 
 
 class Effect(NamedTuple):
-    """The mean change in the score from knowing one column alone.
+    """The mean change in the score from knowing one feature alone.
 
     `values` is (outputs, cases). A category's cases are an unseen level, a missing cell and each
     level. A number's or a date's are a missing cell, each interval up to an edge, and the rest.
-    An interval's value is that at its edge.
+    An interval's value is that at its anchor. Words are laid out as levels are, and a word's value
+    is the change from lacking it to having it.
     """
 
     column: Column
@@ -113,10 +140,15 @@ class Effect(NamedTuple):
     edges: Floats
     rises: Floats  # of each value, for each 1 of the cell
 
+    @property
+    def anchors(self) -> Floats:
+        """Each interval's upper edge. The last interval has only its lower one."""
+        return np.append(self.edges, self.edges[-1] if len(self.edges) else 0.0)
+
     def at(self, cells: Floats) -> Floats:
         """For finite numbers or dates: (outputs, cells)."""
         intervals = self.edges.searchsorted(cells)
-        offsets = cells - np.append(self.edges, 0.0)[intervals]
+        offsets = cells - self.anchors[intervals]
         return self.values[:, intervals + 1] + self.rises[:, intervals + 1] * offsets
 
     def of(self, outputs: Sequence[int] | Ints) -> Effect:
@@ -146,12 +178,38 @@ def effect_of(rules: Iterable[Rule], index: int, column: Column, outputs: int) -
     return effect
 
 
+def effect_of_words(rules: Sequence[Rule], source: int, schema: Schema, outputs: int) -> Effect:
+    """The effect of each word of a column, from its tables of words and the tests of trees."""
+    amounts: dict[str, Floats] = defaultdict(lambda: np.zeros(outputs))
+    used = {index for rule in rules for index in rule.conditions}
+    for index, feature in enumerate(schema.derived, len(schema.columns)):
+        if index not in used or feature.sources != (source,):
+            continue
+        own = [rule for rule in rules if index in rule.conditions]
+        if feature.word:
+            lacking, having = effect_of(own, index, feature, outputs).at(np.array([0.0, 1.0])).T
+            amounts[feature.word] += having - lacking
+        elif feature.kind == "words":
+            for rule in own:
+                amounts[word_of(feature, rule.conditions[index])][rule.output] += rule.value
+    column = Derived.of("words", [source], schema.columns, list(amounts))
+    values = np.column_stack([np.zeros((outputs, 2)), *(amounts[word] for word in column.levels)])
+    return Effect(column, values, np.empty(0), np.zeros_like(values))
+
+
+def word_of(feature: Column, condition: Condition) -> str:
+    """The word that one of `word_rules` asks for."""
+    assert isinstance(condition, Levels)
+    return feature.levels[condition.bits.bit_length() - 2 + UNSEEN]
+
+
 def _add_slope(effect: Effect, rule: Rule, reach: float) -> None:
     """Tilt the intervals that a rule covers, which already hold its mean effect."""
     assert rule.slope
     low, high = rule.bounds
-    covered = np.flatnonzero((low < effect.edges) & (effect.edges <= high))
-    tilt = rule.effect_at(effect.edges[covered]) - rule.effect
+    upper_ends = np.append(effect.edges, math.inf)
+    covered = np.flatnonzero((low < upper_ends) & (upper_ends <= high))
+    tilt = rule.effect_at(effect.anchors[covered]) - rule.effect
     effect.values[rule.output, covered + 1] += reach * tilt
     effect.rises[rule.output, covered + 1] += reach * rule.slope.rise / rule.slope.unit
 

@@ -1,5 +1,7 @@
 """All that can be said about one model: importance, tables, rules, effects and contributions."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from heapq import nlargest
@@ -8,17 +10,27 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from chefboost_like.arrays import Array, Floats
-from chefboost_like.explain.contributions import TreeShap
-from chefboost_like.explain.effects import Effect, Rule, effect_of, merged, rules_of
+from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.codegen.outline import formula_of, source_names
+from chefboost_like.explain.contributions import TreeShap, by_column
+from chefboost_like.explain.effects import (
+    Effect,
+    Rule,
+    effect_of,
+    effect_of_words,
+    merged,
+    rules_of,
+    word_rules,
+)
 from chefboost_like.explain.sample import Sample, sample_rows, take_rows
 from chefboost_like.explain.tables import RatingTable, tables_of
 from chefboost_like.explain.words import sentence, trend
 from chefboost_like.metrics import loss_of, row_errors
 from chefboost_like.model.ensemble import Ensemble
-from chefboost_like.model.tree import LEAF
+from chefboost_like.model.tree import LEAF, Tree, listed_words
+from chefboost_like.runtime.features import days_between
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.schema import Label
+from chefboost_like.table.schema import Label, Schema
 
 # These are enough rows to rank the columns, and few enough to answer at once.
 _AVERAGED_ROWS = 1000
@@ -30,7 +42,7 @@ class Statement(NamedTuple):
 
     when: str
     effect: float  # on the score, against the mean of the trees that hold the rule
-    rows: int  # of training
+    rows: int | None  # of training, if that is known
     trees: int
     label: Label | None  # whose score it moves, if there are several scores
     slope: str  # how the effect changes with a number or date, if it does
@@ -42,6 +54,7 @@ class Explainer:
         self.model = model
         self.additive = model.additive()  # whose trees add up to the scores, even if they vote
         self.columns = model.schema.columns
+        self.features = model.schema.features
         self.names = [column.name for column in self.columns]
         self.used = [index for index, column in enumerate(self.columns) if column.kind != "unused"]
 
@@ -82,7 +95,25 @@ class Explainer:
         return frame.sort_values("gain", ascending=False, kind="stable")
 
     def effect(self, index: int) -> Effect:
-        return effect_of(self._rules, index, self.columns[index], self.model.outputs)
+        """Of a feature. For a word or a table of words, it is that of all its column's words."""
+        schema = self.model.schema
+        if _is_of_words(schema, index):
+            (source,) = schema.sources_of(index)
+            return effect_of_words(self._rules, source, schema, self.model.outputs)
+        return effect_of(self._rules, index, self.features[index], self.model.outputs)
+
+    def features_with_effects(self) -> list[int]:
+        """The features that rules use, by falling gain. One stands for all words of a column."""
+        schema = self.model.schema
+        gains = _gains(self.model)
+        first_of_words: dict[tuple[int, ...], int] = {}
+        totals: dict[int, float] = defaultdict(float)
+        for index in self.model.used_features:
+            charted = index
+            if _is_of_words(schema, index):
+                charted = first_of_words.setdefault(schema.sources_of(index), index)
+            totals[charted] += gains[index]
+        return sorted(totals, key=lambda index: -totals[index])
 
     def strongest(self, count: int) -> list[Statement]:
         """The rules that move the training rows' scores most, in the sum of squares."""
@@ -97,49 +128,84 @@ class Explainer:
         leaves = walker.leaves(features, np.array([row]))[:, 0] - walker.roots
         pairs = zip(self.additive.trees, leaves.tolist(), strict=True)
         rules = (rules_of(tree)[leaf] for tree, leaf in pairs if tree.output == output)
-        cells = {index: features[index][row] for index in self.used}
+        cells = {index: features[index][row] for index in walker.columns.tolist()}
         exact = (
             rule._replace(effect=rule.effect_at(cells[rule.slope.column])) if rule.slope else rule
-            for rule in merged(rules, self.columns)
+            for rule in merged(rules, self.features)
         )
-        return self._stated(sorted(exact, key=lambda rule: -abs(rule.effect)), cells)
+        found = self._stated(exact, cells)
+        for tree in self.additive.trees:
+            if tree.words and tree.output == output:
+                found += self._fired_words(tree, features[tree.words.column][[row]])
+        return sorted(found, key=lambda statement: -abs(statement.effect))
+
+    def _fired_words(self, tree: Tree, bits: Array) -> list[Statement]:
+        """A statement for each word that a row has, and one for all that it lacks."""
+        lacking = word_rules(tree)
+        codes = listed_words(bits)[1].tolist()
+        found = self._stated([lacking.pop(code) for code in codes if code in lacking], {})
+        if lacking:
+            (name,) = source_names(self.features[tree.columns[0]])
+            when = f"{name} lacks {'the other' if found else 'all the'} words of its table"
+            effect = sum(rule.effect - rule.value for rule in lacking.values())
+            found.append(Statement(when, effect, None, 1, self._label(tree.output), "", (effect,)))
+        return found
 
     @cached_property
     def _rules(self) -> list[Rule]:
-        return [rule for tree in self.additive.trees for rule in rules_of(tree).values()]
+        trees = self.additive.trees
+        of_leaves = [rule for tree in trees for rule in rules_of(tree).values()]
+        return of_leaves + [rule for tree in trees for rule in word_rules(tree).values()]
 
     @cached_property
     def _rules_merged(self) -> list[Rule]:
-        return merged(self._rules, self.columns)
+        return merged(self._rules, self.features)
+
+    def _label(self, output: int) -> Label | None:
+        return self.model.schema.labels[output] if self.model.outputs > 1 else None
 
     def _stated(self, rules: Iterable[Rule], row: Mapping[int, float]) -> list[Statement]:
-        labels = self.model.schema.labels if self.model.outputs > 1 else (None,)
         return [
             Statement(
-                when=sentence(rule, self.columns, row),
+                when=sentence(rule, self.features, row),
                 effect=rule.effect,
                 rows=rule.rows,
                 trees=rule.trees,
-                label=labels[rule.output],
-                slope=trend(rule, self.columns),
-                effects=(
-                    tuple(map(rule.effect_at, rule.bounds))
-                    if rule.slope and not row
-                    else (rule.effect,)
-                ),
+                label=self._label(rule.output),
+                slope=trend(rule, self.features),
+                effects=_effects_at_ends(rule) if rule.slope and not row else (rule.effect,),
             )
             for rule in rules
         ]
 
 
+def _effects_at_ends(rule: Rule) -> tuple[float, ...]:
+    """A trend has just its start."""
+    ends = (rule.start, rule.bounds[1])
+    return tuple(rule.effect_at(end) for end in ends if math.isfinite(end))
+
+
+def _is_of_words(schema: Schema, feature: int) -> bool:
+    return formula_of(schema.features[feature]) in ("word", "words")
+
+
 def gain_shares(model: Ensemble) -> Floats:
-    """Each column's share of the gain of all splits. All are 0 if no tree splits."""
+    """Each column's share of the gain of all tables and splits. All are 0 if there are none."""
+    gains = by_column(model.schema, _gains(model))
+    return gains / (gains.sum() or 1.0)
+
+
+def _gains(model: Ensemble) -> Floats:
+    """For each feature."""
     nodes = model.walker.nodes
     weights = np.repeat(model.weights, np.diff(model.walker.bounds)) if model.weights else 1.0
     splits = nodes["test"] != LEAF
-    gains = np.zeros(len(model.schema.columns))
+    gains = np.zeros(len(model.schema.features))
     np.add.at(gains, nodes["column"][splits], (weights * nodes["gain"].clip(0))[splits])
-    return gains / (gains.sum() or 1.0)
+    for tree in model.trees:
+        if tree.words:
+            gains[tree.words.column] += max(tree.words.gain, 0.0)
+    return gains
 
 
 def _permutation_importance(model: Ensemble, data: Dataset, threads: int | None) -> Floats:
@@ -149,15 +215,24 @@ def _permutation_importance(model: Ensemble, data: Dataset, threads: int | None)
     loss = loss_of(model)
     order = np.random.default_rng(0).permutation(len(rows))
 
-    def error(shuffled: int | None) -> float:
-        features = list(data.features)
-        if shuffled is not None:
-            features[shuffled] = features[shuffled][order]
+    def error(features: Sequence[Array]) -> float:
         errors = row_errors(model, data.target, model.scores(features, len(data), threads))
         return loss.report(float(np.average(errors, weights=data.weight)))
 
-    usual = error(None)
-    costs = np.zeros(len(data.features))
-    for index in model.walker.columns:
-        costs[index] = error(index) - usual
+    usual = error(data.features)
+    costs = np.zeros(len(model.schema.columns))
+    for index in model.used_columns:
+        costs[index] = error(_shuffled(data, index, order)) - usual
     return costs
+
+
+def _shuffled(data: Dataset, column: int, order: Ints) -> list[Array]:
+    """The features as they would be if one column's cells were in another order."""
+    features = list(data.features)
+    for index, values in enumerate(data.features):
+        sources = data.schema.sources_of(index)
+        if sources == (column,) and len(values):
+            features[index] = values[order]
+        elif formula_of(data.schema.features[index]) == "days_between":
+            features[index] = days_between(*(features[source] for source in sources))
+    return features

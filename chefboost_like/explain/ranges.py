@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from chefboost_like.arrays import Array
-from chefboost_like.codegen.outline import iso_date, short
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import Tree
-from chefboost_like.table.schema import Column
 from chefboost_like.wording import counted, quoted
+lazy from chefboost_like.explain.words import cell_text
 
 # How far outside is far, as a share of the training range.
 _NUMBER_MARGIN = 0.5
@@ -51,7 +50,7 @@ class TrainingRanges:
         low, high = self._model.schema.ranges[column.name]
         note = (
             f"Column {quoted(column.name)} is far outside its range in training "
-            f"({_text(column, low)} to {_text(column, high)}) in {counted(rows, 'row')}."
+            f"({cell_text(column, low)} to {cell_text(column, high)}) in {counted(rows, 'row')}."
         )
         far = self._bounds[index][1]
         if any(_has_slope_at(tree, index, far) for tree in self._model.trees):
@@ -67,7 +66,3 @@ def _has_slope_at(tree: Tree, column: int, value: float) -> bool:
     start = thresholds[thresholds < value].max(initial=-np.inf)
     slopes = tree.slopes.values()
     return any(each.column == column and each.rise and each.knot >= start for each in slopes)
-
-
-def _text(column: Column, value: float) -> str:
-    return iso_date(value) if column.kind == "date" else str(short(value))

@@ -7,7 +7,8 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Ints
 from chefboost_like.errors import TableError
-from chefboost_like.runtime.cells import match_names
+from chefboost_like.explain.words import MISSING_TEXT, NEW_LEVEL, cell_text
+from chefboost_like.runtime.cells import canonical, match_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.infer.encode import Encoded, encode, encode_labelled, unseen_notes
 from chefboost_like.table.schema import WEIGHT, Schema, column_in_role
@@ -19,6 +20,19 @@ class Sample(NamedTuple):
     encoded: Encoded
     labelled: Dataset | None  # the rows that have a target, if any do
     notes: list[str]
+    table: Table
+
+    def own_cell(self, schema: Schema, index: int, row: int) -> str:
+        """A column's cell as the user wrote it, and whether it was read as new or missing."""
+        column = schema.columns[index]
+        cell = self.table.cells_of(self.table.find(column.name))[row]
+        text = canonical(cell)
+        if text is None or column.kind == "text":
+            return text or MISSING_TEXT
+        as_read = cell_text(column, self.encoded.features[index][row])
+        if as_read in (NEW_LEVEL, MISSING_TEXT):
+            return f"{text} {as_read}"
+        return text if isinstance(cell, str) else as_read
 
 
 def read_sample(table: Table, schema: Schema, *, with_target: bool = True) -> Sample:
@@ -42,7 +56,7 @@ def read_sample(table: Table, schema: Schema, *, with_target: bool = True) -> Sa
         weight = column_in_role(WEIGHT, schema, table.names)
         if weight:
             notes.append(f"Measures of error weigh the rows by {quoted(weight)}, as in training.")
-    return Sample(encoded, labelled, notes)
+    return Sample(encoded, labelled, notes, table)
 
 
 def sample_rows(rows: int, most: int) -> Ints:

@@ -21,6 +21,7 @@ from chefboost_like.explain.words import (
     score_name,
     signed,
     span,
+    step_of,
     to_scale,
 )
 from chefboost_like.model.ensemble import Ensemble
@@ -34,6 +35,7 @@ _ROOM = 40  # characters for the names of a line's levels, shared by the two col
 _PAIR_LINES = 3  # times those of one column
 CLASSES = 5  # side by side
 _ANY = "any"
+_EVERY_ROW = "(every row)"
 _UP_TO = re.compile(" but (?:at most|on or before) ")  # too long for a line of a table
 _ZERO = re.compile(r"^\+[0.]+$")
 _SPARE_ZERO = re.compile(r"\.\d*0$")
@@ -53,7 +55,7 @@ class Shown(NamedTuple):
 
 
 def table_name(model: Ensemble, table: RatingTable) -> str:
-    name = " and ".join(model.schema.columns[index].name for index in table.columns) or "constant"
+    name = " and ".join(model.schema.features[index].name for index in table.columns) or "constant"
     if len(table.numbers) < model.outputs:
         return f"{name}, for {', '.join(map(class_name, labels_of(model, table)))}"
     return name
@@ -114,7 +116,7 @@ def shown(model: Ensemble, table: RatingTable, most: int) -> Shown:
 
 def trained_lines(model: Ensemble, table: RatingTable) -> RatingTable:
     """Without the lines that are only for new levels, or for missing cells if training had none."""
-    seen = {index: as_trained(model.schema.columns[index]) for index in table.columns}
+    seen = {index: as_trained(model.schema.features[index]) for index in table.columns}
     lines = [
         line
         for line in table.lines
@@ -127,18 +129,23 @@ def _strongest_classes(table: RatingTable) -> tuple[RatingTable, str]:
     count = len(table.numbers)
     if count <= CLASSES:
         return table, ""
-    spreads = np.ptp([line.ends for line in table.lines], axis=(0, 2))
+    spreads = _spreads(np.array([line.ends for line in table.lines]))
     kept = sorted(nlargest(CLASSES, range(count), spreads.item))
     lines = [line._replace(leaves=tuple(line.leaves[at] for at in kept)) for line in table.lines]
     table = table._replace(numbers=[table.numbers[at] for at in kept], lines=lines)
     return table, f"These are the {CLASSES} of {count} classes that the table moves most."
 
 
+def _spreads(ends: Floats) -> Floats:
+    """For each tree, the range of the ends of all lines."""
+    return np.asarray(np.nanmax(ends, axis=(0, 2)) - np.nanmin(ends, axis=(0, 2)))
+
+
 def _strongest_lines(model: Ensemble, table: RatingTable, most: int) -> tuple[RatingTable, str]:
     """A number's lines are kept or left out together, so that its curve has no holes."""
     groups = table.groups()
     if not table.ends_in_number(model):
-        groups = [_strongest(group, most, lambda line: line.strength) for group in groups]
+        groups = [_strongest(group, most, _claim_to_room) for group in groups]
     count = max(1, _PAIR_LINES * most * len(groups) // sum(map(len, groups)))
     groups = _strongest(groups, count, lambda group: sum(line.strength**2 for line in group))
     lines = [line for group in groups for line in group]
@@ -146,6 +153,11 @@ def _strongest_lines(model: Ensemble, table: RatingTable, most: int) -> tuple[Ra
         return table, ""
     note = f"These are the strongest {len(lines):,} of its {len(table.lines):,} lines."
     return table._replace(lines=lines), note
+
+
+def _claim_to_room(line: Line) -> float:
+    """A line that every row takes is never left out."""
+    return line.strength if line.conditions else math.inf
 
 
 def _strongest[T](items: list[T], most: int, strength: Callable[[T], float]) -> list[T]:
@@ -163,10 +175,12 @@ def conditions_of(model: Ensemble, table: RatingTable, line: Line, room: int | N
     """
     texts = []
     for index in table.columns:
-        column = model.schema.columns[index]
+        column = model.schema.features[index]
         asked = line.conditions.get(index)
         seen = as_trained(column)
-        if asked is None or (room and seen & asked == seen):
+        if column.kind == "words":
+            texts.append(_EVERY_ROW if asked is None else phrase(column, asked))
+        elif asked is None or (room and seen & asked == seen):
             texts.append(_ANY)
         elif isinstance(asked, Levels):
             texts.append(level_list(column, asked, room))
@@ -181,18 +195,27 @@ def _figures(model: Ensemble, table: RatingTable) -> list[tuple[str, list[str]]]
     text = _to_one_scale(table, ends)
     figures = []
     for at, label in enumerate(labels_of(model, table)):
-        texts = [span(map(text, pair)) for pair in ends[:, at]]
+        texts = [ends_text(line, at, text) for line in table.lines]
         figures.append((class_name(label) if model.outputs > 1 else "value", texts))
     if table.has_slopes and len(table.numbers) == 1:
         figures.append(("slope", [_slope(model, line) for line in table.lines]))
     if model.link == "exp":
-        figures.append(("factor", [span(map(factor, pair)) for pair in ends[:, 0]]))
+        figures.append(("factor", [ends_text(line, 0, factor) for line in table.lines]))
     return figures
+
+
+def ends_text(line: Line, tree: int, text: Callable[[float], str]) -> str:
+    """What one of the trees returns across the line's range."""
+    first, last = line.ends[tree]
+    slope = line.leaves[tree].slope
+    if slope and math.isnan(last):
+        return f"{text(first)} and {'falling' if slope.rise < 0 else 'rising'}"
+    return span(map(text, (first, last)))
 
 
 def _to_one_scale(table: RatingTable, ends: Floats) -> Callable[[float], str]:
     """Prints to four digits of the values' range, or to as few as two if the model has no more."""
-    scale = np.ptp(ends, axis=(0, 2)).max() or np.abs(ends).max()
+    scale = _spreads(ends).max() or np.nanmax(np.abs(ends))
     values = {leaf.value for line in table.lines for leaf in line.leaves}
     for _ in range(2):
         if all(_SPARE_ZERO.search(to_scale(value, scale)) for value in values):
@@ -204,12 +227,12 @@ def _slope(model: Ensemble, line: Line) -> str:
     slope = line.leaves[0].slope
     if not slope:
         return ""
-    per_day = " a day" if model.schema.columns[slope.column].kind == "date" else ""
-    return signed(_rises(model, line)[0]) + per_day
+    step = step_of(model.schema.features[slope.column])
+    return f"{signed(_rises(model, line)[0])} {step}".strip()
 
 
 def _rises(model: Ensemble, line: Line) -> list[float]:
-    return [rise_of(leaf.slope, model.schema.columns) if leaf.slope else 0 for leaf in line.leaves]
+    return [rise_of(leaf.slope, model.schema.features) if leaf.slope else 0 for leaf in line.leaves]
 
 
 def labels_of(model: Ensemble, table: RatingTable) -> list[Any]:
@@ -218,12 +241,14 @@ def labels_of(model: Ensemble, table: RatingTable) -> list[Any]:
 
 
 def _column_names(model: Ensemble, table: RatingTable) -> list[str]:
-    return [model.schema.columns[index].name for index in table.columns] or ["row"]
+    return [model.schema.features[index].name for index in table.columns] or ["row"]
 
 
 def how_to_read(model: Ensemble, tables: Sequence[RatingTable]) -> list[str]:
     """Sentences that go before the tables."""
     said = [f"A row takes one line of each table, and the values add up to {score_name(model)}."]
+    if any(table.is_of_words(model) for table in tables):
+        said.append("In a table of words, it takes the line of each word that it has.")
     if model.link == "exp":
         name = model.schema.target.name
         said.append(f"So the factors multiply to give {name}: a factor is exp(value).")
@@ -261,4 +286,5 @@ def epochs_of_tables(model: Ensemble) -> int:
 
 
 def _gain(trees: Sequence[Tree]) -> float:
-    return sum(tree.nodes["gain"][tree.nodes["test"] != LEAF].clip(0).sum() for tree in trees)
+    splits = sum(tree.nodes["gain"][tree.nodes["test"] != LEAF].clip(0).sum() for tree in trees)
+    return splits + sum(max(tree.words.gain, 0.0) for tree in trees if tree.words)

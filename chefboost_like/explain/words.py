@@ -3,37 +3,100 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
-from chefboost_like.arrays import Ints
+from chefboost_like.arrays import Array, Ints
 from chefboost_like.codegen.languages.python import comment
-from chefboost_like.codegen.outline import FROM_NEXT, briefest, iso_date, short
-from chefboost_like.explain.effects import Rule
+from chefboost_like.codegen.outline import (
+    FROM_NEXT,
+    briefest,
+    formula_of,
+    hours_text,
+    iso_date,
+    short,
+)
+from chefboost_like.explain.effects import Rule, word_of
 from chefboost_like.fit.thresholds import NEAR_INFINITY
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
-from chefboost_like.model.tree import Slope
+from chefboost_like.model.tree import Slope, listed_words
 from chefboost_like.rules.conditions import Condition, Interval, Levels
-from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column, Label
+from chefboost_like.runtime.features import HOUR
+from chefboost_like.table.schema import DAY, MISSING, UNSEEN, Column, Derived, Label
 
 MISSING_TEXT = "(missing)"
 NEW_LEVEL = "(a new level)"
+WHOLE_RANGES = frozendict(hour=(0, 24), time=(0, 24), day=(1, 31), day_of_year=(1, 366))
 _LISTED = 5  # levels in one phrase: a reader skips a longer list
 _CHOICE = re.compile(" n?or ")
 _CONFUSING = re.compile(r", | (?:n?or|and) |^(?:not |neither |\(missing\)$)")  # in a sentence
 _NUMBERS = frozendict({"<=": "at most", "<": "under", ">": "over", ">=": "at least"})
 _DATES = frozendict({"<=": "on or before", "<": "before", ">": "after", ">=": "on or after"})
+_PREPOSITIONS = frozendict(weekday="on", month="in")
+_SUBJECTS = frozendict(
+    day="the day of the month of {}",
+    day_of_year="the day of the year of {}",
+    hour="the hour of {}",
+    days_between="from {} to {}",
+)
+_MOST_HOURS = 1e9  # a larger amount is no time or duration
 
 
 def sentence(rule: Rule, columns: Sequence[Column], row: Mapping[int, float]) -> str:
     """A rule's conditions, worded for the cells of a `row` that meets them if it has any."""
     parts = [
-        f"{columns[index].name} is {phrase(columns[index], condition, row.get(index))}"
+        _clause(columns[index], condition, row.get(index))
         for index, condition in rule.conditions.items()
     ]
     # A comma shows where a choice of levels ends.
     return (", and " if _CHOICE.search(" ".join(parts)) else " and ").join(parts)
+
+
+def _clause(feature: Column, condition: Condition, cell: float | None) -> str:
+    words = phrase(feature, condition, cell)
+    if not isinstance(feature, Derived):
+        return f"{feature.name} is {words}"
+    sources = feature.source_names
+    if words == MISSING_TEXT:
+        return f"{' or '.join(sources)} is {words}"
+    if words == f"not {MISSING_TEXT}":
+        return f"{' and '.join(sources)} {'are' if sources[1:] else 'is'} {words}"
+    if feature.kind == "words":
+        return f'{sources[0]} has the word "{words}"'
+    if feature.word:
+        return f'{sources[0]} {"has" if words == "yes" else "lacks"} the word "{feature.word}"'
+    if is_calendar(feature):
+        return f"{sources[0]} is {_PREPOSITIONS[feature.formula]} {words}"
+    if feature.formula == "days_between":
+        words = re.sub(r"(?<=\d)(?=$| or )", " days", words)
+    return f"{_SUBJECTS[feature.formula].format(*sources)} is {words}"
+
+
+def is_calendar(feature: Column) -> bool:
+    """Whether it is a weekday or a month. Its levels have an order, and none is ever new."""
+    return formula_of(feature) in _PREPOSITIONS
+
+
+def is_quantity(feature: Column) -> bool:
+    """Whether its effect is a curve. A word's 0 or 1 is no quantity."""
+    return feature.kind in ("number", "date") and formula_of(feature) != "word"
+
+
+def is_time_of_day(feature: Column) -> bool:
+    return feature.form == "time" or formula_of(feature) == "hour"
+
+
+def _is_in_hours(feature: Column) -> bool:
+    return is_time_of_day(feature) or feature.form == "duration"
+
+
+def step_of(feature: Column) -> str:
+    """What the slope of a quantity is for: "an hour", "a day", or "" for a plain number."""
+    if _is_in_hours(feature):
+        return "an hour"
+    return "a day" if feature.kind == "date" or formula_of(feature) else ""
 
 
 def trend(rule: Rule, columns: Sequence[Column]) -> str:
@@ -43,9 +106,14 @@ def trend(rule: Rule, columns: Sequence[Column]) -> str:
     column = columns[rule.slope.column]
     rise = rise_of(rule.slope, columns)
     change = f"{'falls' if rise < 0 else 'rises'} by {plain(abs(rise))}"
-    step = "day" if column.kind == "date" else "1"
-    low, high = (_bound(column, "<=", end, False)[1] for end in rule.bounds)
-    return f"{change} for each {step} of {column.name}, from {low} to {high}"
+    step = step_of(column)
+    ends = zip(("after", "up to"), rule.bounds, strict=True)
+    texts = {word: _bound(column, "<=", end, False)[1] for word, end in ends if math.isfinite(end)}
+    if len(texts) < 2:
+        return " ".join([change, step, *(f"{word} {text}" for word, text in texts.items())])
+    if not isinstance(column, Derived):
+        step = f"for each {step.partition(' ')[2] or 1} of {column.name}"
+    return f"{change} {step}, from {' to '.join(texts.values())}"
 
 
 def rise_of(slope: Slope, columns: Sequence[Column]) -> float:
@@ -58,11 +126,30 @@ def phrase(
     column: Column, condition: Condition, cell: float | None = None, most: int = _LISTED
 ) -> str:
     """A missing cell or a level that training never saw is mentioned only if `cell` is one."""
+    if column.kind == "words":
+        return word_of(column, condition)
+    if isinstance(condition, Levels) and is_calendar(column):
+        return _of_calendar(column, condition, column.n_missing > 0 or cell == MISSING)
     if isinstance(condition, Levels):
         return _of_levels(column, condition, cell, most)
+    if formula_of(column) == "word":
+        return "yes" if condition.low < 1 <= condition.high else "no"
     can_be_missing = column.n_missing > 0 or (cell is not None and math.isnan(cell))
     timed = column.kind == "date" and (column.timed or (cell or 0) % DAY > 0)
     return _of_interval(column, condition, can_be_missing, timed)
+
+
+def _of_calendar(column: Column, condition: Levels, can_be_missing: bool) -> str:
+    """Three or more in a row are given by their ends: "Mon to Fri"."""
+    _, missing_passes, *flags = condition.flags(column).tolist()
+    names = []
+    for passes, run in groupby(zip(flags, column.levels, strict=True), lambda pair: pair[0]):
+        levels = [level for _, level in run]
+        if passes:
+            names += levels if len(levels) < 3 else [f"{levels[0]} to {levels[-1]}"]
+    if missing_passes and (can_be_missing or not names):
+        names.append(MISSING_TEXT)
+    return _joined(names, "or") if names else "impossible"
 
 
 def _of_levels(column: Column, condition: Levels, cell: float | None, most: int) -> str:
@@ -83,6 +170,8 @@ def _of_levels(column: Column, condition: Levels, cell: float | None, most: int)
 
 def level_list(column: Column, condition: Levels, room: int | None) -> str:
     """The levels that pass, named for about `room` characters, or else with every other cell."""
+    if isinstance(column, Derived):
+        return phrase(column, condition, None if room else MISSING)
     codes = np.flatnonzero(condition.flags(column)) + UNSEEN
     levels = codes[codes > MISSING]
     most = len(levels)
@@ -138,6 +227,8 @@ def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tupl
         return ("under", "inf") if threshold > 0 else ("over", "-inf")
     if column.kind == "number":
         relation, threshold = briefest(column, relation, threshold)
+        if relation in FROM_NEXT and _is_in_hours(column) and abs(threshold) < _MOST_HOURS:
+            threshold = _last_tick(threshold, 60 if formula_of(column) else HOUR)
         return _NUMBERS[relation], cell_text(column, threshold)
     if iso_date(threshold).endswith(".999999"):  # how a tree holds < and >=
         relation = FROM_NEXT[relation]
@@ -147,15 +238,33 @@ def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tupl
     return _DATES[relation], iso_date(threshold) + midnight
 
 
+def _last_tick(hours: float, ticks: int) -> float:
+    """The last whole minute or second that is at most `hours`, given how many make an hour."""
+    nearest = round(hours * ticks)
+    return (nearest - (nearest / ticks > hours)) / ticks
+
+
 def cell_text(column: Column, cell: float) -> str:
     """A typed cell as a person would write it."""
-    if column.kind == "category":
+    if column.kind in ("category", "words"):
         if cell == UNSEEN:
             return NEW_LEVEL
         return MISSING_TEXT if cell == MISSING else column.levels[int(cell) - 1]
     if math.isnan(cell):
         return MISSING_TEXT
-    return iso_date(cell) if column.kind == "date" else str(short(float(cell)))
+    if column.kind == "date":
+        return iso_date(cell)
+    if _is_in_hours(column) and abs(cell) < _MOST_HOURS:
+        return hours_text(cell, is_time_of_day(column))
+    return str(short(float(cell)))
+
+
+def word_lists(feature: Column, bits: Array) -> list[str]:
+    """For each row of a "words" feature, the words that it has."""
+    found: list[list[str]] = [[] for _ in bits]
+    for row, code in zip(*listed_words(bits), strict=True):
+        found[row].append(feature.levels[code])
+    return [" ".join(words) for words in found]
 
 
 def score_name(model: Ensemble, output: int | None = None, whose: str = "a class's") -> str:

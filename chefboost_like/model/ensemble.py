@@ -77,10 +77,13 @@ class Ensemble:
         return self.history.method == "tree"
 
     @property
+    def used_features(self) -> list[int]:
+        return sorted({feature for tree in self.trees for feature in tree.columns})
+
+    @property
     def used_columns(self) -> list[int]:
         """The positions of the user's columns that some rule uses, or uses a feature of."""
-        features = {feature for tree in self.trees for feature in tree.columns}
-        return sorted({index for each in features for index in self.schema.sources_of(each)})
+        return sorted({index for x in self.used_features for index in self.schema.sources_of(x)})
 
     @cached_property
     def walker(self) -> Walker:

@@ -1,4 +1,4 @@
-"""Each column's effect, as a chart and, for many levels, as a table to search."""
+"""Each feature's effect, as a chart and, for many levels, as a table to search."""
 
 from typing import Any
 
@@ -10,11 +10,18 @@ from chefboost_like.explain.effects import Effect
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.sample import Sample, sample_rows, take_rows
 from chefboost_like.explain.table_text import CLASSES
-from chefboost_like.explain.words import cell_text, clipped, score_name, signed
+from chefboost_like.explain.words import (
+    cell_text,
+    clipped,
+    is_calendar,
+    is_quantity,
+    score_name,
+    signed,
+)
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.report import canvas, number_axis
 from chefboost_like.report.canvas import COLOURS, GREY, LINE_HEIGHT, Chart
-from chefboost_like.report.number_axis import AXIS_LIMIT, placed
+from chefboost_like.report.number_axis import AXIS_LIMIT, placed, training_dates
 from chefboost_like.table.schema import UNSEEN, Column
 
 # A chart of this width shows no more than these.
@@ -39,19 +46,21 @@ def shown_effect(explainer: Explainer, index: int) -> Effect:
 def effect_charts(
     explainer: Explainer, effects: dict[int, Effect], sample: Sample | None
 ) -> list[Chart]:
-    """With a sample and a sole score, dots show a column's contributions to some of the rows."""
+    """With a sample and a sole score, dots show a feature's contributions to some of the rows."""
     sole = sole_output(explainer.model)
-    features = [np.empty(0)] * len(explainer.columns)
+    features = [np.empty(0)] * len(explainer.features)
     contributions = None
     if sample:
         rows = sample_rows(sample.encoded.rows, _DOTS)
         features = take_rows(sample.encoded.features, rows)
         if sole is not None:
-            contributions = explainer.contributions(features, len(rows))[:, sole]
+            contributions = explainer.contributions.of_features(features, len(rows))[:, sole]
     least = _LEAST_REACH * max((np.abs(e.values[:, 1:]).max() for e in effects.values()), default=0)
     charts = []
     for index, effect in effects.items():
-        dots = None if contributions is None else contributions[:, index]
+        dots = None
+        if contributions is not None and effect.column.kind != "words":
+            dots = contributions[:, index]
         charts.append(_effect_chart(explainer.model, effect, features[index], dots, least))
     return charts
 
@@ -62,12 +71,12 @@ def _effect_chart(
     outputs = _strongest_outputs(effect)
     shown = effect.of(outputs)
     labels = [model.schema.labels[output] for output in outputs] if len(outputs) > 1 else []
-    if effect.column.kind == "category":
+    if not is_quantity(effect.column):
         unit = f"effect on {score_name(model, sole_output(model))}"
         axes, marks, note = _bars(shown, cells, dots, unit)
         axes.update_datalim([(-least, 0), (least, 0)], updatey=False)
     else:
-        axes, marks, note = _curve(shown, cells, dots)
+        axes, marks, note = _curve(shown, cells, dots, training_dates(model.schema, effect.column))
         axes.update_datalim([(0, -least), (0, least)], updatex=False)
         if effect.column.n_missing:
             whose = [f" for {clipped(label, 30)}" for label in labels] or [""]
@@ -87,10 +96,19 @@ def _strongest_outputs(effect: Effect) -> Ints:
 
 
 def _ranked_codes(column: Column, values: Floats) -> Ints:
-    """The codes worth showing, from the highest effect down, or the widest for several classes."""
+    """The codes worth showing, from the highest effect down, or the widest for several classes.
+
+    Weekdays and months stay in their order.
+    """
     codes = np.arange(0 if column.n_missing else 1, len(column.texts))
+    if is_calendar(column):
+        return np.roll(codes, -1) if column.n_missing else codes
     rank = values[0] if len(values) == 1 else np.ptp(values, axis=0)
     return codes[np.argsort(-rank[codes - UNSEEN], kind="stable")]
+
+
+def _noun(column: Column) -> str:
+    return "word" if column.kind == "words" else "level"
 
 
 def _bars(
@@ -101,9 +119,11 @@ def _bars(
     note = ""
     if len(codes) > _LEVELS:
         which = "highest and lowest" if series == 1 else "strongest"
-        note = f"The {which} {_LEVELS} of {len(codes):,} levels."
+        note = f"The {which} {_LEVELS} of {len(codes):,} {_noun(effect.column)}s."
         half = _LEVELS // 2
         codes = np.r_[codes[:half], codes[-half:]] if series == 1 else codes[:_LEVELS]
+    if effect.column.kind == "words":
+        note += " A bar is the change from lacking the word to having it."
     names = [cell_text(effect.column, code) for code in codes]
     axes = canvas.bar_axes(names, unit, max(LINE_HEIGHT, 0.09 * series))
     height = 0.72 / series
@@ -121,11 +141,13 @@ def _bars(
     return axes, marks, note
 
 
-def _curve(effect: Effect, cells: Floats, dots: Floats | None) -> tuple[Axes, list[Any], str]:
-    axes = canvas.new_axes(effect.column.name, "effect")
+def _curve(
+    effect: Effect, cells: Floats, dots: Floats | None, spanned: Floats
+) -> tuple[Axes, list[Any], str]:
+    axes = canvas.new_axes(number_axis.name_of(effect.column), "effect")
     present = np.abs(cells) < AXIS_LIMIT
     edges = effect.edges[np.abs(effect.edges) < AXIS_LIMIT]
-    marked = np.r_[edges, cells[present]]
+    marked = np.r_[edges, cells[present], spanned]
     spaced, note = number_axis.set_up(axes, effect.column, marked, 0.04 if present.any() else 0.15)
     edges = edges[:: len(edges) // _STEPS + 1]
     x = np.unique(np.r_[spaced, edges, np.nextafter(edges, np.inf)])  # both sides of each step
@@ -154,8 +176,8 @@ def _scatter(axes: Axes, x: Array, y: Array) -> None:
 
 
 def level_table(model: Ensemble, effect: Effect) -> dict[str, Any] | None:
-    """Every level's effect, for a column whose chart cannot show them all."""
-    if effect.column.kind != "category":
+    """Every level's or word's effect, for a column whose chart cannot show them all."""
+    if is_quantity(effect.column):
         return None
     outputs = _strongest_outputs(effect)
     values = effect.values[outputs]
@@ -167,4 +189,5 @@ def level_table(model: Ensemble, effect: Effect) -> dict[str, Any] | None:
         [clipped(cell_text(effect.column, code)), *map(signed, values[:, code - UNSEEN])]
         for code in codes
     ]
-    return {"name": clipped(effect.column.name), "head": ["level", *heads], "rows": rows}
+    head = [_noun(effect.column), *heads]
+    return {"name": clipped(effect.column.name), "head": head, "rows": rows}

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.explain.sample import sample_rows
-from chefboost_like.explain.words import cell_text, factor, plain, to_scale
+from chefboost_like.explain.words import cell_text, factor, plain, to_scale, word_lists
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import respond
 from chefboost_like.model.tree import Tree
@@ -66,9 +66,13 @@ def _predicted(model: Ensemble, scores: Floats, target: Floats) -> Floats:
 
 def _cells(model: Ensemble, data: Dataset) -> _Columns:
     columns = [("row", [str(row + 1) for row in range(len(data))])]
-    for index in model.walker.columns[:_LISTED_COLUMNS]:
-        column = model.schema.columns[index]
-        columns.append((column.name, [cell_text(column, cell) for cell in data.features[index]]))
+    for index in model.used_features[:_LISTED_COLUMNS]:
+        feature = model.schema.features[index]
+        cells = data.features[index]
+        if feature.kind == "words":
+            columns.append((feature.name, word_lists(feature, cells)))
+        else:
+            columns.append((feature.name, [cell_text(feature, cell) for cell in cells]))
     labels = model.schema.labels
     actual = [str(labels[int(y)]) if labels else f"{y:.15g}" for y in data.target]
     return [*columns, (model.schema.target.name, actual)]

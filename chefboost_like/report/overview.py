@@ -46,6 +46,9 @@ def error_charts(model: Ensemble) -> list[Chart]:
     note = f"The held-out error was measured on {past.held_out_on}."
     if past.constant is not None:
         note += f" That of the best constant is {plain(past.constant)}."
+    if past.latest is not None:
+        note += f" The forecast error, {plain(past.latest)}, is that of a model that saw only"
+        note += f" earlier rows. It was measured on {past.latest_on}."
     if len(past.held_out) == len(past.training):
         axes = curves(training | held_out)
         return [chart(title, axes, note + _mark_first_tree(model, axes, first))]

@@ -16,10 +16,11 @@ from chefboost_like.explain.table_text import how_to_read, what_trees_add
 from chefboost_like.explain.words import class_name, clipped, effect_text, plain, score_name, signed
 from chefboost_like.fit.classic.algorithms import title
 from chefboost_like.model.ensemble import Ensemble
+from chefboost_like.table.schema import Schema
 from chefboost_like.wording import counted
 lazy from chefboost_like.report import canvas, columns, lesson, overview, tables, trees
 
-_COLUMNS = 24  # with a chart of their own: each takes time to draw
+_EFFECTS = 24  # with a chart of their own: each takes time to draw
 _RULES = 15  # as many as `boost explain` prints
 _SUMMARY_COLUMNS = 5  # these two keep a summary within a notebook's screen
 _SUMMARY_RULES = 3
@@ -38,9 +39,9 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
     model = explainer.model
     labelled = sample.labelled if sample else None
     importance = explainer.importance(sample)
-    ranked = map(explainer.names.index, importance.index)
-    tested = [index for index in ranked if index in model.walker.columns]
-    effects = {index: columns.shown_effect(explainer, index) for index in tested[:_COLUMNS]}
+    tested = explainer.features_with_effects()
+    charted = _grouped_by_column(model.schema, tested[:_EFFECTS])
+    effects = {index: columns.shown_effect(explainer, index) for index in charted}
     sole = columns.sole_output(model)
     with canvas.styled():
         errors = overview.error_charts(model)
@@ -65,6 +66,13 @@ def page(explainer: Explainer, sample: Sample | None, edited: Sequence[str] = ()
     drawings = (trees.drawing(model, number) for number in range(len(model.trees)))
     packed_trees = _packed(drawings, len(model.trees), room - len(levels.text))
     return template.render(values, trees=packed_trees, levels=levels)
+
+
+def _grouped_by_column(schema: Schema, features: Sequence[int]) -> list[int]:
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for index in features:
+        groups.setdefault(schema.sources_of(index), []).append(index)
+    return [index for group in groups.values() for index in group]
 
 
 def _table_section(explainer: Explainer) -> dict[str, Any]:
@@ -111,6 +119,9 @@ def _heading(model: Ensemble) -> dict[str, Any]:
             facts[f"{name} {past.measure}"] = plain(errors[-1])
     if past.constant is not None:
         facts[f"Held-out {past.measure} of a constant"] = plain(past.constant)
+    if past.latest is not None and past.latest_constant is not None:
+        facts[f"Forecast {past.measure}"] = plain(past.latest)
+        facts[f"Forecast {past.measure} of a constant"] = plain(past.latest_constant)
     return {
         "target": model.schema.target.name,
         "score": score_name(model),

@@ -13,7 +13,7 @@ from chefboost_like.explain.words import cell_text, class_name, factor, span
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.report import canvas, number_axis
 from chefboost_like.report.canvas import COLOURS, GREY, Chart
-from chefboost_like.report.number_axis import AXIS_LIMIT, placed
+from chefboost_like.report.number_axis import AXIS_LIMIT, placed, training_dates
 from chefboost_like.rules.conditions import Interval
 
 _LINES = 30  # of a category's table
@@ -69,7 +69,7 @@ def _group_name(model: Ensemble, table: RatingTable, line: Line) -> str:
     asked = line.conditions.get(table.columns[0])
     names = conditions_of(model, table, line, _LEGEND)[:-1]
     if isinstance(asked, Interval) and np.isfinite([asked.low, asked.high]).all():
-        column = model.schema.columns[table.columns[0]]
+        column = model.schema.features[table.columns[0]]
         names[0] = span(cell_text(column, end) for end in (asked.low, asked.high))
     return ", ".join(names)
 
@@ -78,10 +78,11 @@ def _chart(
     model: Ensemble, table: RatingTable, series: Sequence[_Series], unit: str, note: str
 ) -> Chart:
     index = table.columns[-1]
-    column = model.schema.columns[index]
-    axes = canvas.new_axes(column.name, unit, 3.0 if len(series) < 4 else 4.0)
+    column = model.schema.features[index]
+    axes = canvas.new_axes(number_axis.name_of(column), unit, 3.0 if len(series) < 4 else 4.0)
     ends = np.unique([_range(line, index) for line in table.lines])
-    cells, on_scale = number_axis.set_up(axes, column, ends[np.abs(ends) < AXIS_LIMIT], 0.08)
+    marked = np.r_[ends[np.abs(ends) < AXIS_LIMIT], training_dates(model.schema, column)]
+    cells, on_scale = number_axis.set_up(axes, column, marked, 0.08)
     marks = []
     for each, colour in zip(series, COLOURS, strict=False):
         x, y = _points(each, index, cells)
@@ -93,7 +94,7 @@ def _chart(
     if model.link == "exp":
         _add_factors(axes)
     if len(series) > 1:
-        title = ", ".join(model.schema.columns[other].name for other in table.columns[:-1])
+        title = ", ".join(model.schema.features[other].name for other in table.columns[:-1])
         canvas.legend(axes, marks, [each.name for each in series], title)
     return canvas.chart("", axes, f"{on_scale} {note}".strip())
 

@@ -1,15 +1,18 @@
 """Each tree as its code and as the boxes of a diagram, for the page's script to draw."""
 
+from functools import partial
+from heapq import nlargest
 from itertools import islice
 from textwrap import dedent
 from typing import Any
 
 import numpy as np
 
-from chefboost_like.codegen.languages.python import lookup_name
-from chefboost_like.codegen.outline import is_lookup, long_sets, meaning, outline
+from chefboost_like.codegen.languages.python import dict_name
+from chefboost_like.codegen.outline import is_lookup, long_sets, meaning, outline, word_lines
 from chefboost_like.codegen.templating import environment
-from chefboost_like.explain.effects import rules_of
+from chefboost_like.explain.effects import rules_of, word_rules
+from chefboost_like.explain.table_text import ends_text
 from chefboost_like.explain.tables import Line
 from chefboost_like.explain.words import clipped, phrase, plain, to_scale
 from chefboost_like.model.ensemble import Ensemble
@@ -21,6 +24,7 @@ from chefboost_like.wording import counted
 
 _LINE = 500  # characters: only a very long name makes a longer line of code
 _NODES = 400  # of one tree: more cannot be read on a screen
+_WORDS = 30  # in the diagram of a table of words
 
 
 def drawing(model: Ensemble, number: int) -> dict[str, Any]:
@@ -28,11 +32,15 @@ def drawing(model: Ensemble, number: int) -> dict[str, Any]:
     about = " ".join(clipped(line, 300) for line in meaning(model, number))
     if len(tree.nodes) > _NODES:
         about += f" Only the first {_NODES} of its {len(tree.nodes):,} nodes are shown."
+    if tree.words and len(tree.words.codes) > _WORDS:
+        about += f" The diagram has the strongest {_WORDS} of its {len(tree.words.codes):,} words."
+    features = model.schema.features
+    labels = model.leaf_labels
     return {
         "file": rule_name(model, number),
         "about": about,
-        "code": _code(tree, model.schema.columns, model.leaf_labels),
-        "boxes": _boxes(tree, model.schema.columns, model.leaf_labels),
+        "code": _code(tree, features, labels),
+        "boxes": _word_boxes(tree, features) if tree.words else _boxes(tree, features, labels),
     }
 
 
@@ -40,9 +48,16 @@ def _code(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) ->
     """The body of findDecision, and the start of any dict that it looks in."""
     steps = outline(tree, columns, labels)
     macros: Any = environment("python").get_template("tree.jinja").module
-    if is_lookup(tree):
-        name = lookup_name(columns[tree.columns[0]].name)
-        lines = (dedent(macros.lookup(steps, name)) + macros.entries(steps, name)).splitlines()
+    if tree.words or is_lookup(tree):
+        feature = columns[tree.columns[0]]
+        name = dict_name(feature)
+        if tree.words:
+            body = macros.word_sum(steps[0], feature, name)
+            entries = macros.word_entries(word_lines(tree, columns), name)
+        else:
+            body = macros.lookup(steps, name)
+            entries = macros.entries(steps, name)
+        lines = (dedent(body) + entries).splitlines()
         if len(lines) > _NODES:
             lines[_NODES:] = ["    # The rule file has the rest."]
     else:
@@ -79,6 +94,18 @@ def _boxes(tree: Tree, columns: tuple[Column, ...], labels: tuple[Label, ...]) -
     return boxes
 
 
+def _word_boxes(tree: Tree, features: tuple[Column, ...]) -> list[list[Any]]:
+    """As `_boxes`, with a branch for each of the strongest words."""
+    feature = features[tree.columns[0]]
+    rules = word_rules(tree)
+    strongest = nlargest(_WORDS, rules, lambda code: rules[code].strength)
+    boxes: list[list[Any]] = [[-1, "", clipped(feature.name, 40)]]
+    for code in sorted(strongest, key=lambda code: -rules[code].value):
+        word = clipped(feature.levels[code], 70)
+        boxes.append([0, word, plain(rules[code].value), counted(rules[code].rows, "row")])
+    return boxes
+
+
 def _answers(tree: Tree, labels: tuple[Label, ...]) -> dict[int, str]:
     """What each leaf that is drawn returns. A slope is given by the values at its two ends."""
     values = tree.nodes["value"]
@@ -89,8 +116,8 @@ def _answers(tree: Tree, labels: tuple[Label, ...]) -> dict[int, str]:
     answers = {leaf: _amount(values[leaf], span) for leaf in leaves}
     for leaf, rule in rules_of(tree).items() if tree.slopes else ():
         if rule.slope:
-            (ends,) = Line(rule.conditions, (rule,)).ends
-            answers[leaf] = " to ".join(_amount(end, span) for end in ends)
+            line = Line(rule.conditions, (rule,))
+            answers[leaf] = ends_text(line, 0, partial(_amount, span=span))
     return answers
 
 

@@ -72,7 +72,7 @@ type Condition = Levels | Interval
 
 def as_trained(column: Column) -> Condition:
     """What training rows held: the known levels or any value, and perhaps missing values."""
-    if column.kind != "category":
+    if column.kind not in ("category", "words"):
         return Interval(missing=column.n_missing > 0)
     first = MISSING if column.n_missing else MISSING + 1
     return Levels((1 << len(column.texts) - UNSEEN) - (1 << first - UNSEEN))

@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from feature_models import feature_model, sales
 from support import GOLF, boost, csv_file, mixed_table
 from table_models import people, table_model
 
 import chefboost_like
 from chefboost_like.model.tree import ONE_OF, TreeBuilder
 from chefboost_like.report import page
+from chefboost_like.runtime.features import WEEKDAYS
 from chefboost_like.table.schema import Column
 
 MARKUP = ["<img src=x onerror=alert(1)>", "</script><b>", "$\\frac{a$", "_東京 &amp;", "{{ x }}\n"]
@@ -201,3 +203,23 @@ def test_what_does_not_fit_is_left_out_and_announced(monkeypatch):
     trees = list(map(json.loads, zlib.decompress(base64.b64decode(packed)).splitlines()))
     assert f"holds the first {len(trees)} trees of" in html
     assert len(html.encode()) < limit + 1000
+
+
+def test_dates_and_texts_are_charted_by_their_features(browse):
+    model = feature_model().ensemble
+    past = replace(model.history, latest=2.5, latest_on="the latest rows", latest_constant=3.0)
+    model = chefboost_like.Model(replace(model, history=past))
+    model.report(sales(20), "report.html")
+    driver = browse("report.html")
+    assert "Forecast MAE2.5" in texts(driver, "header .facts > div")
+    assert texts(driver, ".rating:first-child td")[4:7] == ["manager", "67", "+1.0"]
+    assert {"sold", "hour of sold", "words of memo"} <= set(texts(driver, "#effects h3"))
+    labels = texts(driver, "#effects svg text")
+    assert labels[labels.index("Mon") :][:7] == list(WEEKDAYS)
+    assert {"06:00", "refund"} <= set(labels)
+    assert driver.execute_script(OVERLAPS) == []
+    model.save("rules")
+    for number in range(len(model.ensemble.trees)):
+        source = Path(f"rules/rules{number}.py").read_text()
+        assert all(f"{line}\n" in source for line in texts(driver, "#code div"))
+        one(driver, "#tree-stepper .next").click()
