@@ -1,6 +1,5 @@
 """Derived features: their credit goes to the user's columns, and they are said in plain words."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -144,7 +143,7 @@ def test_a_table_of_words_lists_each_word(model, classifier):
 def test_a_trend_has_no_end(model):
     line = model.tables()["sold"].iloc[1]
     assert line["slope"] == 0.002
-    assert math.isnan(line["end_value"])
+    assert pd.isna(line["end_value"])
     days = np.array([-50, 0, 10, 1000])
     (effect,) = only(model, SOLD).explainer.effect(SOLD).at(LAST_KNOT + days * DAY)
     np.testing.assert_allclose(effect - effect[0], [0, 0, 0.02, 2], atol=1e-12)
