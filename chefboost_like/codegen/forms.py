@@ -8,7 +8,13 @@ import math
 import re
 
 from chefboost_like.codegen.outline import iso_date
-from chefboost_like.runtime.cells import MISSING_WORDS, PER_SECOND, TIMESTAMPS, ascii_lower
+from chefboost_like.runtime.cells import (
+    FORM_NAMES,
+    MISSING_WORDS,
+    PER_SECOND,
+    TIMESTAMPS,
+    ascii_lower,
+)
 from chefboost_like.runtime.features import DAY, HOUR
 from chefboost_like.table.schema import Column
 
@@ -52,14 +58,8 @@ FORMS = frozendict(
 )
 # What TIMESTAMPS asks of a number: it is at least the first, and under the second.
 TIMESTAMP_RANGES = frozendict({form: (10**8 * n, 10**10 * n) for form, n in PER_SECOND.items()})
-# What a refused cell is not.
-FORM_NAMES = frozendict(
-    time="a time of day such as 22:20",
-    duration="a duration such as 2h 50m or 2:50:00",
-    seconds="an ISO date or a timestamp in seconds",
-    milliseconds="an ISO date or a timestamp in milliseconds",
-    digits="a date such as 20240131",
-)
+# What a cell of each form must be, for a message.
+WANTED = frozendict(FORM_NAMES | {x: f"an ISO date or a timestamp in {x}" for x in TIMESTAMPS})
 
 
 def is_plain(column: Column, cell: str) -> bool:

@@ -65,6 +65,10 @@ class Step(NamedTuple):
     slope: Rise | None = None
 
     @property
+    def is_trend(self) -> bool:
+        return self.slope is not None and self.otherwise.endswith(_TREND)
+
+    @property
     def row_count(self) -> str:
         return remark(self.rows, "")
 

@@ -62,7 +62,7 @@ class InputColumn:
     @property
     def wanted(self) -> str:
         """What a cell of a number or date column must be."""
-        return forms.FORM_NAMES.get(self.form, f"a plain {self.kind}")
+        return forms.WANTED.get(self.form, f"a plain {self.kind}")
 
     @property
     def infinity(self) -> Literal["number", "missing", "refused"]:
@@ -170,7 +170,8 @@ class Program:
         # The parts of dates, and the days between two.
         self.derived = [x for x in self.schema.derived if x.name in tested and not x.word]
         sources = {source for feature in self.derived for source in feature.sources}
-        sloped = {slope.column for tree in model.trees for slope in tree.slopes.values()}
+        steps = (step for tree in self.trees for step in tree.steps)
+        trends = {step.slope.column.name for step in steps if step.slope and step.is_trend}
         self.inputs = [
             InputColumn(
                 column,
@@ -178,7 +179,7 @@ class Program:
                 tested=frozenset(tested.get(column.name, ())),
                 words=self._words.get(position),
                 parts=tuple(x for x in self.derived if x.sources == (position,)),
-                is_clamped=column.kind == "date" and (position in sources or position in sloped),
+                is_clamped=position in sources or column.name in trends,
             )
             for position, column in enumerate(self.schema.columns)
             if column.name in tested or position in sources or position in self._words

@@ -61,6 +61,12 @@ def test_generated_dates(agrees, zones):
     agrees(dates_model(dict(zip(cells, zones, strict=True))), pd.DataFrame(cells))
 
 
+def test_a_trend_goes_on_to_the_last_date(agrees, engine):
+    model = model_for(0, 3600).ensemble
+    rows = sales(rows=3).assign(sold=["2030-01-01", "9999-12-31 23:59", "9999-12-31T23:00-05:00"])
+    agrees(Model(replace(model, trees=(model.trees[8],))), rows[: 2 if engine == "sqlite" else 3])
+
+
 @pytest.mark.parametrize("names", [("x", "Month of x"), ("é" * 28 + "a", "é" * 28 + "b")])
 def test_features_whose_names_an_engine_would_confuse(agrees, names):
     cells = dict(zip(names, (["2024-02-29 12:30"], ["2023-07-01"]), strict=True))
