@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.model.tree import LEAF, Slope, Tree
 from chefboost_like.rules.conditions import Condition, Interval, Levels, as_trained, paths
+from chefboost_like.runtime.features import words
 from chefboost_like.runtime.shapley import yes_share
 from chefboost_like.table.schema import UNSEEN, Column, Derived, Schema
 
@@ -195,6 +196,39 @@ def effect_of_words(rules: Sequence[Rule], source: int, schema: Schema, outputs:
     column = Derived.of("words", [source], schema.columns, list(amounts))
     values = np.column_stack([np.zeros((outputs, 2)), *(amounts[word] for word in column.levels)])
     return Effect(column, values, np.empty(0), np.zeros_like(values))
+
+
+def by_levels(rules: Iterable[Rule], source: int, schema: Schema) -> Iterator[Rule]:
+    """The rules of a category, with what they ask of its words asked of its levels instead."""
+    codes_with: dict[str, list[int]] = defaultdict(list)
+    for code, level in enumerate(schema.columns[source].levels, 1):
+        for word in words(level):
+            codes_with[word].append(code)
+    for rule in rules:
+        own = [index for index in rule.conditions if schema.sources_of(index) == (source,)]
+        if not own:
+            continue
+        levels = Levels()
+        effect = rule.effect
+        for index in own:
+            feature = schema.features[index]
+            asked = rule.conditions[index]
+            if not isinstance(feature, Derived):
+                levels &= asked
+            elif isinstance(asked, Interval):
+                having, lacking = levels.split(codes_with[feature.word])
+                levels = having if asks_for_word(asked) else lacking
+            else:
+                levels, _ = levels.split(codes_with[word_of(feature, asked)])
+                effect = rule.value  # since its table has no rule for the rows that lack the word
+        shares = {index: share for index, share in rule.shares.items() if index not in own}
+        shares[source] = math.prod(rule.shares[index] for index in own)
+        yield rule._replace(conditions={source: levels}, shares=shares, effect=effect)
+
+
+def asks_for_word(asked: Interval) -> bool:
+    """Whether a condition on a word's 0 or 1 is that the text has the word."""
+    return asked.low < 1 <= asked.high
 
 
 def word_of(feature: Column, condition: Condition) -> str:

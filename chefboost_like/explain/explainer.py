@@ -16,6 +16,7 @@ from chefboost_like.explain.contributions import TreeShap, by_column
 from chefboost_like.explain.effects import (
     Effect,
     Rule,
+    by_levels,
     effect_of,
     effect_of_words,
     merged,
@@ -95,12 +96,17 @@ class Explainer:
         return frame.sort_values("gain", ascending=False, kind="stable")
 
     def effect(self, index: int) -> Effect:
-        """Of a feature. For a word or a table of words, it is that of all its column's words."""
+        """Of a feature. A level's effect includes that of its words.
+
+        For a word or a table of words, it is that of each of its column's words.
+        """
         schema = self.model.schema
         if _is_of_words(schema, index):
             (source,) = schema.sources_of(index)
             return effect_of_words(self._rules, source, schema, self.model.outputs)
-        return effect_of(self._rules, index, self.features[index], self.model.outputs)
+        has_words = index in schema.word_sources
+        rules = by_levels(self._rules, index, schema) if has_words else self._rules
+        return effect_of(rules, index, self.features[index], self.model.outputs)
 
     def features_with_effects(self) -> list[int]:
         """The features that rules use, by falling gain. One stands for all words of a column."""

@@ -17,7 +17,7 @@ from chefboost_like.codegen.outline import (
     iso_date,
     short,
 )
-from chefboost_like.explain.effects import Rule, word_of
+from chefboost_like.explain.effects import Rule, asks_for_word, word_of
 from chefboost_like.fit.thresholds import NEAR_INFINITY
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.links import LARGEST_EXPONENT
@@ -133,7 +133,7 @@ def phrase(
     if isinstance(condition, Levels):
         return _of_levels(column, condition, cell, most)
     if formula_of(column) == "word":
-        return "yes" if condition.low < 1 <= condition.high else "no"
+        return "yes" if asks_for_word(condition) else "no"
     can_be_missing = column.n_missing > 0 or (cell is not None and math.isnan(cell))
     timed = column.kind == "date" and (column.timed or (cell or 0) % DAY > 0)
     return _of_interval(column, condition, can_be_missing, timed)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from chefboost_like.arrays import Array, Floats, Ints
+from chefboost_like.explain.contributions import by_column
 from chefboost_like.explain.effects import Effect
 from chefboost_like.explain.explainer import Explainer
 from chefboost_like.explain.sample import Sample, sample_rows, take_rows
@@ -47,6 +48,7 @@ def effect_charts(
     explainer: Explainer, effects: dict[int, Effect], sample: Sample | None
 ) -> list[Chart]:
     """With a sample and a sole score, dots show a feature's contributions to some of the rows."""
+    schema = explainer.model.schema
     sole = sole_output(explainer.model)
     features = [np.empty(0)] * len(explainer.features)
     contributions = None
@@ -59,7 +61,9 @@ def effect_charts(
     charts = []
     for index, effect in effects.items():
         dots = None
-        if contributions is not None and effect.column.kind != "words":
+        if contributions is not None and index in schema.word_sources:
+            dots = by_column(schema, contributions.copy())[:, index]
+        elif contributions is not None and effect.column.kind != "words":
             dots = contributions[:, index]
         charts.append(_effect_chart(explainer.model, effect, features[index], dots, least))
     return charts

@@ -8,8 +8,10 @@ import pytest
 from feature_models import (
     HOUR,
     LAST_KNOT,
+    MANAGER,
     MONTH,
     SOLD,
+    TITLE,
     TITLE_WORDS,
     WAIT,
     WEEKDAY,
@@ -21,6 +23,7 @@ from support import boost, csv_file, package
 from chefboost_like import Model
 from chefboost_like.explain.table_text import shown
 from chefboost_like.explain.words import cell_text, phrase
+from chefboost_like.model.tree import ABOVE, TreeBuilder
 from chefboost_like.rules.conditions import Interval, Levels
 from chefboost_like.runtime.features import DAY
 from chefboost_like.table.infer.encode import encode
@@ -158,6 +161,18 @@ def test_a_words_effect_counts_its_table_and_the_trees(model):
     assert found["manager"] == pytest.approx(
         1 + np.diff(pd.Series(of_tree).groupby(has_word).mean())
     )
+
+
+def test_a_levels_effect_includes_its_words(model):
+    stump = TreeBuilder()
+    stump.split(ABOVE, MANAGER, threshold=0.5, rows=200)
+    stump.leaf(2.0, 67)
+    stump.leaf(-1.0, 133)
+    titles = Model(replace(model.ensemble, trees=(model.ensemble.trees[0], stump.build())))
+    texts = model.schema.columns[TITLE].texts
+    scores = titles.predict(sales(len(texts)).assign(title=texts))
+    (effect,) = titles.explainer.effect(TITLE).values
+    np.testing.assert_allclose(effect[1:], scores - titles.predict(sales()).mean())
 
 
 def test_a_row_is_shown_with_its_own_cells(model):
