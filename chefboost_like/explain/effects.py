@@ -33,13 +33,6 @@ class Rule(NamedTuple):
         assert isinstance(asked, Interval)
         return asked.low, asked.high
 
-    @property
-    def start(self) -> float:
-        """The cell at which the slope begins, or its knot if it has no beginning."""
-        assert self.slope
-        low, high = self.bounds
-        return low if math.isfinite(low) else min(self.slope.knot, high)
-
     def effect_at(self, cell: Any) -> Any:
         """The effect for a cell of the slope's column. This takes single values or arrays."""
         assert self.slope
@@ -50,8 +43,7 @@ class Rule(NamedTuple):
         """The root of the sum of the rows' squared effects, which for a slope is estimated."""
         deviation = 0.0
         if self.slope and self.rows:
-            low = self.start
-            high = self.bounds[1]
+            low, high = self.bounds
             # The cells lie evenly along the slope, unless their mean is near one end.
             mean = self.slope.mean
             spread = min((high - low) / math.sqrt(12), mean - low, high - mean)

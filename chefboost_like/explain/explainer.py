@@ -187,8 +187,7 @@ class Explainer:
 
 def _effects_at_ends(rule: Rule) -> tuple[float, ...]:
     """A trend has just its start."""
-    ends = (rule.start, rule.bounds[1])
-    return tuple(rule.effect_at(end) for end in ends if math.isfinite(end))
+    return tuple(rule.effect_at(end) for end in rule.bounds if math.isfinite(end))
 
 
 def _is_of_words(schema: Schema, feature: int) -> bool:

@@ -247,11 +247,11 @@ def _column_names(model: Ensemble, table: RatingTable) -> list[str]:
 def how_to_read(model: Ensemble, tables: Sequence[RatingTable]) -> list[str]:
     """Sentences that go before the tables."""
     said = [f"A row takes one line of each table, and the values add up to {score_name(model)}."]
-    if any(table.is_of_words(model) for table in tables):
-        said.append("In a table of words, it takes the line of each word that it has.")
     if model.link == "exp":
         name = model.schema.target.name
         said.append(f"So the factors multiply to give {name}: a factor is exp(value).")
+    if any(table.is_of_words(model) for table in tables):
+        said.append("In a table of words, a row takes the line of each word that it has.")
     if model.outputs > 1:
         said.append("Each class has its own values.")
     if tables[0].numbers[0] == 0:

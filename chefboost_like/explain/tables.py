@@ -36,9 +36,8 @@ class Line(NamedTuple):
             if leaf.slope:
                 bounds = self.conditions[leaf.slope.column]
                 assert isinstance(bounds, Interval)
-                low = bounds.low if math.isfinite(bounds.low) else min(leaf.start, bounds.high)
                 high = bounds.high if math.isfinite(bounds.high) else math.nan
-                pair += leaf.slope.at(np.array([low, high]))
+                pair += leaf.slope.at(np.array([bounds.low, high]))
         return ends
 
     @property
@@ -82,7 +81,7 @@ def tables_of(model: Ensemble) -> list[RatingTable]:
 
 
 def _tidied(table: RatingTable, features: Sequence[Column]) -> RatingTable:
-    """In groups, in calendar order, and without lines for what a derived feature never is."""
+    """In groups, in calendar order, and without lines for what a feature can never be."""
 
     def places(line: Line, columns: Sequence[int]) -> list[int]:
         return [_calendar_place(features[index], line.conditions.get(index)) for index in columns]
@@ -105,7 +104,7 @@ def _can_happen(feature: Column, asked: Condition) -> bool:
     formula = formula_of(feature)
     if formula == "word":  # it is never missing
         return asked.low < asked.high
-    lowest, highest = WHOLE_RANGES.get(formula, (-math.inf, math.inf))
+    lowest, highest = WHOLE_RANGES.get(formula or feature.form, (-math.inf, math.inf))
     return asked.missing or (asked.low < highest and lowest <= asked.high)
 
 

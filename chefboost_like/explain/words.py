@@ -106,14 +106,9 @@ def trend(rule: Rule, columns: Sequence[Column]) -> str:
     column = columns[rule.slope.column]
     rise = rise_of(rule.slope, columns)
     change = f"{'falls' if rise < 0 else 'rises'} by {plain(abs(rise))}"
-    step = step_of(column)
-    ends = zip(("after", "up to"), rule.bounds, strict=True)
-    texts = {word: _bound(column, "<=", end, False)[1] for word, end in ends if math.isfinite(end)}
-    if len(texts) < 2:
-        return " ".join([change, step, *(f"{word} {text}" for word, text in texts.items())])
-    if not isinstance(column, Derived):
-        step = f"for each {step.partition(' ')[2] or 1} of {column.name}"
-    return f"{change} {step}, from {' to '.join(texts.values())}"
+    step = step_of(column) or f"for each 1 of {column.name}"
+    low, *high = (_bound(column, "<=", end, False)[1] for end in rule.bounds if math.isfinite(end))
+    return f"{change} {step}, from {low} to {high[0]}" if high else f"{change} {step} after {low}"
 
 
 def rise_of(slope: Slope, columns: Sequence[Column]) -> float:

@@ -124,7 +124,7 @@ def test_a_curve_is_never_cut(model):
 def test_a_slope_is_said_in_words(model):
     assert {
         "rises by 0.021 for each 1 of age, from 18 to 40",
-        "falls by 0.002 for each day of hired, from 2024-01-01 to 2024-07-01",
+        "falls by 0.002 a day, from 2024-01-01 to 2024-07-01",
     } <= set(model.strongest_rules(100)["slope"])
     assert "slope" not in chefboost_like.train(GOLF).strongest_rules()
 
