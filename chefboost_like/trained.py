@@ -206,7 +206,7 @@ class Model:
     ) -> Encoded:
         table = self.read(data)
         encoded = encode(table, self.schema, strict=strict)
-        log_notes([*table.notes, *encoded.notes])
+        log_notes(table.notes)
         counts = Counter(encoded.unseen | self._ranges.count_far(encoded.features))
         if tally is None:
             log_notes(self.notes(counts))

@@ -47,7 +47,7 @@ def _written(column: Column, feature: Column) -> tuple[Any, ...]:
     if column.form in _IN_FORM:
         return _IN_FORM[column.form]
     if column.kind == "date":
-        return _DATES
+        return (*_DATES, "2024-02-29T23:45+05:45") if column.zone else _DATES
     if column.kind == "number":
         return (0, -min(column.bare_limit, 2.5))
     assert isinstance(feature, Derived)

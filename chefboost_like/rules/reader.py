@@ -163,7 +163,7 @@ class Readers:
             "PER_SECOND": [
                 f"{literal(c.name)}: {PER_SECOND[c.form]}" for c in dates if c.form in PER_SECOND
             ],
-            "ZONES": [f"{literal(c.name)}: {c.zone}" for c in dates if has_parts and c.zone],
+            "ZONES": [f"{literal(c.name)}: {c.zone}" for c in dates if c.zone],
         }
         flags = {name.lower(): bool(items) for name, items in (kinds | details).items()}
         needs = Needs(

@@ -111,8 +111,11 @@ class Renderer:
         else:
             what = table_title(list(map(in_words, used))) if is_table else "a tree"
             title = f"{model.schema.target.name}, rule {place}: {what}."
+        names = {name for x in used for name in getattr(x, "source_names", [x.name])}
+        sources = [column for column in model.schema.columns if column.name in names]
         lines = [title, " ".join(meaning(model, number))]
         lines += [_IN_HOURS[x.form].format(x.name) for x in used if x.form in _IN_HOURS]
+        lines += [f"{x.name} is told on the clock of {x.clock}." for x in sources if x.zone]
         return [" ".join(lines)] if len(" ".join(lines)) <= _HEADING_WIDTH else lines
 
     def package_files(self) -> dict[str, str]:
@@ -125,6 +128,7 @@ class Renderer:
             one_tree=model.is_one_tree,
             total=self._total,
             has_dates=any(column.kind == "date" for column in model.schema.columns),
+            has_zones=model.schema.has_zones,
             has_features=bool(model.schema.derived),
             word_sources=[model.schema.columns[x].name for x in sorted(model.schema.word_sources)],
         )

@@ -55,35 +55,35 @@ def calendar(days: Any) -> dict[str, Any]:
     }
 
 
-def date_part(part: str, seconds: float, zone: int = 0) -> str | float | None:
-    """One of DATE_PARTS, on a clock that is `zone` seconds ahead of UTC.
+def date_part(part: str, seconds: float) -> str | float | None:
+    """One of DATE_PARTS, for seconds since 1970 on a column's clock.
 
     The hour has the whole minutes as its fraction. A missing date has a missing part.
     """
     names = {"weekday": WEEKDAYS, "month": MONTHS}.get(part)
     if isnan(seconds):
         return None if names else nan
-    days, within_day = divmod(floor(seconds) + zone, DAY)
+    days, within_day = divmod(floor(seconds), DAY)
     if part == "hour":
         return within_day // 60 / 60
     number = calendar(days)[part]
     return names[number] if names else float(number)
 
 
-def days_between(start: Any, end: Any) -> Any:
-    """With a fraction, and negative if the end comes first. This takes arrays too."""
-    return (end - start) / DAY
+def days_between(start: "Date", end: "Date") -> float:
+    """The days that pass, with a fraction. They are negative if the end comes first."""
+    return (end - start + (start.zone - end.zone)) / DAY
 
 
 class Date(float):
     """A date as rules get it: seconds since 1970, with each of DATE_PARTS as an attribute."""
 
-    zone = 0
+    zone = 0  # the seconds by which its column's clock is ahead of UTC
 
     def __getattr__(self, part: str) -> Any:
         if part not in DATE_PARTS:
             raise AttributeError(f"a date has no {part}, only {', '.join(DATE_PARTS)}")
-        value = date_part(part, self, self.zone)
+        value = date_part(part, self)
         setattr(self, part, value)  # so that it is worked out only once
         return value
 

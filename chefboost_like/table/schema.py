@@ -43,6 +43,7 @@ IGNORED = "ignored as asked"
 class Column:
     """One column. Numbers are float64 and dates are seconds since 1970, with NaN if missing.
 
+    Dates are counted on the column's own clock, which is UTC unless it has a `zone`.
     Of a "text" only the words are used. The kind "words" is that of a derived feature.
     """
 
@@ -59,7 +60,7 @@ class Column:
     decimal: str = "."
     date_order: str = ""  # for dates like 01/02/2024; empty if training had none
     timed: bool = False  # some training date had a time of day
-    zone: int = 0  # seconds ahead of UTC, of the clock by which a date's parts are told
+    zone: int = 0  # the seconds by which the column's clock is ahead of UTC
     marks: str = ""  # which of "." and "," the training cells used
     unit: str = ""  # the currency, % or other unit of the training cells
     largest: float = 0.0  # the size of the largest finite training value
@@ -179,7 +180,7 @@ class Column:
         _require(self.date_order in ("", *cells.ORDERS), f"{where} has a bad date order")
         _require(0 <= self.largest < math.inf, f"{where} has a bad largest value")
         _require(1 <= self.first_year <= 9900, f"{where} has a bad first year")
-        _require(abs(self.zone) < DAY, f"{where} has a bad zone")
+        _require(abs(self.zone) < DAY and not (self.zone and self.form), f"{where} has a bad zone")
         _require(self.n_missing >= 0, f"{where} has a bad count of gaps")
 
 
@@ -203,6 +204,7 @@ class Derived(Column):
     sources: tuple[int, ...] = ()  # positions among the schema's columns
     source_names: tuple[str, ...] = ()
     word: str = ""
+    shift: int = 0  # seconds to add to the second source, to put it on the clock of the first
 
     @classmethod
     def of(
@@ -235,6 +237,7 @@ class Derived(Column):
             sources=tuple(sources),
             source_names=source_names,
             word=word,
+            shift=inputs[0].zone - inputs[-1].zone,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -283,6 +286,10 @@ class Schema:
     @property
     def word_sources(self) -> set[int]:
         return {f.sources[0] for f in self.derived if f.formula in ("word", "words")}
+
+    @property
+    def has_zones(self) -> bool:
+        return any(column.zone for column in self.columns)
 
     @property
     def task(self) -> Task:

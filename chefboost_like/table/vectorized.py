@@ -8,13 +8,14 @@ import pandas as pd
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from chefboost_like.arrays import Floats
+from chefboost_like.arrays import Array, Floats
 from chefboost_like.runtime.cells import EARLIEST, LATEST, MISSING_WORDS, PER_SECOND
 from chefboost_like.table.table import Cells
 
 _HEAD = 1_000  # cells that show what a long column is like
 _SHORT = 100  # fewer cells are read sooner one at a time
 _REPEATS = 4  # so are distinct values that fill this many rows each
+_FAR_OFF = 2**62  # microseconds, to which a zone can be added with no overflow
 _MISSING = [form for word in MISSING_WORDS for form in {word, word.upper(), word.title()}]
 
 
@@ -48,14 +49,27 @@ def timestamps(cells: Cells, form: str) -> Floats | None:
     return None if ((seconds < 1e8) | (seconds >= 1e10)).any() else seconds
 
 
-def stored_dates(cells: Cells) -> Floats:
-    """The seconds since 1970 of a column whose type is a date already."""
+def has_zone(cells: Cells) -> bool:
+    """Whether the type of a column of dates has a zone."""
+    return bool(getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None))
+
+
+def stored_dates(cells: Cells, zone: int = 0) -> Floats:
+    """The seconds since 1970 on the clock of `zone`, of a column whose type is a date already."""
+    shift = zone if has_zone(cells) else 0
     if isinstance(cells.dtype, pd.ArrowDtype):
         cells = cells.__arrow_array__().to_numpy()
     elif not isinstance(cells, np.ndarray):
         cells = cells.tz_convert(None).to_numpy() if cells.tz else cells.to_numpy()
-    moments = cells.astype("datetime64[us]")
-    seconds = moments.view(np.int64) / 1e6
+    return _seconds(cells, shift)
+
+
+def _seconds(dates: Array, shift: int) -> Floats:
+    moments = dates.astype("datetime64[us]")
+    microseconds = moments.view(np.int64)
+    if shift:
+        microseconds = microseconds.clip(-_FAR_OFF, _FAR_OFF) + shift * 1_000_000
+    seconds = microseconds / 1e6
     seconds.clip(EARLIEST, LATEST, out=seconds)  # databases store "infinity" as a far-off date
     return np.where(np.isnat(moments), np.nan, seconds)
 
@@ -89,14 +103,14 @@ def plain_numbers(text: Any, decimal: str) -> Floats | None:
     return None
 
 
-def iso_dates(text: Any) -> Floats | None:
-    """Text in which every cell is missing, or an ISO date."""
-    casts = (cast for zone in (None, "UTC") for cast in _casts(text, pa.timestamp("us", zone)))
+def iso_dates(text: Any, zone: int = 0) -> Floats | None:
+    """Text in which every cell is missing, or an ISO date. All must have a zone, or none."""
+    casts = (cast for tz in (None, "UTC") for cast in _casts(text, pa.timestamp("us", tz)))
     cast = next(casts, None)
     # Arrow also takes the year 0, and an hour with no minutes.
     if cast is None or matches(text, r"^\s*0000|\d[T ]\d\d($|[^:])"):
         return None
-    return stored_dates(cast.to_numpy())
+    return _seconds(cast.to_numpy(), zone if cast.type.tz else 0)
 
 
 def _casts(text: Any, kind: Any) -> Iterator[Any]:

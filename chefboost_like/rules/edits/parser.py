@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
 from operator import add, mul, neg, pos, sub, truediv
 from typing import Any
@@ -95,14 +96,15 @@ class RuleParser:
         self._returns: list[Return] = []  # from the last to the first
         self._positions: dict[Any, int] = {}
         self._names: dict[str, Any] = {}
+        self._date = partial(_moment, may_name_zone=not model.schema.has_zones)
         for name, node in file.constants.items():
             if name != NEW_LEVELS:
                 self._names[name] = _evaluate(node, self._names | self._helpers_above(node.lineno))
-        self._names["date"] = None  # the package lends it to a file that has none
+        self._names["date"] = self._date  # the package lends it to a file that has none
 
     def _helpers_above(self, line: float) -> dict[str, Any]:
         defined = (getattr(node, "name", "") for node in self._file.helpers if node.lineno < line)
-        return {"date": None} if "date" in defined else {}
+        return {"date": self._date} if "date" in defined else {}
 
     def unfolded(self, output: int) -> Unfolded:
         function = self._file.function
@@ -389,7 +391,7 @@ def _evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
         case ast.Call(func=ast.Name(id="date"), args=[text], keywords=[]):
             if "date" not in names:
                 raise Refusal(node, "date() works only in a test of a date column.")
-            return _moment(text, _evaluate(text, names))
+            return names["date"](text, _evaluate(text, names))
         case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _UNARY:
             return _UNARY[type(sign)](_number(operand, names))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
@@ -412,9 +414,11 @@ def _as_number(node: ast.expr, value: Any) -> float:
     return float(value)
 
 
-def _moment(node: ast.expr, text: Any) -> datetime:
+def _moment(node: ast.expr, text: Any, may_name_zone: bool) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError, AttributeError:
         raise Refusal(node, f'{shown(node)} is not a date such as "2024-12-31".') from None
+    if moment.tzinfo and not may_name_zone:  # as the file runs, date() cannot know its column
+        raise Refusal(node, f"a rule's date is on its column's clock. Write {text!r} with no zone.")
     return moment.replace(tzinfo=moment.tzinfo or UTC)

@@ -14,7 +14,7 @@ from chefboost_like.table.infer import forms, kinds
 from chefboost_like.table.infer.codes import are_codes, code_note
 from chefboost_like.table.infer.conventions import ColumnReadings
 from chefboost_like.table.infer.levels import learn_levels, training_codes
-from chefboost_like.table.infer.quantities import Parsed, parse_text, parse_vectorized
+from chefboost_like.table.infer.quantities import Parsed, parse_as, parse_text, parse_vectorized
 from chefboost_like.table.infer.spellings import Sampler
 from chefboost_like.table.infer.summary import (
     ColumnSummary,
@@ -66,12 +66,13 @@ def learn_column(
                 f"Read the two-digit years in column {quoted(name)} as {moved}. If that is wrong, "
                 f"write them with four digits."
             )
+        zone = usual_zone(summary.zones, summary.has_times)
         return replace(
             column,
             date_order=convention or draft.date_order,
             marks="".join(summary.marks),
-            timed=summary.has_fraction,
-            zone=usual_zone(summary.zones, summary.has_times),
+            timed=summary.has_times if zone else summary.has_fraction,
+            zone=zone,
             first_year=first,
         )
     if draft.form:
@@ -109,10 +110,10 @@ def learn_feature(
     else:
         summary = summarise_quantity(table, name, read)
         column = learn_column(Column(name, read.kind, form=read.form), summary, notes)
-        values = read.values
         has_short_years = any(year < 100 for year in summary.years)
-        if read.readings and has_short_years and column.first_year != FIRST_YEAR:
-            values = ColumnReadings.of(column, read.readings.distinct).values(read.convention)
+        values = read.values
+        if column.zone or (has_short_years and column.first_year != FIRST_YEAR):
+            values = _read_again(table, column, read)
     if column.n_missing == len(table):
         return unused(name, EMPTY)
     if may_be_identifier and column.kind == "number" and kinds.is_identifier_number(name, values):
@@ -121,6 +122,13 @@ def learn_feature(
         notes.append(code_note(name))
         return learn_feature(table, name, "categorical", notes, sampler)
     return Feature(column, values)
+
+
+def _read_again(table: Table, column: Column, first: Parsed) -> Array:
+    """A column's dates, now that its clock and its century are known."""
+    if first.readings:
+        return ColumnReadings.of(column, first.readings.distinct).values(first.convention)
+    return parse_as(table, column.name, column).values
 
 
 def unused(name: str, why: str) -> Feature:

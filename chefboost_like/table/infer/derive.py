@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from chefboost_like.arrays import Array, Floats, Ints
-from chefboost_like.runtime.features import DAY, calendar, days_between, words
+from chefboost_like.runtime.features import DAY, calendar, words
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.schema import MISSING, Derived, Schema
@@ -24,7 +24,7 @@ def with_derived(data: Dataset, schema: Schema) -> Dataset:
 
 def derive(schema: Schema, columns: Sequence[Array], texts: Mapping[int, Cells]) -> list[Array]:
     """The values of each derived feature. `texts` has the raw cells of the columns with words."""
-    parts_of = cache(lambda index: _date_parts(columns[index], schema.columns[index].zone))
+    parts_of = cache(lambda index: _date_parts(columns[index]))
     words_of = cache(lambda index: _Words(texts[index]))
 
     def values_of(feature: Derived) -> Array:
@@ -34,16 +34,16 @@ def derive(schema: Schema, columns: Sequence[Array], texts: Mapping[int, Cells])
         if feature.formula == "word":
             return words_of(source).has(feature.word)
         if feature.formula == "days_between":
-            return days_between(columns[source], columns[feature.sources[1]])
+            return (columns[feature.sources[1]] - columns[source] + feature.shift) / DAY
         return parts_of(source)[feature.formula]
 
     return list(map(values_of, schema.derived))
 
 
-def _date_parts(seconds: Floats, zone: int) -> dict[str, Array]:
+def _date_parts(seconds: Floats) -> dict[str, Array]:
     is_missing = np.isnan(seconds)
     whole = np.floor(np.where(is_missing, 0.0, seconds)).astype(np.int64)
-    days, within_day = np.divmod(whole + zone, DAY)
+    days, within_day = np.divmod(whole, DAY)
     # A table has far fewer days than rows.
     first = days.min(initial=0)
     places: Ints | slice = days - first

@@ -1,6 +1,6 @@
 """Read a table as a model's schema says, for scoring."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,13 +9,11 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import match_names
-from chefboost_like.runtime.features import DATE_PARTS
 from chefboost_like.table.dataset import Dataset, read_groups, read_texts
 from chefboost_like.table.infer.derive import derive
 from chefboost_like.table.infer.levels import encode_category
 from chefboost_like.table.infer.quantities import parse_as
 from chefboost_like.table.infer.target import encode_target, usable_rows
-from chefboost_like.table.infer.zones import lacks_zone
 from chefboost_like.table.schema import UNSEEN, WEIGHT, Column, Schema, column_in_role
 from chefboost_like.table.table import Table
 from chefboost_like.threads import parallel_map
@@ -29,7 +27,6 @@ class Encoded:
     features: list[Array]
     rows: int
     unseen: dict[str, int]
-    notes: Sequence[str] = ()
 
 
 def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
@@ -54,21 +51,7 @@ def encode(table: Table, schema: Schema, *, strict: bool = False) -> Encoded:
     texts = {i: table.cells_of(names[schema.columns[i].name]) for i in schema.word_sources}
     features += derive(schema, features, texts)
     unseen = {name: rows for name, rows in unseen.items() if rows}
-    return Encoded(features, len(table), unseen, _zone_notes(table, names, schema, features))
-
-
-def _zone_notes(
-    table: Table, names: Mapping[str, str], schema: Schema, features: Sequence[Array]
-) -> list[str]:
-    """A date with no zone is in UTC, so on the model's clock it may fall on another day."""
-    with_parts = {part.sources[0] for part in schema.derived if part.formula in DATE_PARTS}
-    zoned = {index: schema.columns[index] for index in with_parts if schema.columns[index].zone}
-    return [
-        f"Column {quoted(column.name)} has dates with no zone, which are taken as UTC. The model "
-        f"tells their day and hour at {column.clock}. If they are local times, add their zone."
-        for index, column in zoned.items()
-        if lacks_zone(table.cells_of(names[column.name]), features[index])
-    ]
+    return Encoded(features, len(table), unseen)
 
 
 def encode_labelled(
@@ -90,7 +73,6 @@ def encode_labelled(
             notes.append(f"Weighted the rows of {table.title} by {quoted(weight)}, as in training.")
     table, target, weights = labelled_rows(table, schema, weight or None, notes)
     encoded = encode(table, schema)
-    notes += encoded.notes
     notes += unseen_notes(encoded.unseen, f" of {table.title}")
     groups = read_groups(table, group)
     data = Dataset(schema, encoded.features, target, weights, notes, groups)

@@ -192,7 +192,7 @@ def _add_column(
     summary = whole.columns[column.name]
     name = table.find(column.name)
     if column.kind in ("number", "date"):
-        parsed = parse_as(table, name, column)
+        parsed = parse_as(table, name, replace(column, zone=0))  # all the rows decide the zone
         summary.add(summarise_quantity(table, name, parsed))
         if column.form and (misfits := forms.misfits(parsed)).any():
             alone = replace(table, names=(column.name,), cells=(table.cells_of(name),))

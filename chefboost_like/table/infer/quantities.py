@@ -47,7 +47,7 @@ def parse_vectorized(
             return None
         return Parsed("number", numbers)
     if column.dtype.kind == "M":
-        return Parsed("date", vectorized.stored_dates(column))
+        return Parsed("date", vectorized.stored_dates(column, model.zone if model else 0))
     text = (
         None if table.by_separator and not table.format.decimal else vectorized.varied_text(column)
     )
@@ -65,7 +65,7 @@ def _parse_plain(table: Table, text: Any, model: Column | None) -> Parsed | None
     decimal = table.format.decimal or sign or "."
     numbers = vectorized.plain_numbers(text, decimal)
     if numbers is None:
-        dates = vectorized.iso_dates(text)
+        dates = vectorized.iso_dates(text, model.zone if model else 0)
         return None if dates is None else Parsed("date", dates)
     parsed = Parsed("number", numbers, decimal)
     if table.format.decimal or (sign and sign in decimals):

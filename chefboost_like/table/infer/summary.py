@@ -38,7 +38,7 @@ class ColumnSummary:
     marks: set[str] = field(default_factory=set)  # which of "." and "," the text holds
     units: set[str] = field(default_factory=set)
     years: Counter[int] = field(default_factory=Counter)
-    zones: Counter[int] = field(default_factory=Counter)  # the rows of each offset from UTC
+    zones: Counter[int] = field(default_factory=Counter)  # the rows that name each offset from UTC
     has_times: bool = False  # some date is not at midnight on its own clock
     n_stray: int = 0
     first_stray: str = ""  # its place and its text
@@ -96,12 +96,11 @@ def summarise_quantity(table: Table, name: str, parsed: Parsed) -> ColumnSummary
 
 def _summarise_zones(summary: ColumnSummary, dates: Floats, ahead: Floats | None) -> None:
     if ahead is None:
-        summary.zones[0] = len(dates) - summary.n_missing
         summary.has_times = summary.has_fraction
         return
-    zones, rows = np.unique(ahead[~np.isnan(dates)].astype(int), return_counts=True)
+    zones, rows = np.unique(ahead[~np.isnan(dates + ahead)].astype(int), return_counts=True)
     summary.zones.update(dict(zip(zones.tolist(), rows.tolist(), strict=True)))
-    summary.has_times = not is_whole((dates + ahead) / DAY)
+    summary.has_times = not is_whole((dates + np.nan_to_num(ahead)) / DAY)
 
 
 def _summarise_text(

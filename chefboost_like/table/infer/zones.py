@@ -1,4 +1,4 @@
-"""The clock that a column's dates were written on, by which their weekday and hour are told."""
+"""The clock that a column's dates were written on, and on which they are all read."""
 
 import re
 from collections import Counter
@@ -12,36 +12,34 @@ from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.infer.quantities import Parsed
 from chefboost_like.table.schema import DAY
 from chefboost_like.table.table import Cells, as_cells
-from chefboost_like.table.vectorized import stored_dates
+from chefboost_like.table.vectorized import has_zone, stored_dates
 
 _NAMES_ZONE = re.compile(r"(?::|[0-9]t).*(?:[-+−][0-9]|z|utc|gmt)", re.IGNORECASE).search
 _BEFORE_ZONE = r"^[^:]*:[0-9:.]*"
 
 
 def offsets(cells: Cells, parsed: Parsed) -> Floats | None:
-    """The seconds by which each row's clock is ahead of UTC, or None if no row can have a zone."""
+    """The seconds by which each row's clock is ahead of UTC, for dates that were read in UTC.
+
+    They are NaN for a row that names no zone, or None if no row does.
+    """
     if parsed.readings:
         distinct = parsed.readings.distinct
         texts = list(map(str, distinct.values))
         if not any(map(_NAMES_ZONE, texts)):
             return None
-        return distinct.per_row(list(map(zone_of, texts)), 0, float)
+        return distinct.per_row(list(map(zone_of, texts)), None, float)
     if cells.dtype.kind == "M":
-        if not getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None):
+        if not has_zone(cells):
             return None
         on_the_clock = pd.Series(cells).dt.tz_localize(None)
         return np.round(stored_dates(as_cells(on_the_clock)) - parsed.values)
     # This is ISO text, in which all cells have a zone or none has.
-    if lacks_zone(cells, parsed.values) or np.isnan(parsed.values).all():
+    first_date = cells[int(np.isnan(parsed.values).argmin())]
+    if zone_of(first_date) is None:
         return None
     endings = Distinct.of(pd.Series(cells).str.replace(_BEFORE_ZONE, "", regex=True).array)
-    return endings.per_row([zone_of(f"T00:00{text}") for text in endings.values], 0, float)
-
-
-def lacks_zone(cells: Cells, dates: Floats) -> bool:
-    """Whether a column's first date is written without a zone."""
-    filled = ~np.isnan(dates)
-    return bool(filled.any()) and not _NAMES_ZONE(str(cells[int(filled.argmax())]))
+    return endings.per_row([zone_of(f"T00:00{text}") for text in endings.values], None, float)
 
 
 def usual_zone(rows: Counter[int], has_times: bool) -> int:
