@@ -208,6 +208,7 @@ class Program:
             "forms": {each.form for each in self.inputs} - {""},
             "has_numbers": any(x.kind == "number" and not x.form for x in self.inputs),
             "has_timestamps": any(x.form in PER_SECOND for x in self.inputs),
+            "zoned": [each for each in self.inputs if each.column.zone],
             "has_words": bool(self._words),
             "derived": self.derived,
             "features": self.features,

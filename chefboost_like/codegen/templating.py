@@ -60,10 +60,15 @@ def jinja_for(folder: str) -> Environment:
 @cache
 def environment(language: str) -> Environment:
     jinja = jinja_for(language)
-    shared = (short, remark, as_time, lookup_lines, in_lines, listing)
+    shared = (short, remark, as_time, lookup_lines, in_lines, listing, plus)
     for function in (*language_module(language).FILTERS, *shared):
         jinja.filters[function.__name__] = function
     return jinja
+
+
+def plus(number: int) -> str:
+    """The code that adds a number to a sum, which for 0 is none."""
+    return f" {'-' if number < 0 else '+'} {abs(number)}" if number else ""
 
 
 def in_lines(items: Iterable[str], separator: str = ", ") -> list[str]:

@@ -29,9 +29,9 @@ from chefboost_like.explain.words import sentence, trend
 from chefboost_like.metrics import loss_of, row_errors
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.model.tree import LEAF, Tree, listed_words
-from chefboost_like.runtime.features import days_between
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.schema import Label, Schema
+from chefboost_like.table.infer.derive import days_between
+from chefboost_like.table.schema import Derived, Label, Schema
 
 # These are enough rows to rank the columns, and few enough to answer at once.
 _AVERAGED_ROWS = 1000
@@ -235,9 +235,9 @@ def _shuffled(data: Dataset, column: int, order: Ints) -> list[Array]:
     """The features as they would be if one column's cells were in another order."""
     features = list(data.features)
     for index, values in enumerate(data.features):
-        sources = data.schema.sources_of(index)
-        if sources == (column,) and len(values):
+        feature = data.schema.features[index]
+        if data.schema.sources_of(index) == (column,) and len(values):
             features[index] = values[order]
-        elif formula_of(data.schema.features[index]) == "days_between":
-            features[index] = days_between(*(features[source] for source in sources))
+        elif isinstance(feature, Derived) and feature.formula == "days_between":
+            features[index] = days_between(feature, features)
     return features

@@ -230,7 +230,7 @@ def _bound(column: Column, relation: str, threshold: float, timed: bool) -> tupl
         threshold = math.ceil(threshold)
     # Among times, "on or before" a bare date would seem to take in that whole day.
     midnight = " 00:00:00" if timed and not threshold % DAY else ""
-    return _DATES[relation], iso_date(threshold) + midnight
+    return _DATES[relation], column.with_clock(iso_date(threshold) + midnight)
 
 
 def _last_tick(hours: float, ticks: int) -> float:
@@ -248,7 +248,7 @@ def cell_text(column: Column, cell: float) -> str:
     if math.isnan(cell):
         return MISSING_TEXT
     if column.kind == "date":
-        return iso_date(cell)
+        return column.with_clock(iso_date(cell))
     if _is_in_hours(column) and abs(cell) < _MOST_HOURS:
         return hours_text(cell, is_time_of_day(column))
     return str(short(float(cell)))

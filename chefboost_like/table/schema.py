@@ -94,6 +94,10 @@ class Column:
         """The zone as people write it, such as UTC-05:00."""
         return str(timezone(timedelta(seconds=self.zone)))
 
+    def with_clock(self, date: str) -> str:
+        """A date's text, and the column's zone if it has one."""
+        return f"{date} {self.clock}" if self.zone else date
+
     @cached_property
     def order(self) -> tuple[int, ...]:
         """The level codes from the lowest to the highest, or none if the levels have no order."""

@@ -30,7 +30,8 @@ def describe_later(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> str:
     period = folds[0].period
     assert period
     column = rows.data.schema.columns[period.column]
-    start = iso_date(period.start) if column.kind == "date" else short(period.start)
+    is_date = column.kind == "date"
+    start = column.with_clock(iso_date(period.start)) if is_date else short(period.start)
     which = f"the latest {counted(count, 'row')} by {quoted(column.name)}, from {start} on"
     if len(folds) > 1:
         return f"{which}, in {len(folds)} folds that each learnt only from earlier rows"

@@ -35,7 +35,7 @@ TIMES = {
 }
 
 
-def dated_model(timed):
+def dated_model(timed, zone=0):
     """It tells each of the moments above from the microsecond before and after."""
     edges = set()
     for text in ("2024-01-01", *(TEMPORAL | DAYS | TIMES).values()):
@@ -44,7 +44,7 @@ def dated_model(timed):
             seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
             edges |= {seconds, np.nextafter(seconds, -np.inf)}
     tree = staircase([(AT_MOST, 0, edge) for edge in sorted(edges)], np.random.default_rng(0))
-    return model_of([Column("day", "date", timed=timed)], [tree])
+    return model_of([Column("day", "date", timed=timed, zone=zone)], [tree])
 
 
 def answers(model, cells, zone):
@@ -89,3 +89,9 @@ def test_values_that_hold_no_date_are_refused(engine):
     cells += ["Temporal.PlainMonthDay.from('01-02')", "Temporal.PlainDate.from('+012024-01-02')"]
     for message in answers(dated_model(timed=False), cells, "America/New_York"):
         assert "is not a plain date" in message
+
+
+def test_a_column_with_a_zone_takes_temporal_values_and_no_date(engine):
+    model = dated_model(timed=True, zone=3600)
+    assert answers(model, TEMPORAL, "UTC") == expected(model, TEMPORAL)
+    assert all("the column's clock" in answer for answer in answers(model, DAYS, "UTC"))

@@ -1,6 +1,6 @@
 """The parts of a date and the words of a text, for one cell and for whole columns."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from feature_models import feature_model, sales
@@ -13,17 +13,15 @@ from chefboost_like.table.infer.encode import encode
 from chefboost_like.table.schema import Schema
 
 
-@given(st.datetimes(datetime(2, 1, 1), datetime(9998, 1, 1)), st.integers(-14, 14))
-@example(datetime(2000, 2, 29, 23, 59, 59), 0)
-@example(datetime(2000, 12, 31), 0)
-@example(datetime(1900, 3, 1), 0)
-@example(datetime(2024, 1, 1, 2), -5)
-def test_the_parts_of_a_date_are_the_calendars(moment, hours):
-    moment = moment.replace(microsecond=0, tzinfo=UTC)
-    local = moment + timedelta(hours=hours)
+@given(st.datetimes(datetime(2, 1, 1), datetime(9998, 1, 1)))
+@example(datetime(2000, 2, 29, 23, 59, 59))
+@example(datetime(2000, 12, 31))
+@example(datetime(1900, 3, 1))
+def test_the_parts_of_a_date_are_the_calendars(moment):
+    local = moment.replace(microsecond=0, tzinfo=UTC)
     expected = [f"{local:%a}", f"{local:%b}", local.day, local.timetuple().tm_yday]
     expected.append((60 * local.hour + local.minute) / 60)
-    assert [date_part(part, moment.timestamp(), 3600 * hours) for part in DATE_PARTS] == expected
+    assert [date_part(part, local.timestamp()) for part in DATE_PARTS] == expected
 
 
 @pytest.mark.parametrize(
@@ -52,7 +50,7 @@ def test_whole_columns_get_what_each_cell_gets():
         cells = [cell if isinstance(cell, str) else None for cell in frame.iloc[:, source]]
         if feature.formula in DATE_PARTS:
             found = [feature.texts[code] for code in values] if feature.levels else values.tolist()
-            expected = [date_part(feature.formula, cell, -18_000) for cell in features[source]]
+            expected = [date_part(feature.formula, cell) for cell in features[source]]
             assert list(map(repr, found)) == list(map(repr, expected))
         elif feature.formula == "word":
             assert values.tolist() == [feature.word in words(cell) for cell in cells]

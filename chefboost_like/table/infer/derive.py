@@ -34,10 +34,15 @@ def derive(schema: Schema, columns: Sequence[Array], texts: Mapping[int, Cells])
         if feature.formula == "word":
             return words_of(source).has(feature.word)
         if feature.formula == "days_between":
-            return (columns[feature.sources[1]] - columns[source] + feature.shift) / DAY
+            return days_between(feature, columns)
         return parts_of(source)[feature.formula]
 
     return list(map(values_of, schema.derived))
+
+
+def days_between(feature: Derived, columns: Sequence[Array]) -> Floats:
+    start, end = (columns[source] for source in feature.sources)
+    return (end - start + feature.shift) / DAY
 
 
 def _date_parts(seconds: Floats) -> dict[str, Array]:

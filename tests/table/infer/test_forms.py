@@ -196,6 +196,15 @@ def test_midnights_keep_their_weekday_in_summer_and_winter(tables):
     columns = data.schema.columns
     schema = Schema(columns, data.schema.target, derived=(Derived.of("weekday", [0], columns),))
     assert (derive(schema, data.features, {})[0] - 1).tolist() == days.day_of_week.tolist()
-    assert not encode(as_table(pd.DataFrame({"x": days})), schema).notes
-    (note,) = encode(as_table([{"x": "2024-01-31"}]), schema).notes
-    assert "dates with no zone" in note
+    assert not columns[0].timed
+    bare = encode(as_table(pd.DataFrame({"x": days.tz_localize(None)})), schema)
+    assert (bare.features[1] - 1).tolist() == days.day_of_week.tolist()
+
+
+@pytest.mark.parametrize("kind", ["frame", "csv"])
+def test_dates_with_no_zone_are_on_the_clock_of_those_with_one(tables, kind):
+    written = ["2024-01-31", "2024-01-31 01:00", "2024-01-31 02:00-05:00"] * 2
+    frame = pd.DataFrame({"x": [*written, "2024-01-31T08:00Z"], "y": range(7)})
+    data = tables.learn(saved(frame, kind))
+    assert data.schema.columns[0].zone == -5 * 3600
+    assert (data.features[0] % 86_400 / 3600).tolist() == [0, 1, 2, 0, 1, 2, 3]

@@ -50,6 +50,11 @@ CASES = {
     "late small timestamp": ({"ts": ending(lambda row: 1_700_000_000 + row, 100_000_000)}, {}),
     "late bad digits": ({"date": ending(lambda row: 20240101 + row % 9, 20240199)}, {}),
     "late zone": ({"x": ending(lambda row: f"2024-01-05 12:30+0{min(row // 30, 2)}:00")}, {}),
+    "some zones": (
+        {"x": ending(lambda row: f"2024-01-0{row % 9 + 1}", "2024-01-05T00:00-05:00")},
+        {},
+    ),
+    "midnights in a zone": ({"x": ending(lambda row: f"2024-01-0{row % 9 + 1}T00:00+01:00")}, {}),
     "codes": ({"store": ending(lambda row: row % 2 * 7 + 3, 5, None)}, {}),
     "codes in order": ({"store": ending(lambda row: row // 10)}, {}),
     "late fraction among codes": ({"store": ending(lambda row: row % 2 * 7 + 3, 0.5)}, {}),
