@@ -66,7 +66,7 @@ _MONTHS = {
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* +")
 _CLOCK = re.compile(
     r"(?:t|,? +(?:at )?)(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]m))"
-    r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$",
+    r" ?(?:([ap])\.?m\.?)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$",
     re.ASCII,
 )
 _DAYS = [
@@ -276,8 +276,11 @@ def unit_fault(column: Mapping[str, Any], unit: str, number: float, highest: flo
     return ""
 
 
-def date_readings(value: Any, first_year: int = FIRST_YEAR) -> Readings:
-    """A cell's seconds since 1970 under each order of day, month and year."""
+def date_readings(value: Any, first_year: int = FIRST_YEAR, zone: int = 0) -> Readings:
+    """A cell's seconds since 1970 under each order of day, month and year.
+
+    They are counted on a clock that is `zone` seconds ahead of UTC, as a date with no zone is.
+    """
     if isinstance(value, date) and not _is_missing(value):
         value = value.isoformat()
     text = _plain(canonical(value) or "").lower()
@@ -292,7 +295,7 @@ def date_readings(value: Any, first_year: int = FIRST_YEAR) -> Readings:
             for order in orders.split():
                 with suppress(ValueError, OverflowError):
                     moment = _midnight(first_year, **dict(zip(order, match.groups(), strict=True)))
-                    seconds = (moment - _EPOCH + _time(clock)).total_seconds()
+                    seconds = (moment - _EPOCH + _time(clock, zone)).total_seconds()
                     readings[order] = min(max(seconds, EARLIEST), LATEST)  # a zone can pass them
             if orders in readings:
                 return dict.fromkeys(ORDERS, readings[orders])
@@ -311,14 +314,16 @@ def _in_usual_notation(text: str) -> str:
     return ":".join(compact.groups()) if compact else text
 
 
-def zone_of(value: Any) -> int:
-    """The seconds by which a date's clock is ahead of UTC; 0 if it names no zone."""
+def zone_of(value: Any) -> int | None:
+    """The seconds by which a date's clock is ahead of UTC, if it names a zone."""
     clock = _CLOCK.search(_in_usual_notation(_plain(str(value)).lower()))
-    return _zone(clock) if clock else 0
+    return _zone(clock) if clock else None
 
 
-def _zone(clock: re.Match[str]) -> int:
-    sign, hours, minutes = clock.groups("")[-3:]
+def _zone(clock: re.Match[str]) -> int | None:
+    utc, sign, hours, minutes = clock.groups("")[-4:]
+    if not (utc or sign):
+        return None
     return int(f"{sign}1") * (int(hours or 0) * 60 + int(minutes or 0)) * 60
 
 
@@ -327,7 +332,7 @@ def _midnight(first_year: int, y: str, m: str, d: str) -> datetime:
     return datetime(year, _MONTHS.get(m) or int(m), int(d or 1))
 
 
-def _time(clock: re.Match[str] | None) -> timedelta:
+def _time(clock: re.Match[str] | None, zone: int) -> timedelta:
     if not clock:
         return timedelta()
     hour, minute, second, part, half = clock.groups("")[:5]
@@ -336,7 +341,10 @@ def _time(clock: re.Match[str] | None) -> timedelta:
     hours = int(hour) % 12 if half else int(hour)
     if half == "p":
         hours += 12
-    seconds = (hours * 60 + int(minute or 0)) * 60 + int(second or 0) - _zone(clock)
+    seconds = (hours * 60 + int(minute or 0)) * 60 + int(second or 0)
+    written_zone = _zone(clock)
+    if written_zone is not None:
+        seconds += zone - written_zone
     return timedelta(seconds=seconds, microseconds=int(part[:6].ljust(6, "0")))
 
 
@@ -416,7 +424,7 @@ def quantity_readings(column: Mapping[str, Any], value: Any) -> Readings:
     if form in TIMESTAMPS and _PLAIN_DECIMAL.fullmatch(text := _plain(str(value))):
         return timestamp_readings(text, form)
     if column["kind"] == "date":  # any column of dates reads the form "digits"
-        return date_readings(value, column.get("first_year", FIRST_YEAR))
+        return date_readings(value, column.get("first_year", FIRST_YEAR), column.get("zone", 0))
     found = number_readings(value, column.get("unit", ""), column.get("percent_points", False))
     if column.get("finite") and any(map(isinf, found.values())):
         return {}

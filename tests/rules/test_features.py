@@ -175,7 +175,7 @@ def test_features_run_on_python_3_11(model):
         ("reader.py.jinja", "timedelta(seconds=zone)", "timedelta(seconds=0)"),
         ("reader.py.jinja", "(start.zone - end.zone)", "0"),
         ("reader.py.jinja", "tm_yday", "tm_yday - 1"),
-        ("reader.py.jinja", "(end - start)", "(start - end)"),
+        ("reader.py.jinja", "(end - start", "(start - end"),
         ("reader.py.jinja", '"").lower()', '"")'),
     ],
 )

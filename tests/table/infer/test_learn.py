@@ -167,6 +167,7 @@ def test_frame_types(tables):
     expected = {name: [1, None, 2] for name in columns}
     expected |= {name: ["b", None, "a"] for name in ("category", "string", "arrow")}
     expected |= {name: ["True", None, "False"] for name in ("bool", "boolean")}
+    expected["zoned"] = [9 * 3600 + 1, None, 9 * 3600 + 2]  # on Tokyo's clock
     expected |= {"day": [DAY, None, 0], "list": ["[1]", None, "[2]"]}
     assert tables.read(frame) == expected | {"y": [2, 3, 4]}
     assert tables.score(frame, tables.learn(frame).schema) == expected
