@@ -549,3 +549,16 @@ def test_rules_that_multiply_go_on_multiplying(options):
     assert model.predict([["g0", 0.5], ["g3", 0.5]]) == pytest.approx([27.2, 734], rel=0.2)
     with pytest.raises(BoostError, match="cannot be negative"):
         train(newer.assign(y=newer["y"] - 50), init="rules", **options)
+
+
+def test_a_rare_level_with_a_large_effect_gets_only_its_share_of_the_gain():
+    random = np.random.default_rng(0)
+    rare = random.choice(["usual", "rare"], 2000, p=[0.96, 0.04])
+    common = random.choice(["this", "that"], 2000)
+    effects = {"rare": 10.0 * (rare == "rare"), "common": 6.0 * (common == "this")}
+    y = sum(effects.values()) + random.normal(size=2000)
+    model = train(pd.DataFrame({"rare": rare, "common": common, "y": y}), method="tables")
+    variances = pd.DataFrame(effects).var()
+    assert model.feature_importances_.tolist() == pytest.approx(
+        variances / variances.sum(), abs=0.02
+    )

@@ -149,7 +149,7 @@ def _shorten(fit: Backfitter, table: TableFit, prices: Prices) -> ShortTable | N
     own_prices = Prices(factor * prices.line, factor * prices.all_entries, prices.decimals)
     curves, is_bend, lines = simplify(table, coefficients.reshape(-1, size), own_prices)
     coefficients = fit.monotone(table, curves.reshape(coefficients.shape))
-    sizes = table.hessians.sizes(coefficients)
+    sizes = table.hessians.sizes(coefficients - table.means(coefficients)[:, None, None])
     if sizes.sum() < prices.line * (lines + _FILE_LINES * outputs):
         fit.set(table, np.zeros_like(coefficients), constants + table.means(coefficients))
         return None
