@@ -21,7 +21,8 @@ class TreeParams:
     feature_fraction: float = 1.0
     directions: Mapping[int, int] = frozendict()  # for a monotone column, 1 (up) or -1 (down)
     clock: int | None = None  # the column that says which rows are the later ones
-    left_out: frozenset[frozenset[int]] = frozenset()  # single features, and pairs' tables
+    # Pairs that get no table, and single features that no rule uses. The clock keeps its table.
+    left_out: frozenset[frozenset[int]] = frozenset()
     # The rest are for the tuned method. Gains are counted in variances of the table's noise.
     rows_per_case: float = 1.0  # where rows repeat one observation, so many count as one
     keeps_dominant: bool = False  # a column that explains much of what is left is always drawn

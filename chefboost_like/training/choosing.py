@@ -14,7 +14,7 @@ from chefboost_like.fit.base import MAX_EPOCHS, Plan
 from chefboost_like.threads import parallel_map
 from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.folds import VALIDATION, Fold
-from chefboost_like.training.forecasting import with_trend, without_harmful_tables
+from chefboost_like.training.forecasting import with_lasting_tables
 from chefboost_like.training.rows import Rows
 from chefboost_like.training.tuning import MOST_RULES
 from chefboost_like.training.validation import Trial, cross_validate
@@ -52,10 +52,11 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
     trials = _Trials(rows, folds, callback)
     losses = filter(None, (plan.loss, plan.multiplying))
     plans = [replace(plan, method="tables", loss=loss) for loss in losses]
-    _fit_tables_ahead(rows, plans, folds, callback)
     if rows.options.time:
-        plans = [with_trend(rows, each, folds) for each in plans]
-        plans = [without_harmful_tables(rows, each, folds) for each in plans]
+        callback.on_stage("Trying tables on later rows", 1)
+        plans = [with_lasting_tables(rows, each, folds) for each in plans]
+    else:
+        _fit_tables_ahead(rows, plans, folds, callback)
     alone = list(map(trials.run, plans))
     alone.sort(key=trials.cost)
     if plan.method == "tables":

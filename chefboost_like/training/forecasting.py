@@ -17,7 +17,7 @@ from chefboost_like.training.rows import Rows
 from chefboost_like.training.validation import cross_validate
 from chefboost_like.wording import counted, quoted
 
-_LEAST_GAIN = 0.02  # of the error, that must be saved by a trend, or by leaving a table out
+_LEAST_GAIN = 0.02  # of the error, that a trend or a change of tables must save
 _MOST_REFITS = 6  # of the tables, each without one more of them
 
 
@@ -41,35 +41,49 @@ def describe_later(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> str:
 def with_trend(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> Plan:
     """The plan, set to continue a trend if all rows show one, and later rows bear it out."""
     level = replace(plan, continues_trend=False)
-    if not (plan.has_tables and rows.tables(plan, None).trend):
+    if not plan.has_tables:
         return level
-    rules = sum(tree.n_rules for tree in rows.tables(plan, None).trees(continues_trend=True))
-    if rules > (plan.max_rules or rules):
+    final = rows.tables(plan, None)
+    if not (final.of_clock and any(final.of_clock.steady_rises())):
         return level
-    continued = replace(plan, continues_trend=True)
-    to_beat = _error_of_tables(rows, level, folds) * (1 - _LEAST_GAIN)
-    return continued if _error_of_tables(rows, continued, folds) < to_beat else level
+    rules = sum(tree.n_rules for tree in final.trees(continues_trend=True))
+    if plan.max_rules and rules > plan.max_rules:
+        return level
+    return _better(rows, level, replace(plan, continues_trend=True), folds)
 
 
-def without_harmful_tables(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> Plan:
+def with_lasting_tables(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> Plan:
     """The plan, less the columns, features and pairs whose effects later rows contradict.
 
-    The time column's own table always stays.
+    The clock's own table always stays. Its pairs, and trees that split on it, mostly hold passing
+    effects, which a forecast would keep for ever. So trees may not, and the pairs stay only if
+    later rows clearly gain by them.
     """
-    tried: set[frozenset[int | None]] = {frozenset([plan.params.clock])}
+    clock = plan.params.clock
+    assert clock is not None
+    tried = {frozenset([clock])}
+    plan = with_trend(rows, _without(plan, tried), folds)
+    others = set(range(len(rows.data.schema.features))) - {clock}
+    plan = _better(rows, _without(plan, {frozenset([clock, x]) for x in others}), plan, folds)
     for _ in range(_MOST_REFITS):
-        error = _error_of_tables(rows, plan, folds)
         harms = _harms(rows, plan, folds)
         suspects = [each for each in harms if harms[each] > _LEAST_GAIN and each not in tried]
         if not suspects:
             break
         worst = max(suspects, key=harms.__getitem__)
         tried.add(worst)
-        params = replace(plan.params, left_out=plan.params.left_out | {worst})
-        without = with_trend(rows, replace(plan, params=params), folds)
-        if _error_of_tables(rows, without, folds) < error * (1 - _LEAST_GAIN):
-            plan = without
-    return plan
+        plan = _better(rows, plan, _without(plan, {worst}), folds)
+    return with_trend(rows, plan, folds)
+
+
+def _without(plan: Plan, tables: set[frozenset[int]]) -> Plan:
+    return replace(plan, params=replace(plan.params, left_out=plan.params.left_out | tables))
+
+
+def _better(rows: Rows, usual: Plan, rival: Plan, folds: Sequence[Fold]) -> Plan:
+    """The usual plan, unless the rival's tables clearly do better."""
+    to_beat = _error_of_tables(rows, usual, folds) * (1 - _LEAST_GAIN)
+    return rival if _error_of_tables(rows, rival, folds) < to_beat else usual
 
 
 def _harms(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> dict[frozenset[int], float]:
@@ -95,6 +109,5 @@ def _harms(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> dict[frozenset[int]
 
 
 def _error_of_tables(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> float:
-    """This fits nothing that the rows have kept."""
     alone = replace(plan, method="tables", table_share=1.0)
     return cross_validate(rows, alone, folds, Callback()).errors[-1]

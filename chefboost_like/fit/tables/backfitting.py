@@ -208,7 +208,8 @@ class Backfitter:
         return coefficients
 
     def _kept(self, columns: Iterable[int]) -> list[int]:
-        return [column for column in columns if frozenset([column]) not in self.params.left_out]
+        left_out = self.params.left_out - {frozenset([self.params.clock])}
+        return [column for column in columns if frozenset([column]) not in left_out]
 
     def _centre(self, table: TableFit) -> None:
         """Fit the constants, through an empty table. Pairs would otherwise stand in for them."""

@@ -57,27 +57,24 @@ class Tables:
         return sum(tree.n_rules for tree in self.trees())
 
     @property
-    def trend(self) -> ShortTable | None:
-        """The clock's table, if it shows a steady trend."""
-        for table in self.tables:
-            if isinstance(table, ShortTable) and table.columns == {self.clock}:
-                return table if any(table.steady_rises()) else None
-        return None
+    def of_clock(self) -> ShortTable | None:
+        tables = (table for table in self.tables if isinstance(table, ShortTable))
+        return next((table for table in tables if table.columns == {self.clock}), None)
 
     def trees(self, share: float = 1.0, continues_trend: bool = False) -> list[Tree]:
         """An epoch for each table. The first takes in the constant, so that the files add up.
 
-        A trend is kept whole at any `share`, since trees could only follow it in steps.
+        The clock's is kept whole at any `share`, since trees could follow a trend only in steps.
         """
         constants = list(enumerate(self.constants.tolist()))
         if not self.tables:
             return [self._constant(output, constant) for output, constant in constants]
-        trend = self.trend
+        of_clock = self.of_clock
         trees = []
         for table in self.tables:
             own_share = share
-            if trend and table is trend:
-                table = replace(trend, continues_trend=continues_trend)
+            if of_clock and table is of_clock:
+                table = replace(of_clock, continues_trend=continues_trend)
                 own_share = 1.0
             trees += [table.tree(output, own_share, constant) for output, constant in constants]
             constants = [(output, 0.0) for output, _ in constants]
