@@ -16,6 +16,7 @@ PAGES = [
     "docs/features.md",
     "docs/python.md",
     "docs/rule-folders.md",
+    "docs/forecasting.md",
 ]
 
 

@@ -17,7 +17,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.rules.render import rule_names
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.training.callbacks import Callback
-from chefboost_like.wording import counted, figure, listed
+from chefboost_like.wording import counted, figure, listed, quoted
 
 _EPOCHS_SHOWN = 20  # of a tuned run, evenly spaced
 _SMALL_RUN = 5000  # rows times epochs that are over before a bar could be read
@@ -98,6 +98,8 @@ class ProgressPrinter(Callback):
                 say(f"Forecast {past.measure}: {figure(past.latest)}, on {past.latest_on}.")
                 constant = figure(past.latest_constant)
                 say(f"That is of a model that saw only earlier rows. A constant gives {constant}.")
+            if past.continues_trend:
+                say(f"The trend by {quoted(past.clock)} held on those rows, so it is continued.")
         else:
             say("No rows were held out. To measure the held-out error, add --cv 5 or --validation.")
 

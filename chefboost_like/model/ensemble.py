@@ -33,6 +33,8 @@ class History:
     algorithm: str = ""  # for the methods "tree", "forest" and "adaboost"
     table_share: float = 1.0  # of their effects, that the tables kept when trees followed them
     constant: float | None = None  # the error of the best constant, on the held-out rows
+    clock: str = ""  # the column that said which rows were the later ones; its table is whole
+    continues_trend: bool = False  # whether that table goes on rising or falling past its end
     # If a date is used, and other rows were held out: the error on the latest rows, of a model
     # that saw only earlier ones.
     latest: float | None = None

@@ -51,6 +51,7 @@ def readme(model: Ensemble) -> str:
         one_tree=model.is_one_tree,
         history=model.history,
         held_out_on=_plain(model.history.held_out_on),
+        clock=model.history.clock and _code(model.history.clock),
         latest_on=_plain(model.history.latest_on),
         figure=figure,
         lines=[_line(model, group, gains, names) for group in _groups(model)],

@@ -12,7 +12,7 @@ from chefboost_like.training.forecasting import describe_later, with_trend
 from chefboost_like.training.loop import run_epochs
 from chefboost_like.training.rows import Rows
 from chefboost_like.training.tuning import tune
-from chefboost_like.training.validation import cross_validate, error_of_constant
+from chefboost_like.training.validation import Trial, cross_validate, error_of_constant
 
 
 def train_model(
@@ -20,25 +20,13 @@ def train_model(
 ) -> Ensemble:
     """Train a model, or add to the one that the rows continue, and write it to the folder."""
     folds = rows.folds(plan)
-    held_out: list[float] = []
-    tried_tables = 0
-    if folds and plan.has_tables:
-        trial = choose(rows, plan, folds, callback)
-        plan = trial.plan
-        held_out = trial.errors
-        tried_tables = trial.table_epochs
-    elif folds and plan.needs_trial(rows.count):
-        plan, held_out = tune(rows, plan, folds, callback)
-    is_by_time = bool(rows.options.time)
-    # The user wants the error of just these settings.
-    if rows.validation or rows.options.cv or (is_by_time and not held_out):
-        trial = cross_validate(rows, plan, folds, callback)
-        held_out = trial.errors
-        tried_tables = trial.table_epochs
+    trial = _run_trials(rows, plan, folds, callback)
+    plan = trial.plan
+    held_out = trial.errors
     constant = plan.loss.reported([error_of_constant(rows, plan, folds)])[0] if held_out else None
     held_out_on = ""
-    latest: list[Fold] = []
-    if is_by_time:
+    latest: list[Fold] = []  # for a second figure
+    if rows.options.time:
         held_out_on = describe_later(rows, plan, folds)
     elif held_out:
         held_out_on = describe(folds, rows.preparation.together)
@@ -46,6 +34,7 @@ def train_model(
     if latest:
         plan = with_trend(rows, plan, latest)
 
+    clock = plan.params.clock
     history = History(
         method=plan.method,
         loss=plan.loss.name,
@@ -57,6 +46,8 @@ def train_model(
         algorithm=plan.algorithm,
         table_share=plan.table_share,
         constant=constant,
+        clock="" if clock is None else rows.data.schema.columns[clock].name,
+        continues_trend=plan.continues_trend,
     )
     trees = list(rows.earlier.trees if rows.earlier else ())
     errors = []
@@ -73,8 +64,9 @@ def train_model(
             callback.on_step()
         errors = _ending_at(errors, fitter.scores.mean_error(all_rows=True))
 
-    if tried_tables:
-        held_out[:tried_tables] = _resized(held_out[:tried_tables], fitter.table_epochs)
+    if trial.table_epochs:
+        tables = slice(trial.table_epochs)
+        held_out[tables] = _resized(held_out[tables], fitter.table_epochs)
     elif held_out and not plan.is_boosting:
         held_out = _resized(held_out, len(errors))
     history = replace(
@@ -93,6 +85,20 @@ def train_model(
     if folder:
         folder.finish(model)
     return model
+
+
+def _run_trials(rows: Rows, plan: Plan, folds: list[Fold], callback: Callback) -> Trial:
+    """The plan with all settings chosen, and its held-out errors if any rows were held out."""
+    trial = Trial(plan, 0)
+    if folds and plan.has_tables:
+        trial = choose(rows, plan, folds, callback)
+    elif folds and plan.needs_trial(rows.count):
+        plan, errors = tune(rows, plan, folds, callback)
+        trial = Trial(plan, 0, errors)
+    if rows.validation or rows.options.cv or (rows.options.time and not trial.errors):
+        # The user wants the error of just these settings.
+        trial = cross_validate(rows, trial.plan, folds, callback)
+    return trial
 
 
 def _ending_at(sampled: list[float], final: float) -> list[float]:

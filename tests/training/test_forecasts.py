@@ -199,7 +199,7 @@ def test_an_estimator_takes_the_time_by_position():
 
 @pytest.mark.parametrize("time", [None, "day"])
 def test_the_folder_has_the_trend_at_any_thread_count(time):
-    past, future = series(T / 2)
+    past, future = series(T / 2 + SEASON)
     for threads in (1, 2):
         model = train(past, time=time, threads=threads, out=f"on{threads}")
     assert contents("on1") == contents("on2")
