@@ -104,7 +104,7 @@ def test_a_date_has_whole_days_for_knots_and_a_slope_per_day():
     model = tables(pd.DataFrame({"when": when, "y": 2 * days + random.normal(0, 30, 1000)}))
     tree = model.ensemble.trees[0]
     assert not (tree.nodes["threshold"] % 86400).any()
-    assert [slope.rise for slope in tree.slopes.values()] == pytest.approx([2], abs=0.03)
+    assert [slope.rise for slope in tree.slopes.values()] == pytest.approx([2, 2], abs=0.03)
 
 
 @pytest.mark.parametrize("classes", [False, True])
