@@ -17,13 +17,18 @@ from chefboost_like.training.folds import VALIDATION, Fold
 from chefboost_like.training.forecasting import with_lasting_tables
 from chefboost_like.training.rows import Rows
 from chefboost_like.training.tuning import MOST_RULES
-from chefboost_like.training.validation import Trial, cross_validate
+from chefboost_like.training.validation import Trial, cross_validate, error_of_constant
 
 _SIZE_POWER = 0.0144  # twice the rules must buy 1% of the error
 _BASE_RULES = 100  # are added to every size, since a few pages more or less matter little
 _HOPEFUL_POWER = _SIZE_POWER / 2  # a trial goes on at this price, as slow gains may yet add up
 _EPOCHS_PER_ROW = 2  # at most; more would only trace the rows
 _ROWS_FOR_THREADS = 10_000  # with fewer, fitting tables is mostly Python, and threads would wait
+# Near 0, any rule can take 1% off an error. So tables need no trees if they leave only this share
+# of a constant's error, and trees earn nothing for an error below it, or below the log loss here.
+_SURE_SHARE = 0.025
+_EXACT_SHARE = 1e-6  # the same for amounts
+_SURE_LOG_LOSS = 0.004  # where the right class has 99.6%
 _PATIENCE = 12  # epochs with no gain before a trial stops
 _PATIENCE_SHARE = 5  # and one more for each so many up to the best
 
@@ -49,7 +54,9 @@ _TINY_RATE = 0.7
 
 def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) -> Trial:
     """The trial that won, up to its best epoch, with the plan for all the rows."""
-    trials = _Trials(rows, folds, callback)
+    is_log = plan.loss.name == "log"
+    enough = error_of_constant(rows, plan, folds) * (_SURE_SHARE if is_log else _EXACT_SHARE)
+    trials = _Trials(rows, folds, callback, min(enough, _SURE_LOG_LOSS) if is_log else enough)
     losses = filter(None, (plan.loss, plan.multiplying))
     plans = [replace(plan, method="tables", loss=loss) for loss in losses]
     if rows.options.time:
@@ -59,7 +66,7 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
         _fit_tables_ahead(rows, plans, folds, callback)
     alone = list(map(trials.run, plans))
     alone.sort(key=trials.cost)
-    if plan.method == "tables":
+    if plan.method == "tables" or alone[0].errors[-1] <= enough:
         return alone[0]
     epochs = min(_EPOCHS_PER_ROW * rows.count, MAX_EPOCHS)
     plan = replace(alone[0].plan, method=plan.method, epochs=epochs)
@@ -81,7 +88,10 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
 
 
 class _Trials:
-    def __init__(self, rows: Rows, folds: Sequence[Fold], callback: Callback) -> None:
+    def __init__(
+        self, rows: Rows, folds: Sequence[Fold], callback: Callback, negligible: float
+    ) -> None:
+        self._negligible = negligible
         self.rows = rows
         self._folds = folds
         self._callback = callback
@@ -93,7 +103,7 @@ class _Trials:
         """After each epoch of trees, or with no trees after the last table."""
         first = min(trial.table_epochs, len(trial.errors) - 1)
         sizes = np.array(trial.rules[first:]) + min(_BASE_RULES, self.rows.count)
-        return np.array(trial.errors[first:]) * sizes**power
+        return np.maximum(trial.errors[first:], self._negligible) * sizes**power
 
     def cost(self, trial: Trial) -> float:
         return float(self.costs(trial).min())

@@ -7,6 +7,7 @@ import numpy as np
 
 from chefboost_like.arrays import Array, Ints
 from chefboost_like.table.dataset import Dataset
+from chefboost_like.table.infer.derive import date_parts
 
 _MOST = 10  # more such rows are a part of the distribution, and its mean must count them
 _ROWS_EACH = 30  # and so are more than one in this many rows
@@ -48,11 +49,23 @@ def find_outliers(extremes: Dataset, sample: Dataset, rows: int) -> Outliers | N
     return Outliers(order[:count], float(others.min()), float(others.max()))
 
 
+def _traits(data: Dataset) -> list[Array]:
+    """The rows' own columns, and each date's place in the calendar, as a holiday has."""
+    traits = list(data.features[: len(data.schema.columns)])
+    for index, column in enumerate(data.schema.columns):
+        if column.kind == "date":
+            parts = date_parts(data.features[index])
+            traits.append(
+                parts["month"].astype(np.int64) * 32 + np.nan_to_num(parts["day"]).astype(np.int64)
+            )
+    return traits
+
+
 def _are_explained(outliers: Dataset, sample: Dataset) -> bool:
     """Whether the rows share a level, or a narrow range of a number, beyond chance."""
     count = len(outliers)
     chances = []
-    for own, values in zip(outliers.features, sample.features, strict=True):
+    for own, values in zip(_traits(outliers), _traits(sample), strict=True):
         if not len(own):
             continue
         if own.dtype.kind != "f":

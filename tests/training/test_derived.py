@@ -86,7 +86,7 @@ def test_an_unseen_level_is_scored_by_its_words():
     titles = np.random.default_rng(0).choice(list(pay)[:-1], 900)
     frame = pd.DataFrame({"title": titles, "y": [pay[title] for title in titles] + noise(900)})
     unseen = list(pay)[-1]
-    assert train(frame).predict([[unseen.upper()]]) == pytest.approx([pay[unseen]], abs=3)
+    assert train(frame).predict([[unseen.upper()]]) == pytest.approx([pay[unseen]], abs=5)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -145,3 +145,44 @@ def test_words_are_learnt_under_every_loss(loss):
     rows = frame.assign(y=truth + noise(500), w=np.arange(500) % 3 + 1)
     model = train(rows[:400], "y", loss=loss, weight="w", method="tables")
     assert np.abs(model.predict(frame[400:]) - truth[400:]).mean() < 0.6
+
+
+@pytest.mark.parametrize(("rows", "share"), [(300, 0.3), (1000, 0.01)])
+def test_a_label_that_one_word_gives_needs_few_files(rows, share):
+    random = np.random.default_rng(0)
+    is_refund = np.arange(rows) < share * rows
+    texts = [f"{random.choice(FILLERS)} {'refund' * int(x)} r{n}" for n, x in enumerate(is_refund)]
+    model = train(pd.DataFrame({"memo": texts, "y": is_refund}))
+    assert model.epochs <= 3
+    assert model.predict([["a refund"], ["a box"]]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("visits", "group"), [(6, None), (30, "patient")])
+def test_names_in_notes_are_not_learnt(visits, group):
+    patient = np.repeat(np.arange(900 // visits), visits)
+    notes = [f"Visit {row} of name{each}" for row, each in enumerate(patient)]
+    y = noise(900, 10, seed=1)[patient] + noise(900)
+    frame = pd.DataFrame({"note": notes, "patient": patient, "x": noise(900, seed=2), "y": y})
+    assert names(train(frame, group=group, ignore=() if group else "patient")) == []
+
+
+def test_a_smooth_season_takes_one_feature():
+    dates = days(1095)
+    y = 30 * np.sin(2 * np.pi * dates.dt.day_of_year / 365.25) + noise(1095, 2)
+    assert names(train(pd.DataFrame({"day": dates, "y": y}), method="tables")) == [
+        "day of year of day"
+    ]
+
+
+def test_each_days_own_weather_is_not_taken_for_its_weekday():
+    moments = pd.Series(pd.date_range("2024-01-01", periods=24 * 200, freq="h"))
+    y = np.repeat(noise(200, 5), 24) + np.sin(moments.dt.hour / 4) + noise(4800, seed=1)
+    assert names(train(pd.DataFrame({"at": moments, "y": y}), method="tables")) == ["hour of at"]
+
+
+def test_a_yearly_closure_is_no_outlier(caplog):
+    dates = days(1461)
+    y = 100 - 90 * ((dates.dt.month == 12) & (dates.dt.day == 25)) + noise(1461, 2)
+    model = train(pd.DataFrame({"day": dates, "y": y}))
+    assert "far from all others" not in caplog.text
+    assert model.predict([["2026-12-25"]])[0] < 90

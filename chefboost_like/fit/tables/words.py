@@ -15,6 +15,9 @@ from chefboost_like.fit.tables.rows import Scales, TableRows
 from chefboost_like.model.tree import Tree, TreeBuilder, WordValues
 
 _STEPS = 8  # of conjugate gradients at each visit
+_TAIL = (
+    4.0  # degrees of freedom of the effects' t distribution, so that a strong word is left whole
+)
 _START = 0.1  # of the noise in one row: the variance that the words' effects start from
 _LEAST = 1e-4  # and the least that it may fall to, so that it can rise again
 
@@ -38,14 +41,17 @@ class WordFit:
         self.hessians = hessians / scales.hessian
         row_noise = noise * self.counts[-1] / (self.hessians[:, -1].mean() + TINY)
         self._variance = max(self._variance or _START * row_noise, _LEAST * row_noise)
-        ridge = np.full(gradients.shape[1], noise / self._variance)
-        ridge[-1] = 0.0
+        spreads = (_TAIL + np.square(self.coefficients) / self._variance) / (_TAIL + 1)
+        ridge = noise / (self._variance * spreads)
+        ridge[:, -1] = 0.0
         residual = (gradients - ridge * self.coefficients) * is_free
         coefficients = self.coefficients + self._solved(residual, ridge, scales, is_free)
 
-        shrunk = self.hessians[:, :-1] / (self.hessians[:, :-1] + ridge[:-1])
+        shrunk = self.hessians[:, :-1] / (self.hessians[:, :-1] + ridge[:, :-1])
         self.parameters = float(shrunk.sum())
-        self._variance = np.square(coefficients[:, :-1]).sum() / (self.parameters + TINY)
+        self._variance = (np.square(coefficients) / spreads)[:, :-1].sum() / (
+            self.parameters + TINY
+        )
         return coefficients
 
     def set(self, coefficients: Floats) -> float:

@@ -24,7 +24,7 @@ def with_derived(data: Dataset, schema: Schema) -> Dataset:
 
 def derive(schema: Schema, columns: Sequence[Array], texts: Mapping[int, Cells]) -> list[Array]:
     """The values of each derived feature. `texts` has the raw cells of the columns with words."""
-    parts_of = cache(lambda index: _date_parts(columns[index]))
+    parts_of = cache(lambda index: date_parts(columns[index]))
     words_of = cache(lambda index: _Words(texts[index]))
 
     def values_of(feature: Derived) -> Array:
@@ -45,7 +45,7 @@ def days_between(feature: Derived, columns: Sequence[Array]) -> Floats:
     return (end - start + feature.shift) / DAY
 
 
-def _date_parts(seconds: Floats) -> dict[str, Array]:
+def date_parts(seconds: Floats) -> dict[str, Array]:
     is_missing = np.isnan(seconds)
     whole = np.floor(np.where(is_missing, 0.0, seconds)).astype(np.int64)
     days, within_day = np.divmod(whole, DAY)
