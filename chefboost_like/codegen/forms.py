@@ -68,7 +68,7 @@ def is_plain(column: Column, cell: str) -> bool:
     lowered = ascii_lower(text)
     if lowered in MISSING_WORDS or (column.lenient and re.match(STRAY, text)):
         return True
-    if column.form and re.match(FORMS[column.form], lowered):
+    if column.form in FORMS and re.match(FORMS[column.form], lowered):
         return True
     if column.kind == "date":
         return bool(re.match(DATE, text))

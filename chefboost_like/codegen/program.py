@@ -53,7 +53,8 @@ class InputColumn:
 
     @property
     def form(self) -> str:
-        return self.column.form
+        """Exports take months and weeks only as ISO dates, so those have no form here."""
+        return self.column.form if self.column.form in forms.FORMS else ""
 
     @property
     def is_text(self) -> bool:

@@ -29,6 +29,8 @@ _FORMS_SHOWN = frozendict(
     seconds="date, from seconds since 1970",
     milliseconds="date, from milliseconds since 1970",
     digits="date, from digits such as 20240131",
+    month="date, the first day of each month",
+    week="date, the Monday of each week",
 )
 
 # Why a column is unused. Saved models are searched for these very words.

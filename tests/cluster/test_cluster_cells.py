@@ -47,3 +47,13 @@ def test_units_and_infinite_targets_beyond_the_sample_are_found(client, monkeypa
         faulty.loc[8, name] = cell
         with pytest.raises(BoostError, match=message):
             train(dd.from_pandas(faulty, npartitions=3), epochs=1)
+
+
+def test_months_and_weeks_are_those_of_one_machine(client, monkeypatch):
+    monkeypatch.setattr("chefboost_like.cluster.survey._SAMPLE_ROWS", 12)
+    months = pd.date_range("2018-01-01", periods=90, freq="MS").repeat(10)
+    patterns = {"x": "%b-%y", "month": "%Y%m", "week": "%G W%V", "stray": "%YM%m"}
+    frame = pd.DataFrame({name: months.strftime(pattern) for name, pattern in patterns.items()})
+    frame.loc[7, "stray"] = "TBD"
+    model = assert_same(frame.assign(y=np.arange(900.0)), epochs=1)
+    assert [column.form for column in model.schema.columns] == ["month", "month", "week", ""]

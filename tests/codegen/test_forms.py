@@ -40,6 +40,7 @@ REFUSED = {
     "seconds": ["1700000000000", "20240131", "1.7e9", "1700000000.", "0700000000"],
     "milliseconds": ["1700000000", "170000000000e1"],
     "digits": ["20230229", "2024013", "20240131.5"],
+    "month": ["Jan-18", "201801", "01.2018", "2018M01"],
 }
 
 
@@ -141,3 +142,15 @@ def test_verify_converts_what_only_the_model_reads(engine, server):
     rows = pd.DataFrame({"x": pd.to_timedelta(["-1h", "26h 3min 7s", None])})
     verdict = Verifier(durations.ensemble, durations.read(rows), server).check(engine)
     assert verdict.outcome == "agrees", verdict.detail
+
+
+@pytest.mark.parametrize(
+    ("form", "cells"),
+    [("month", ["Jan-18", "02.2018"]), ("month", [201801, 201802]), ("week", ["2018 W05"])],
+)
+def test_verify_converts_periods(engine, server, form, cells):
+    periods = model(form)
+    verifier = Verifier(periods.ensemble, periods.read(pd.DataFrame({"x": cells})), server)
+    verdict = verifier.check(engine)
+    assert verdict.outcome == "agrees", verdict.detail
+    assert engine == "python" or "ISO dates" in verifier.notes[0]

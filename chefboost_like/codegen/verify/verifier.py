@@ -90,7 +90,8 @@ class Verifier:
         if column.is_text:
             return texts
         pairs = zip(cells, texts, strict=True)
-        if column.form or all(isinstance(cell, str) or text is None for cell, text in pairs):
+        is_text = all(isinstance(cell, str) or text is None for cell, text in pairs)
+        if column.column.form or is_text:
             odd = next((text for text in texts if text and not is_plain(column.column, text)), None)
             if odd is None:
                 return texts

@@ -10,7 +10,7 @@ from chefboost_like.arrays import Array
 from chefboost_like.errors import TableError
 from chefboost_like.runtime.cells import FIRST_YEAR
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.infer import forms, kinds
+from chefboost_like.table.infer import forms, kinds, periods
 from chefboost_like.table.infer.codes import are_codes, code_note
 from chefboost_like.table.infer.conventions import ColumnReadings
 from chefboost_like.table.infer.levels import learn_levels, training_codes
@@ -99,8 +99,9 @@ def learn_feature(
     read = _read(table, name, role)
     may_be_identifier = may_be_identifier and not role
     if isinstance(read, Distinct):
-        is_text = not _is_categorical(table, name)
+        is_text = not is_categorical(table, name)
         if may_be_identifier and is_text and kinds.is_identifier_text(read, alone):
+            notes += periods.identifier_notes(name, read)
             return unused(name, IDENTIFIER)
         summary = summarise_category(table, name, read)
         column = learn_column(Column(name, "category"), summary, notes, sampler)
@@ -135,7 +136,7 @@ def unused(name: str, why: str) -> Feature:
     return Feature(Column(name, "unused", note=why), np.empty(0))
 
 
-def _is_categorical(table: Table, name: str) -> bool:
+def is_categorical(table: Table, name: str) -> bool:
     """Whether the type of the cells says that they are levels."""
     cells = table.cells_of(name)
     if isinstance(cells, pd.Categorical) or cells.dtype.kind == "b":
@@ -148,7 +149,7 @@ def _read(table: Table, name: str, role: str) -> Parsed | Distinct:
     cells = table.cells_of(name)
     if cells.dtype.kind == "c":
         raise TableError(f"column {quoted(name)} holds complex numbers")
-    if role == "categorical" or (not role and _is_categorical(table, name)):
+    if role == "categorical" or (not role and is_categorical(table, name)):
         return Distinct.of(cells)
     forced = role == "numeric"
     parsed = parse_vectorized(table, name, refuse_codes=not forced)
@@ -157,6 +158,8 @@ def _read(table: Table, name: str, role: str) -> Parsed | Distinct:
     distinct = Distinct.of(cells)
     if hours := forms.as_hours(table, name, distinct, forced):
         return hours
+    if dates := forms.as_periods(table, name, distinct, forced):
+        return dates
     readings = kinds.quantity_readings(distinct, forced)
     if readings is None or (not forced and kinds.holds_codes(readings)):
         return distinct

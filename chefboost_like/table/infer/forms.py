@@ -1,4 +1,4 @@
-"""Whether a column holds times of day, durations, or dates that are written as numbers.
+"""Whether a column holds times of day, durations, periods, or dates that are written as numbers.
 
 Much else looks like them, so each form needs a sign: in the cells, their type or the column's name.
 """
@@ -14,8 +14,9 @@ import numpy as np
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.runtime import cells
 from chefboost_like.table.distinct import Distinct
+from chefboost_like.table.infer import periods
 from chefboost_like.table.infer.conventions import Quantity
-from chefboost_like.table.infer.kinds import has_identifier_name, name_words
+from chefboost_like.table.infer.kinds import has_identifier_name, has_word, name_words
 from chefboost_like.table.infer.quantities import FIRST_ROWS, Parsed, is_whole, parse_as
 from chefboost_like.table.schema import Column
 from chefboost_like.table.table import Table
@@ -54,12 +55,22 @@ def as_hours(table: Table, name: str, distinct: Distinct, forced: bool = False) 
     return _in_form(table, name, _hour_form(name, distinct.values, forced), forced)
 
 
+def as_periods(table: Table, name: str, distinct: Distinct, forced: bool = False) -> Parsed | None:
+    """The column as months or weeks, if it surely holds them. `forced` allows stray text."""
+    if not periods.may_hold_periods(distinct.sample(_FIRST_VALUES)):
+        return None
+    form, doubt = periods.find_periods(name, distinct.values, forced)
+    return None if doubt else _in_form(table, name, form, forced)
+
+
 def with_form(table: Table, name: str, parsed: Parsed, forced: bool) -> Parsed:
     """A column that was read as numbers, or the durations or dates that those stand for."""
     form = ""
     if table.cells_of(name).dtype.kind == "m":
         form = "" if _needs_fractions(parsed.values) else "duration"
     elif parsed.kind == "number" and not forced:
+        if periods.are_like_periods(parsed.values):
+            return as_periods(table, name, Distinct.of(table.cells_of(name))) or parsed
         form = _date_form(name, parsed.values)
     return _in_form(table, name, form) or parsed
 
@@ -75,7 +86,7 @@ def _in_form(table: Table, name: str, form: str, forced: bool = False) -> Parsed
 def misfits(parsed: Parsed) -> Flags:
     """The rows that speak against the form of their column: stray text, or unlikely dates."""
     found = np.zeros(len(parsed.values), bool)
-    if parsed.kind == "date":
+    if parsed.kind == "date" and parsed.form not in cells.PERIODS:
         found = _outside(parsed.values, _ANY_DAY if parsed.form == "digits" else _RECENT)
     if parsed.readings:
         found |= parsed.readings.distinct.per_row(parsed.readings.strays, False, bool)
@@ -83,11 +94,11 @@ def misfits(parsed: Parsed) -> Flags:
 
 
 def stray_notes(name: str, texts: Collection[str]) -> list[str]:
-    """Why a category that is mostly times or durations was not read as that."""
+    """Why a category that is mostly times, durations or periods was not read as that."""
     form = _hour_form(name, texts) if _may_hold_hours(texts) else ""
     strays = [text for text in texts if not cells.hour_readings(text, form)] if form else []
     if not strays:
-        return []
+        return periods.period_notes(name, texts)
     return [
         f"Column {quoted(name)} is read as levels, since {quoted(min(strays))} is not "
         f"{cells.FORM_NAMES[form]}. Name it with --numeric to read such cells as missing."
@@ -114,7 +125,7 @@ def _hour_form(name: str, values: Collection[Any], forced: bool = False) -> str:
     types = set(map(type, values))
     # 2:50:00 fits both forms, and is the same number of hours in each.
     is_timedelta = any(issubclass(kind, timedelta) for kind in types)
-    says_duration = is_timedelta or _has_word(name, _DURATION_WORDS)
+    says_duration = is_timedelta or has_word(name, _DURATION_WORDS)
     if len(durations) > len(times) or (len(durations) == len(times) and says_duration):
         return "duration" if _shows_duration(durations) else ""
     is_asked = forced and len(times) == len(texts)
@@ -147,10 +158,10 @@ def _shows_time(name: str, times: dict[str, float]) -> bool:
     """12:34 may be minutes and seconds, or a score."""
     if any(text.count(":") != 1 or _UNIT.search(text) for text in times):
         return True
-    if _has_word(name, _DURATION_WORDS) or _has_word(name, _SCORE_WORDS):
+    if has_word(name, _DURATION_WORDS) or has_word(name, _SCORE_WORDS):
         return False
     hours = {seconds // 3600 for seconds in times.values()}
-    if _has_word(name, _CLOCK_WORDS) or (_has_word(name, ".*time") and max(hours) >= 12):
+    if has_word(name, _CLOCK_WORDS) or (has_word(name, ".*time") and max(hours) >= 12):
         return True
     return len(hours) >= _HOURS_OF_A_DAY and max(hours) >= 18
 
@@ -165,18 +176,14 @@ def _date_form(name: str, numbers: Floats) -> str:
     first = first[~np.isnan(first)][:FIRST_ROWS]
     if not len(first) or has_identifier_name(name):
         return ""
-    is_named = _has_word(name, _DATE_WORDS) or name_words(name)[-1:] == ["at"]
-    is_named = is_named and not _has_word(name, _AMOUNT_WORDS)
+    is_named = has_word(name, _DATE_WORDS) or name_words(name)[-1:] == ["at"]
+    is_named = is_named and not has_word(name, _AMOUNT_WORDS)
     if first.max() < 10 * _EIGHT_DIGITS and all(map(cells.date_readings, first.tolist())):
         return "digits" if is_named or len(np.unique(numbers)) > _DAYS_OF_A_MONTH else ""
     for form, size in cells.PER_SECOND.items():
         if is_named and not _outside(first / size, _RECENT).any():
             return form
     return ""
-
-
-def _has_word(name: str, pattern: str) -> bool:
-    return any(re.fullmatch(pattern, word) for word in name_words(name))
 
 
 def _outside(seconds: Floats, limits: Floats) -> Flags:

@@ -129,6 +129,10 @@ def name_words(name: str) -> list[str]:
     return [word.lower() for word in _NAME_WORD.findall(name)]
 
 
+def has_word(name: str, pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in name_words(name))
+
+
 def has_identifier_name(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(name.strip()))
 

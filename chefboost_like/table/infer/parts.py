@@ -13,9 +13,9 @@ import pandas as pd
 
 from chefboost_like.arrays import Array
 from chefboost_like.table.distinct import Distinct
-from chefboost_like.table.infer import forms
+from chefboost_like.table.infer import forms, periods
 from chefboost_like.table.infer.codes import are_codes, code_note
-from chefboost_like.table.infer.column import learn_column, learn_feature
+from chefboost_like.table.infer.column import is_categorical, learn_column, learn_feature
 from chefboost_like.table.infer.kinds import IDENTIFIER_SHARE
 from chefboost_like.table.infer.learn import AssignedRoles, identifier_notes, learn
 from chefboost_like.table.infer.quantities import parse_as
@@ -107,6 +107,8 @@ def learn_from_parts(
         columns.append(learn_column(codes.get(name, column), summary, notes, sampler))
         if not assigned.role_of[name]:
             notes += forms.stray_notes(name, summary.texts)
+        if column.note == IDENTIFIER:
+            notes += periods.identifier_notes(name, Distinct.of(sample.cells_of(name)))
     notes += identifier_notes(columns)
     return replace(draft, columns=tuple(columns))
 
@@ -138,6 +140,11 @@ def _confirmed_draft(
             rows = joined([*misfits[name], _only(examples.get(name, sample), name)], sample.origin)
             again = learn_feature(rows, name, role, [], alone=assigned.alone).column
             return column if again.form == column.form else again
+        if summary.texts and name in assigned.role_of and not role:
+            form, doubt = periods.find_periods(name, summary.texts)
+            is_settled = name in misfits or is_categorical(sample, name)
+            if form and not doubt and not is_settled:  # the sample had too few months to tell
+                return Column(name, "date", form=form)
         if summary.units and not column.unit:  # the next reading refuses any other unit
             return replace(column, unit=min(summary.units))
         return column
