@@ -91,7 +91,10 @@ EARLIEST = (datetime.min - _EPOCH).total_seconds()
 LATEST = (datetime.max - _EPOCH).total_seconds()  # rounded up, to the start of the year 10000
 
 # A column's `form` says how its numbers or dates are written, where that is not the usual way.
-FORMS = {"number": ("time", "duration"), "date": ("seconds", "milliseconds", "digits")}
+FORMS = {
+    "number": ("time", "duration"),
+    "date": ("seconds", "milliseconds", "digits", "month", "week"),
+}
 # Each pattern matches a whole trimmed cell in lower case. JavaScript and SQL read it alike.
 TIME = (  # hours, minutes, seconds, and a or p
     "([0-9][0-9]?)(?::([0-5][0-9])(?::([0-5][0-9])(?:[.][0-9]+)?)?)? ?(?:([ap])[.]?m[.]?)?"
@@ -108,12 +111,32 @@ TIMESTAMPS = {
     "milliseconds": "[1-9][0-9]{11,12}(?:[.][0-9]+)?",
 }
 PER_SECOND = {"seconds": 1, "milliseconds": 1000}
+# A period has a year, y, and a number or a name, n. These are dates only in a column of that form.
+_NUMBERED = (
+    "(?P<y>(?:19|20)[0-9][0-9])(?:[-/]|(?=..$))(?P<n>[0-9][0-9]?)",
+    "(?P<n>[0-9][0-9]?)[-/.](?P<y>(?:19|20)[0-9][0-9])",
+)
+PERIODS = {
+    "month": (
+        "(?P<n>[a-z]+)[.,]?[-/ ]?'?(?P<y>[0-9]{4}|[0-9][0-9])",
+        "(?P<y>[0-9]{4}|[0-9][0-9])[-/ ]?(?P<n>[a-z]+)[.]?",
+        "(?P<y>[0-9]{4})[- ]?m(?P<n>[0-9][0-9]?)",
+        *_NUMBERED,
+    ),
+    "week": (
+        "(?P<y>[0-9]{4})[-/ ]?w(?P<n>[0-9][0-9]?)",
+        "w(?P<n>[0-9][0-9]?)[-/ ](?P<y>[0-9]{4})",
+        *_NUMBERED,
+    ),
+}
 FORM_NAMES = {
     "time": "a time of day such as 22:20",
     "duration": "a duration such as 2h 50m or 2:50:00",
     "seconds": "a date or a timestamp in seconds",
     "milliseconds": "a date or a timestamp in milliseconds",
     "digits": "a date such as 20240131",
+    "month": "a month such as Jan 2024",
+    "week": "an ISO week such as 2024-W05",
 }
 
 
@@ -393,6 +416,22 @@ def timestamp_readings(text: str, form: str) -> Readings:
     return dict.fromkeys(ORDERS, float(text) / PER_SECOND[form])
 
 
+def period_readings(value: Any, form: str, first_year: int = FIRST_YEAR) -> Readings:
+    """The seconds since 1970 of the first day of a month, or of the Monday of an ISO week."""
+    text = " ".join(_plain(canonical(value) or "").lower().split())
+    if isinstance(value, float) and value < 100:  # pandas reads 01.2020 as 1.202
+        text = text.ljust(text.find(".") + 5, "0")
+    for pattern in PERIODS[form]:
+        if match := re.fullmatch(pattern, text):
+            with suppress(ValueError):
+                if form == "week":
+                    start = datetime.fromisocalendar(int(match["y"]), int(match["n"]), 1)
+                else:
+                    start = _midnight(first_year, match["y"], match["n"], "1")
+                return dict.fromkeys(ORDERS, (start - _EPOCH).total_seconds())
+    return {}
+
+
 def is_ambiguous(readings: Readings) -> bool:
     return len(set(readings.values())) > 1
 
@@ -424,7 +463,9 @@ def quantity_readings(column: Mapping[str, Any], value: Any) -> Readings:
     if form in TIMESTAMPS and _PLAIN_DECIMAL.fullmatch(text := _plain(str(value))):
         return timestamp_readings(text, form)
     if column["kind"] == "date":  # any column of dates reads the form "digits"
-        return date_readings(value, column.get("first_year", FIRST_YEAR), column.get("zone", 0))
+        first_year = column.get("first_year", FIRST_YEAR)
+        period = period_readings(value, form, first_year) if form in PERIODS else {}
+        return period or date_readings(value, first_year, column.get("zone", 0))
     found = number_readings(value, column.get("unit", ""), column.get("percent_points", False))
     if column.get("finite") and any(map(isinf, found.values())):
         return {}
