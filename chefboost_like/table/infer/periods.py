@@ -13,6 +13,7 @@ import numpy as np
 
 from chefboost_like.arrays import Floats, Ints
 from chefboost_like.runtime import cells
+from chefboost_like.runtime.features import MONTHS
 from chefboost_like.table.distinct import Distinct
 from chefboost_like.table.infer.kinds import has_identifier_name, has_word
 from chefboost_like.table.infer.quantities import FIRST_ROWS
@@ -21,9 +22,10 @@ from chefboost_like.wording import quoted
 _FIRST_VALUES = 20  # if none of so many is like a period, the others are not read
 _REGULAR_SHARE = 0.9  # of the steps in a series, which may lack a few months
 _MOST_PERIODS = 20_000  # the weeks of nearly four centuries
+_MONTH = f"(?i:{'|'.join(MONTHS)})"
 _LIKE_PERIOD = re.compile(  # Jan-18, 18-Jan, 2018M01 or 01/2018, and little else
-    r"\s*(?:[^\W\d]{3,9}\W{0,2}\d\d|\d\d\W?[^\W\d]{3}"
-    r"|(?:\d{4}(?:\W?[^\W\d]+\d*|[-/]?\d\d?(?:\.0)?)|\w{1,3}\W\d{4})\W*$)"
+    rf"\s*(?:{_MONTH}[a-zA-Z]*\W*\d\d|\d\d\W?{_MONTH}"
+    r"|(?:\d{4}(?:\W?[^\W\d]+\d*|[-/]?\d\d?(?:\.0)?)|[wW]?\d\d?\W\d{4})\W*$)"
 )
 _NUMBER = re.compile(r"[0-9.]+")
 _NO_LETTERS = re.compile(r"[^a-zA-Z]+")
