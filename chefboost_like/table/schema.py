@@ -71,7 +71,7 @@ class Column:
     first_year: int = cells.FIRST_YEAR  # of the hundred that a two-digit year can mean
     lenient: bool = False  # stray text is read as missing
 
-    @property
+    @cached_property
     def texts(self) -> tuple[str | None, ...]:
         """The level for each code, with None for a missing value."""
         return (None, *self.levels)

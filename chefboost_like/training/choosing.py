@@ -27,7 +27,7 @@ _ROWS_FOR_THREADS = 10_000  # with fewer, fitting tables is mostly Python, and t
 # Near 0, any rule can take 1% off an error. So tables need no trees if they leave only this share
 # of a constant's error, and trees earn nothing for an error below it, or below the log loss here.
 _SURE_SHARE = 0.025
-_EXACT_SHARE = 1e-6  # the same for amounts
+_EXACT_SHARE = 1e-14  # the same for amounts, where one huge effect must not hide the rest
 _SURE_LOG_LOSS = 0.004  # where the right class has 99.6%
 _PATIENCE = 12  # epochs with no gain before a trial stops
 _PATIENCE_SHARE = 5  # and one more for each so many up to the best

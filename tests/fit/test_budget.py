@@ -226,7 +226,7 @@ def test_the_held_out_error_is_that_of_the_whole_model():
     error = np.std(predicted(model, new) - new.y)
     assert history.held_out[-1] == pytest.approx(error, rel=0.02)
     folded = fit(frame, cv=3).ensemble.history
-    assert folded.held_out_on == "3 folds of the rows"
+    assert folded.held_out_on == "rows spread through the table (3 folds)"
     assert folded.training == history.training
     assert folded.training[-1] < folded.held_out[-1] < frame.y.std()
 

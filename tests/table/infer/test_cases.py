@@ -30,6 +30,8 @@ def method(request):
 
 
 def fit(text, times=20, **options):
+    if options.get("method") == "tuned":  # or a table with no noise would get 1,000 files
+        options = {"epochs": 30, "learning_rate": 0.5} | options
     return train(csv_file(text, times), out="rules", **options)
 
 
