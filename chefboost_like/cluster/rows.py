@@ -31,7 +31,7 @@ from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options
 from chefboost_like.table.dataset import Dataset, RowRange
 from chefboost_like.table.options import Format
-from chefboost_like.table.schema import Schema
+from chefboost_like.table.schema import MISSING, Schema
 from chefboost_like.training.folds import VALIDATION, Fold
 from chefboost_like.training.preparation import Preparation
 from chefboost_like.training.rows import Rows, roles_of, with_saved_roles
@@ -134,7 +134,9 @@ class ClusterRows(Rows):
 
     def _lowest_codes(self, schema: Schema) -> Array:
         """The workers have not derived any feature yet. One of dates is missing where they are."""
-        lowest = self._stats.lowest_codes[: len(schema.columns)]
+        lowest = self._stats.lowest_codes[: len(schema.columns)].copy()
+        if self.preparation.clock_bounds:  # nor have they read any stray date as missing
+            lowest[self.preparation.clock] = MISSING
         derived = [
             1 if feature.formula in ("word", "words") else lowest[list(feature.sources)].min()
             for feature in schema.derived

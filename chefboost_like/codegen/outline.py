@@ -19,6 +19,7 @@ _OPPOSITES = frozendict({"<=": ">", ">": "<=", "<": ">=", ">=": "<"})
 FROM_NEXT = frozendict({"<=": "<", ">": ">="})  # the same test, made against the next value up
 INLINE = 60  # a set whose levels take more characters is named, and listed apart from its test
 _TREND = "a trend, with no end"
+_CONTINUED = "the trend, continued past the training rows"
 _FEW_LEVELS = 100  # the sets of a column with more are too large and too varied to remember
 
 
@@ -157,6 +158,8 @@ class Outliner:
                     rise = self._rise(slope)
                     if arriving.get(slope.column, anything).high == math.inf:
                         otherwise = f"{otherwise}: {_TREND}" if otherwise else _TREND
+                    elif slope.mean == slope.knot and tree.is_table and len(tree.columns) == 1:
+                        otherwise = _CONTINUED  # since no training row lies on it
                 steps.append(Step("return", nesting, node, None, answer, rows, otherwise, rise))
                 continue
             codes = members[start:stop]

@@ -1,6 +1,6 @@
 """Finds the dates and numbers that lie far outside those of training, and says so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -52,17 +52,20 @@ class TrainingRanges:
             f"Column {quoted(column.name)} is far outside its range in training "
             f"({cell_text(column, low)} to {cell_text(column, high)}) in {counted(rows, 'row')}."
         )
-        far = self._bounds[index][1]
-        if any(_has_slope_at(tree, index, far) for tree in self._model.trees):
-            return f"{note} Its trend is continued after that range, but not before it."
+        ends = [end for tree in self._model.trees for end in _trend_ends(tree, index, high)]
+        if ends:
+            until = f"up to {cell_text(column, max(ends))}" if max(ends) < np.inf else "with no end"
+            return f"{note} Its trend is continued {until}, but not before that range."
         if column.kind == "date":
             return f"{note} No trend is continued: the level at the nearer end is held."
         return note
 
 
-def _has_slope_at(tree: Tree, column: int, value: float) -> bool:
-    """Whether some straight piece begins before a value, and no test ends it by then."""
+def _trend_ends(tree: Tree, column: int, last: float) -> Iterator[float]:
+    """The ends of the straight pieces that lie mostly after the last value of training."""
     thresholds = tree.nodes["threshold"][tree.nodes["column"] == column]
-    start = thresholds[thresholds < value].max(initial=-np.inf)
-    slopes = tree.slopes.values()
-    return any(each.column == column and each.rise and each.knot >= start for each in slopes)
+    for slope in tree.slopes.values():
+        if slope.column == column and slope.rise:
+            end = thresholds[thresholds > slope.knot].min(initial=np.inf)
+            if end - last > last - slope.knot:
+                yield float(end)

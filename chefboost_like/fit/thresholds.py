@@ -1,4 +1,6 @@
-"""Thresholds that a person would type."""
+"""Thresholds that a person would type, and where a date may have none."""
+
+import math
 
 import numpy as np
 
@@ -9,6 +11,19 @@ from chefboost_like.table.schema import DAY
 NEAR_INFINITY = 1e308
 _FLOAT32_EPSILON = 2.0**-23  # the relative step between neighbouring float32 numbers
 _EXACT_DIGITS = 22  # the largest power of ten that a float holds exactly
+_LAST_PART = 20  # the last stretch has a twentieth of the rows, and of the distinct times
+_WEEK = 7  # or so many times, if that is more
+_FEW_TIMES = 8  # but no more than one in so many
+
+
+def last_stretch(times: Floats) -> float:
+    """The time after which a few last rows lie: too few to set the level of all later ones."""
+    known = np.sort(times[np.isfinite(times)])
+    distinct = np.unique(known)
+    if len(distinct) < _FEW_TIMES:
+        return math.inf
+    count = max(len(distinct) // _LAST_PART, min(len(distinct) // _FEW_TIMES, _WEEK))
+    return float(min(distinct[-count - 1], known[-(len(known) // _LAST_PART) - 1]))
 
 
 def between(low: Floats, high: Floats, *, dates: bool = False) -> Floats:

@@ -1,7 +1,11 @@
-"""Chooses the clock: the column that says which rows are the later ones."""
+"""Chooses the clock: the column that says which rows are the later ones.
+
+Also finds its strays: the few dates that lie far from all others.
+"""
 
 import numpy as np
 
+from chefboost_like.arrays import Floats
 from chefboost_like.errors import OptionError
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.dataset import Dataset
@@ -11,6 +15,8 @@ from chefboost_like.wording import listed, quoted
 _LEAST_KNOWN = 0.8  # of the rows; a date that many lack, such as that of a refund, is no clock
 _LEAST_DATES = 10  # distinct ones
 _AS_NARROW = 1.1  # times the least spread
+_DATES_PER_STRAY = 12  # distinct ones, at each end
+_FAR = 0.5  # of the span of the other dates: so long a time with no row parts a stray from them
 
 
 def named_clock(schema: Schema, name: str) -> int:
@@ -30,6 +36,25 @@ def named_clock(schema: Schema, name: str) -> int:
     return index
 
 
+def usual_dates(cells: Floats) -> tuple[float, float]:
+    """The first and the last date, but for a few strays, such as 9999-12-31 or a mistyped year."""
+    dates = np.unique(cells[~np.isnan(cells)])
+    spare = len(dates) // _DATES_PER_STRAY
+    usual = (dates[spare], dates[-1 - spare])
+    while True:
+        low, high = date_bounds(*usual)
+        near = dates[(low <= dates) & (dates <= high)]
+        if (near[0], near[-1]) == usual:
+            return float(near[0]), float(near[-1])
+        usual = (near[0], near[-1])
+
+
+def date_bounds(first: float, last: float) -> tuple[float, float]:
+    """If the usual dates run from `first` to `last`, any beyond these bounds is a stray."""
+    margin = _FAR * (last - first)
+    return first - margin, last + margin
+
+
 def likely_clock(sample: Dataset) -> int | None:
     """The date column that most likely says when each row came about, if there is any.
 
@@ -44,7 +69,7 @@ def likely_clock(sample: Dataset) -> int | None:
             known = cells[~np.isnan(cells)]
             distinct = len(np.unique(known))
             if distinct > 1:
-                spreads[index] = known.std()
+                spreads[index] = known.clip(*usual_dates(known)).std()
                 is_sound[index] = (
                     len(known) >= _LEAST_KNOWN * len(cells) and distinct >= _LEAST_DATES
                 )

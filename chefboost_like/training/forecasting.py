@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from chefboost_like.arrays import Floats
 from chefboost_like.codegen.outline import iso_date, short
 from chefboost_like.fit.base import Plan
 from chefboost_like.training.callbacks import Callback
@@ -16,8 +17,12 @@ from chefboost_like.training.folds import Fold
 from chefboost_like.training.rows import Rows
 from chefboost_like.training.validation import cross_validate
 from chefboost_like.wording import counted, quoted
+lazy from chefboost_like.model.lookup import table_values
 
 _LEAST_GAIN = 0.02  # of the error, that a trend or a change of tables must save
+_FAR_WORSE = 2.0  # times a level's error with no trend
+_LEAST_LEVEL_ROWS = 5  # with fewer, chance could do that
+_MOST_CONTRADICTING = 0.08  # of the later rows: one shop in twelve
 _MOST_REFITS = 6  # of the tables, each without one more of them
 
 
@@ -49,7 +54,32 @@ def with_trend(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> Plan:
     rules = sum(tree.n_rules for tree in final.trees(continues_trend=True))
     if plan.max_rules and rules > plan.max_rules:
         return level
-    return _better(rows, level, replace(plan, continues_trend=True), folds)
+    best = _better(rows, level, replace(plan, continues_trend=True), folds)
+    return level if best is level or _some_levels_contradict(rows, plan, folds[-1]) else best
+
+
+def _some_levels_contradict(rows: Rows, plan: Plan, fold: Fold) -> bool:
+    """Whether the trend makes the error on later rows far worse for some shops, say."""
+    assert fold.period
+    sample = rows.sample()
+    later = sample.take(np.flatnonzero(fold.period.split(sample.features)[1]))
+
+    def errors(continues_trend: bool) -> Floats:
+        scores = np.zeros((plan.loss.outputs, len(later)))
+        if rows.earlier:
+            scores = rows.earlier.scores(later.features, len(later), plan.threads)
+        for tree in rows.tables(plan, fold).trees(continues_trend=continues_trend):
+            scores[tree.output] += table_values(tree, later.features, len(later))
+        return plan.loss.errors(later.target, scores)
+
+    excess = errors(continues_trend=True) - _FAR_WORSE * errors(continues_trend=False)
+    for column, codes in zip(later.schema.columns, later.features, strict=False):
+        if column.kind == "category":
+            _, levels, counts = np.unique(codes, return_inverse=True, return_counts=True)
+            contradicts = (np.bincount(levels, excess) > 0) & (counts >= _LEAST_LEVEL_ROWS)
+            if counts[contradicts].sum() >= _MOST_CONTRADICTING * len(later):
+                return True
+    return False
 
 
 def with_lasting_tables(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> Plan:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from chefboost_like.codegen.outline import iso_date
 from chefboost_like.errors import OptionError
 from chefboost_like.fit.base import Plan
 from chefboost_like.options import Options, column_names
@@ -18,13 +19,14 @@ from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
 from chefboost_like.table.infer.derive import with_derived
 from chefboost_like.table.infer.kinds import has_identifier_name
 from chefboost_like.table.schema import Column, Schema
-from chefboost_like.training.clock import likely_clock, named_clock
+from chefboost_like.training.clock import date_bounds, likely_clock, named_clock, usual_dates
 from chefboost_like.training.folds import Groups
 from chefboost_like.training.outliers import extreme_rows, find_outliers
 from chefboost_like.training.repeats import Repeats, find_repeats, sample_size
 from chefboost_like.wording import counted, listed, quoted
 
 _IDENTIFIER = "an identifier of the rows that are held out together"
+_ROWS_PER_STRAY = 50  # a stray date that more rows have may mean something, such as "no end"
 
 type Ranges = Mapping[str, tuple[float, float]]  # as in a schema
 
@@ -89,6 +91,7 @@ class Preparation:
     together: str = ""  # which rows are held out together, in words
     bounds: tuple[float, float] = (-math.inf, math.inf)  # of the targets
     clock: int | None = None  # the column that says which rows are the later ones
+    clock_bounds: tuple[float, float] | None = None  # beyond which its dates are read as missing
     seen_until: float = -math.inf  # the clock's last time in the model that is continued
     notes: list[str] = field(default_factory=list)
 
@@ -105,12 +108,16 @@ class Preparation:
         return with_derived(replace(self.cleaned(data), ranks=ranks), self.schema)
 
     def cleaned(self, data: Dataset) -> Dataset:
-        """With its targets capped, and without the columns that only identify a group."""
+        """With its targets capped, and with no stray dates or columns that only name a group."""
         target = data.target.clip(*self.bounds) if self.bounds[1] < math.inf else data.target
         features = [
             np.empty(0) if column.kind == "unused" else values
             for column, values in zip(self.schema.features, data.features, strict=False)
         ]
+        if self.clock is not None and self.clock_bounds:
+            low, high = self.clock_bounds
+            dates = features[self.clock]
+            features[self.clock] = np.where((dates < low) | (dates > high), np.nan, dates)
         return replace(data, schema=self.schema, features=features, target=target)
 
 
@@ -118,10 +125,11 @@ def prepare(
     excerpt: Excerpt, rows: int, options: Options, plan: Plan, *, validates: bool, continues: bool
 ) -> Preparation:
     schema = excerpt.sample.schema
-    if schema.ranges or not continues:  # a model of format 1 has not kept its own
-        schema = replace(schema, ranges=_joined_ranges([schema.ranges, excerpt.ranges]))
     preparation = Preparation(schema)
     _set_clock(preparation, excerpt.sample, options, continues)
+    ranges = {**excerpt.ranges, **_handle_strays(preparation, excerpt, plan)}
+    if schema.ranges or not continues:  # a model of format 1 has not kept its own
+        preparation.schema = replace(schema, ranges=_joined_ranges([schema.ranges, ranges]))
     validates = validates or bool(options.time)  # in neither case do groups choose the folds
     holds_out = not validates and bool(options.cv or plan.needs_trial(rows))
     # --cv only measures, so what changes the model must not depend on it.
@@ -159,6 +167,33 @@ def _set_clock(
         preparation.notes.append(
             f"Rows in which {quoted(column.name)} is missing are learnt from, and never held out."
         )
+
+
+def _handle_strays(preparation: Preparation, excerpt: Excerpt, plan: Plan) -> Ranges:
+    """Name the clock's stray dates. If it has any, this returns its range without them."""
+    if preparation.clock is None:
+        return {}
+    column = preparation.schema.columns[preparation.clock]
+    dates = excerpt.sample.features[preparation.clock]
+    if column.kind != "date" or np.isnan(dates).all():
+        return {}
+    first, last = usual_dates(dates)
+    low, high = date_bounds(first, last)
+    strays = [iso_date(end) for end in excerpt.ranges[column.name] if not low <= end <= high]
+    if not strays:
+        return {}
+    note = (
+        f"Column {quoted(column.name)} has dates far from all others, such as "
+        f"{' and '.join(strays)}. The others lie from {iso_date(first)} to {iso_date(last)}."
+    )
+    count = np.count_nonzero((dates < low) | (dates > high))
+    if plan.derives_features and count <= max(len(dates) // _ROWS_PER_STRAY, 1):
+        preparation.clock_bounds = (low, high)
+        note += " Training reads the far ones as missing."
+    else:
+        note += " They are kept, and may hide a trend. If they stand for no date, empty them."
+    preparation.notes.append(note)
+    return {column.name: (first, last)}
 
 
 def _group_as_asked(

@@ -8,7 +8,7 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats, Record
 from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.fit.histogram.layout import BUNDLE, BYTE, FEATURE, Codes, whole_lines
-from chefboost_like.fit.thresholds import between
+from chefboost_like.fit.thresholds import between, last_stretch
 from chefboost_like.table.dataset import RowRange
 from chefboost_like.table.schema import MISSING, Column
 from chefboost_like.threads import parallel_map
@@ -118,6 +118,10 @@ def _edges(column: Column, sample: Array) -> Floats:
         progress = rises / rises[-1] + np.arange(len(rises)) / len(rises)
         quantiles = np.linspace(0, progress[-1], _MAX_EDGES)
         rises = rises[np.unique(np.searchsorted(progress, quantiles))]
+    if column.kind == "date":
+        # A split among the last dates would hold for all later ones. But 9999-12-31 may be parted.
+        is_apart = ordered[rises + 1] - ordered[rises] > ordered[rises] - ordered[0]
+        rises = rises[(ordered[rises] <= last_stretch(ordered)) | is_apart]
     return between(ordered[rises], ordered[rises + 1], dates=column.kind == "date")
 
 

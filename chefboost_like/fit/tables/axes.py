@@ -13,7 +13,7 @@ import numpy as np
 from chefboost_like.arrays import Array, Floats, Ints
 from chefboost_like.compiled.bins import find_bins, frozen, padded
 from chefboost_like.fit.ordered import Orders
-from chefboost_like.fit.thresholds import between
+from chefboost_like.fit.thresholds import between, last_stretch
 from chefboost_like.table.dataset import Dataset
 from chefboost_like.table.schema import DAY, UNSEEN, Derived
 
@@ -150,6 +150,9 @@ def _knot_axis(column: int, cells: Floats, *, dates: bool) -> KnotAxis:
         low, high = np.interp(known[[beyond, -1 - beyond]], values, progress)
         chosen = np.searchsorted(progress, np.linspace(low, high, wanted) - 1e-12)
         knots = _round_knots(values[np.unique(chosen)], known, dates=dates)
+    if dates:  # the last piece sets the level of all later dates, so a few rows must not bend it
+        knots = np.append(knots[:-1][knots[:-1] <= last_stretch(known)], knots[-1])
+        is_discrete = is_discrete and len(knots) == len(values)
     knots = knots[np.diff(knots, prepend=-np.inf) > 1 / _LARGEST_KNOT]
     ranks = np.interp(knots, values, progress)
     groups = _range_groups(knots, known)

@@ -10,7 +10,8 @@ import numpy as np
 from chefboost_like.arrays import Flags, Floats
 from chefboost_like.fit.losses import share_of_gain
 from chefboost_like.fit.tables.axes import Axis, KnotAxis, LevelAxis
-from chefboost_like.fit.tables.trends import steady_rise
+from chefboost_like.fit.tables.trends import reach, steady_rise
+from chefboost_like.fit.thresholds import between
 from chefboost_like.model.tree import (
     ABOVE,
     AT_MOST,
@@ -25,6 +26,7 @@ from chefboost_like.table.schema import DAY, UNSEEN
 
 _FLOAT_DIGITS = 17
 _TREND_DIGITS = 3
+_ROUND_END = 0.98  # a trend may end at this share of its length, if that is a rounder place
 
 
 class Line(NamedTuple):
@@ -51,6 +53,7 @@ class ShortTable:
     counts: Floats  # of rows and of their fractions, as (2, groups, bins)
     decimals: int
     continues_trend: bool = False  # past the last knot
+    most_fall: float = math.inf  # of that trend
 
     @property
     def columns(self) -> frozenset[int]:
@@ -61,6 +64,8 @@ class ShortTable:
         axis = self.axis
         assert isinstance(axis, KnotAxis)
         rises = (steady_rise(axis.knots, curves[0, :-1]) for curves in self.coefficients)
+        if self.most_fall < 10.0**-self.decimals:
+            rises = (max(rise, 0.0) for rise in rises)
         return [float(f"{rise * axis.unit:.{_TREND_DIGITS}g}") for rise in rises]
 
     def tree(self, output: int, share: float, constant: float) -> Tree:
@@ -98,7 +103,7 @@ class ShortTable:
         pieces = _pieces(self.axis, values.tolist(), bends, counts, fractions, 10.0**-self.decimals)
         rise = self.steady_rises()[output] * share if self.continues_trend else 0.0
         if rise:
-            pieces[-2:-1] = _continued(pieces[-2], self.axis, rise, self.decimals)
+            pieces[-2:-1] = _continued(pieces[-2], self.axis, rise, self.most_fall, self.decimals)
         return _joined(pieces)
 
 
@@ -149,16 +154,17 @@ def _pieces(
     return [*lines, Line(LEAF, int(counts[0]), values[-1])]
 
 
-def _continued(last: Line, axis: KnotAxis, rise: float, decimals: int) -> list[Line]:
-    """The line beyond the last bend, with a trend.
-
-    A number may be infinite, so its trend ends when it has gone as far again as training did.
-    """
+def _continued(
+    last: Line, axis: KnotAxis, rise: float, most_fall: float, decimals: int
+) -> list[Line]:
+    """In place of the line beyond the last bend: a trend, and the level at which it ends."""
     knot = last.threshold
     slope = Slope(axis.column, knot, rise, axis.unit, knot)
-    if axis.unit == DAY:
-        return [last._replace(slope=slope)]
-    end = float(f"{knot + np.ptp(axis.knots):.12g}")
+    length = reach(axis.knots, dates=axis.unit == DAY)
+    if rise < 0:
+        length = min(length, most_fall / -rise * axis.unit)
+    ends = knot + length * np.array([[_ROUND_END], [1.0]])
+    end = between(*ends, dates=axis.unit == DAY).item()
     steps = (last.value + slope.at(end)) * 10.0**decimals
     away = math.floor(steps) + 1 if rise > 0 else math.ceil(steps) - 1  # so it stays monotone
     level = round(away / 10.0**decimals, decimals) + 0.0

@@ -10,6 +10,8 @@ _LEAST_T = 2.5  # standard errors of their mean rise; a random walk seldom gives
 _LEAST_LAST = 0.3  # of the mean rise, that the last stretch must have: the trend has not ended
 _MONTH = 365.25 / 12 * DAY
 _LEAST_MONTHS = 17  # to compare some of one year with the next
+_LONG_REACH = 0.5  # of the training span: as long as the rise was measured over
+_SHORT_REACH = 0.25  # if it may be a season: as long as the latest rows bore it out
 _UNLIKE_LAGS = range(3, 10)  # months apart, at which a season differs from itself
 _MOST_MISMATCH = 0.65  # a year apart, as a share of that at those lags
 
@@ -24,6 +26,13 @@ def steady_rise(knots: Floats, values: Floats) -> float:
     shares = rises / mean
     is_steady = _LEAST_T * shares.std(ddof=1) < np.sqrt(_STRETCHES) and shares[-1] > _LEAST_LAST
     return float(mean / (times[1] - times[0])) if is_steady else 0.0
+
+
+def reach(knots: Floats, *, dates: bool) -> float:
+    """For how long a trend may go on after the last knot."""
+    span = float(np.ptp(knots))
+    may_be_season = dates and span < _LEAST_MONTHS * _MONTH
+    return span * (_SHORT_REACH if may_be_season else _LONG_REACH)
 
 
 def repeats_yearly(dates: Floats, values: Floats) -> bool:
