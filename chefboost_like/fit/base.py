@@ -21,6 +21,9 @@ class TreeParams:
     feature_fraction: float = 1.0
     directions: Mapping[int, int] = frozendict()  # for a monotone column, 1 (up) or -1 (down)
     clock: int | None = None  # the column that says which rows are the later ones
+    # Features such as the month. With the clock they could single out its last rows, and give all
+    # later ones their luck. So none shares a pair or a tree with it.
+    calendar: frozenset[int] = frozenset()
     # Pairs that get no table, and single features that no rule uses. The clock keeps its table.
     left_out: frozenset[frozenset[int]] = frozenset()
     # The rest are for the tuned method. Gains are counted in variances of the table's noise.

@@ -1,6 +1,6 @@
 """Chooses the clock: the column that says which rows are the later ones.
 
-Also finds its strays: the few dates that lie far from all others.
+Also finds the features that follow it, and its strays: a few dates far from all others.
 """
 
 import numpy as np
@@ -9,12 +9,14 @@ from chefboost_like.arrays import Floats
 from chefboost_like.errors import OptionError
 from chefboost_like.runtime.cells import match_names
 from chefboost_like.table.dataset import Dataset
-from chefboost_like.table.schema import IDENTIFIER, Schema
+from chefboost_like.table.schema import DAY, IDENTIFIER, Derived, Schema
 from chefboost_like.wording import listed, quoted
 
 _LEAST_KNOWN = 0.8  # of the rows; a date that many lack, such as that of a refund, is no clock
 _LEAST_DATES = 10  # distinct ones
 _AS_NARROW = 1.1  # times the least spread
+_CALENDAR_PARTS = ("month", "day", "day_of_year")
+_LEAST_RUN = 6  # days, for which a user's own column of weeks, months or seasons keeps its value
 _DATES_PER_STRAY = 12  # distinct ones, at each end
 _FAR = 0.5  # of the span of the other dates: so long a time with no row parts a stray from them
 
@@ -53,6 +55,27 @@ def date_bounds(first: float, last: float) -> tuple[float, float]:
     """If the usual dates run from `first` to `last`, any beyond these bounds is a stray."""
     margin = _FAR * (last - first)
     return first - margin, last + margin
+
+
+def calendar_features(sample: Dataset, clock: int) -> frozenset[int]:
+    """The features that tell which stretch of time a row is in, as its month does."""
+    times = sample.features[clock]
+    order = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
+    if sample.schema.columns[clock].kind != "date" or not len(order):
+        return frozenset()
+    days = len(np.unique(times[order] // DAY))
+    found = set()
+    for index, feature in enumerate(sample.schema.features):
+        if isinstance(feature, Derived):
+            if feature.formula in _CALENDAR_PARTS and clock in feature.sources:
+                found.add(index)
+        elif feature.kind in ("number", "category"):
+            _, codes = np.unique(sample.features[index][order], return_inverse=True)
+            changes = np.count_nonzero(np.diff(codes))
+            by_chance = len(codes) - np.square(np.bincount(codes)).sum() / len(codes)
+            if 0 < changes * _LEAST_RUN <= min(days, by_chance):
+                found.add(index)
+    return frozenset(found)
 
 
 def likely_clock(sample: Dataset) -> int | None:

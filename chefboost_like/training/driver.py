@@ -7,6 +7,7 @@ from chefboost_like.model.ensemble import Ensemble, History
 from chefboost_like.rules.writing import FolderWriter
 from chefboost_like.training.callbacks import Callback
 from chefboost_like.training.choosing import choose
+from chefboost_like.training.clock import calendar_features
 from chefboost_like.training.folds import Fold, describe
 from chefboost_like.training.forecasting import describe_later, with_trend
 from chefboost_like.training.loop import run_epochs
@@ -19,6 +20,10 @@ def train_model(
     rows: Rows, plan: Plan, callback: Callback, folder: FolderWriter | None
 ) -> Ensemble:
     """Train a model, or add to the one that the rows continue, and write it to the folder."""
+    clock = plan.params.clock
+    if clock is not None and plan.has_tables:
+        calendar = calendar_features(rows.sample(), clock)
+        plan = replace(plan, params=replace(plan.params, calendar=calendar))
     folds = rows.folds(plan)
     trial = _run_trials(rows, plan, folds, callback)
     plan = trial.plan
@@ -34,7 +39,6 @@ def train_model(
     if latest:
         plan = with_trend(rows, plan, latest)
 
-    clock = plan.params.clock
     history = History(
         method=plan.method,
         loss=plan.loss.name,

@@ -42,7 +42,7 @@ class HistogramGrower:
         self.tree.noise[:] = random.gumbel(size=len(self.tree.noise))
         self._draws = _feature_draws(binned.features["column"], params.feature_fraction, random)
         columns = binned.features["column"].tolist()
-        self._is_allowed = np.array([frozenset([x]) not in params.left_out for x in columns], bool)
+        self._allowed = _allowed_features(columns, params)
         self._keeps_dominant = params.keeps_dominant
         # For each output, the features that its next tree gets for sure. At first, any may matter.
         self._dominant = np.full((scores.loss.outputs, len(binned.features)), params.keeps_dominant)
@@ -52,7 +52,7 @@ class HistogramGrower:
         """The kernels hold the residuals' arrays already."""
         drawn, seed = next(self._draws)
         np.logical_or(drawn, self._dominant[output], self.tree.active)
-        np.logical_and(self.tree.active, self._is_allowed, self.tree.active)
+        np.logical_and(self.tree.active, self._allowed[seed % len(self._allowed)], self.tree.active)
         self.context["seed"][0] = seed
         self.context["output"][0] = output
         self.context["row_hessian"][0] = row_hessian
@@ -91,6 +91,16 @@ class HistogramGrower:
             return False
         columns = self.tree.features["column"]
         return np.bincount(nodes["column"], nodes["gain"], columns.max() + 1)[columns] > min_gain
+
+
+def _allowed_features(columns: list[int], params: TreeParams) -> list[Flags]:
+    """Each tree keeps to one of these sets: it has either the clock or the calendar."""
+    is_allowed = np.array([frozenset([x]) not in params.left_out for x in columns], bool)
+    is_clock = np.array([x == params.clock for x in columns], bool)
+    if not (params.calendar and (is_allowed & is_clock).any()):
+        return [is_allowed]
+    is_calendar = np.isin(columns, list(params.calendar))
+    return [is_allowed & ~is_calendar, is_allowed & ~is_clock]
 
 
 def _feature_draws(

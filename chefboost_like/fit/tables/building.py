@@ -163,8 +163,10 @@ def _continued(
     length = reach(axis.knots, dates=axis.unit == DAY)
     if rise < 0:
         length = min(length, most_fall / -rise * axis.unit)
-    ends = knot + length * np.array([[_ROUND_END], [1.0]])
-    end = between(*ends, dates=axis.unit == DAY).item()
+    end = between(*(knot + length * np.array([[_ROUND_END], [1.0]]))).item()
+    if axis.unit == DAY:
+        step = DAY if length >= DAY else 1.0
+        end = (knot + length) // step * step
     steps = (last.value + slope.at(end)) * 10.0**decimals
     away = math.floor(steps) + 1 if rise > 0 else math.ceil(steps) - 1  # so it stays monotone
     level = round(away / 10.0**decimals, decimals) + 0.0

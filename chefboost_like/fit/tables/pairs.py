@@ -22,6 +22,7 @@ def best_pairs(
     singles.sort(key=lambda table: -table.size)
     columns = [table.term.column for table in singles if table.term.column not in barred]
     known = {frozenset(table.term) for table in fit.tables} | fit.params.left_out
+    known |= {frozenset([fit.params.clock, feature]) for feature in fit.params.calendar}
     pairs = [pair for pair in combinations(columns[:_STRONGEST], 2) if frozenset(pair) not in known]
     if not pairs:
         return []
