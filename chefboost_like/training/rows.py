@@ -1,6 +1,5 @@
 """The training rows, and the fitter that each method needs on them."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -19,7 +18,6 @@ from chefboost_like.fit.ordered import as_ranks
 from chefboost_like.fit.prefitted import Fitted, PrefittedFitter
 from chefboost_like.fit.scores import Scores
 from chefboost_like.fit.textbook_grower import TextbookGrower
-from chefboost_like.fit.thresholds import last_stretch
 from chefboost_like.model.ensemble import Ensemble
 from chefboost_like.options import Options, column_names
 from chefboost_like.table.dataset import Dataset, RowRange, end_to_end
@@ -54,7 +52,7 @@ lazy from chefboost_like.fit.tables.axes import Axes, make_axes
 lazy from chefboost_like.fit.tables.fitter import TablesFirstFitter
 lazy from chefboost_like.fit.tables.fitting import Tables, fit_tables
 lazy from chefboost_like.fit.tables.rows import LocatedRows, TableRows
-lazy from chefboost_like.model.lookup import table_values
+lazy from chefboost_like.training.trend_limits import ready_for_trend
 
 _CELLS_FOR_THREADS = 20_000  # with fewer, threads would mostly wait for their turn in Python
 
@@ -140,21 +138,12 @@ class Rows(ABC):
                     tables = fit_scorecard(rows, plan.params, plan.max_rules)
                 else:
                     tables = fit_tables(rows, plan.params, continues=bool(self.earlier))
-            self._fitted_tables[key] = replace(tables, most_fall=self._most_fall(tables, plan, fold))
+            if tables.of_clock:
+                tables = ready_for_trend(
+                    tables, self._earlier_sample(fold), plan.loss, self.earlier
+                )
+            self._fitted_tables[key] = tables
         return self._fitted_tables[key]
-
-    def _most_fall(self, tables: Tables, plan: Plan, fold: Fold | None) -> float:
-        """How far a trend may fall before a target that was never negative would pass 0."""
-        clock = plan.params.clock
-        adds = plan.loss.link == "identity" and not self.data.schema.labels
-        if clock is None or not (tables.of_clock and adds) or self.excerpt.extremes.target.min() < 0:
-            return math.inf
-        sample = self._earlier_sample(fold)
-        times = sample.features[clock]
-        latest = np.flatnonzero(times >= min(last_stretch(times), np.nanmax(times)))
-        effects = table_values(tables.of_clock.tree(0, 1.0, 0.0), sample.features, latest)
-        at_the_end = sample.target[latest] - effects + effects[times[latest].argmax()]
-        return float(at_the_end.min())
 
     def _earlier_sample(self, fold: Fold | None) -> Dataset:
         """The sample, less the rows that a fold by time must not see."""

@@ -51,7 +51,7 @@ def test_a_trend_is_whole_when_trees_follow():
     past, future = series(100 + T / 2 + 30 * (a ^ b ^ c), a=a, b=b, c=c)
     model = train(past)
     assert model.history.table_share < 1
-    assert rise(model, future) == pytest.approx(28 * 365.25 / 2, rel=0.05)
+    assert rise(model, future) == pytest.approx((350 - 100) / 2, rel=0.05)  # it ends 350 days on
 
 
 def test_growth_continues_when_the_rules_multiply():
@@ -84,18 +84,72 @@ def test_a_trend_never_goes_against_a_monotone_column():
 
 def test_a_trend_keeps_to_a_budget():
     past, future = series(T / 2)
-    model = train(past, method="tables", max_rules=4)
-    assert model.n_rules <= 4
+    model = train(past, method="tables", max_rules=5)
+    assert model.n_rules <= 5
     assert rmse(model, future) < 1.2
 
 
-def test_the_trend_of_a_number_goes_as_far_again_as_training_did():
+def test_the_trend_of_a_number_goes_half_as_far_again_as_training_did():
     past, future = (rows.drop(columns="day") for rows in series(T / 2, step=T))
     model = train(past, time="step", out="rules")
     assert rmse(load("rules"), future) < 1.2
-    far = model.predict(pd.DataFrame({"step": [1398, 1401, np.inf]}))
-    assert far == pytest.approx([699] * 3, abs=2)
+    far = model.predict(pd.DataFrame({"step": [1040, 1050, np.inf]}))
+    assert far == pytest.approx([522] * 3, abs=3)
     assert far[0] <= far[1] == far[2]
+
+
+def test_what_may_be_a_season_goes_on_only_for_a_quarter_of_its_span(caplog):
+    past, _ = series(T / 2)
+    model = train(past[:201], method="tables", out="rules")
+    assert model.predict(past.iloc[[230, 250, 600]]) == pytest.approx([115, 125, 125], abs=1)
+    assert "Its trend is continued up to 2022-09-08" in caplog.text
+    rules = "".join(path.read_text() for path in Path("rules").rglob("*.py"))
+    assert "# the trend, continued past the training rows" in rules
+
+
+@pytest.mark.parametrize(("start", "lowest"), [(380, 0), (340, -184)])
+def test_a_trend_passes_zero_only_if_the_target_has(start, lowest):
+    past, future = series(start - T / 2)
+    model = train(past, method="tables")
+    far = model.predict(future.assign(day=pd.Timestamp("2030-01-01")))
+    assert lowest - 2 * bool(lowest) <= far.min() < lowest + 5
+
+
+@pytest.mark.parametrize(("rises", "continues"), [((1, 0, -0.3), False), ((1, 0.9, 0.8), True)])
+def test_a_trend_must_hold_for_each_shop(rises, continues):
+    shops = [series(300 + each * T, shop=f"s{each}")[0][:400] for each in rises]
+    assert train(pd.concat(shops), method="tables").history.continues_trend == continues
+
+
+@pytest.mark.parametrize("own_month", [False, True])
+def test_an_odd_last_day_does_not_set_the_future(own_month):
+    """It is the first of a month, so the month and the date together could single it out."""
+    signal = np.where(T == 699, 30, 100) + SEASON / 4
+    past, future = series(signal, **({"month": DAYS.month_name()} if own_month else {}))
+    errors = train(past).predict(future[:30]) - future["y"][:30]
+    assert abs(errors.mean()) < 7
+
+
+def test_no_tree_splits_the_last_dates():
+    past, future = series(np.where(T == 699, 30, 100))
+    assert train(past, epochs=30, learning_rate=1).predict(future).mean() > 95
+
+
+@pytest.mark.parametrize("stray", ["9999-12-31", "2032-04-11", "1900-01-01"])
+def test_a_stray_date_is_named_and_spoils_nothing(stray, caplog):
+    past, future = series(100 + T / 2)
+    past = past.assign(day=past["day"].astype(str).mask(past.index == 100, stray))
+    assert rmse(train(past), future) < 1.2
+    assert f"far from all others, such as {stray}." in caplog.text
+    assert "in training (2022-01-01 to 2023-12-01)" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{}, {"epochs": 5, "learning_rate": 1}])
+def test_a_far_date_that_many_rows_have_keeps_its_meaning(options, caplog):
+    past, _ = series(50 * (T % 25 == 0))
+    past = past.assign(day=past["day"].astype(str).mask(past.index % 25 == 0, "2099-12-31"))
+    assert train(past, **options).predict(past[:1]) == pytest.approx(50, abs=5)
+    assert "They are kept" in caplog.text
 
 
 def test_both_figures_are_named_and_saved():

@@ -54,6 +54,7 @@ class ShortTable:
     decimals: int
     continues_trend: bool = False  # past the last knot
     most_fall: float = math.inf  # of that trend
+    saved_curves: Floats | float = 0.0  # of a model that is continued, as (outputs, knots)
 
     @property
     def columns(self) -> frozenset[int]:
@@ -63,7 +64,8 @@ class ShortTable:
         """For each output, a number's rise for each unit of its slopes; 0 if it is not steady."""
         axis = self.axis
         assert isinstance(axis, KnotAxis)
-        rises = (steady_rise(axis.knots, curves[0, :-1]) for curves in self.coefficients)
+        curves = self.coefficients[:, 0, :-1] + self.saved_curves
+        rises = (steady_rise(axis.knots, curve) for curve in curves)
         if self.most_fall < 10.0**-self.decimals:
             rises = (max(rise, 0.0) for rise in rises)
         return [float(f"{rise * axis.unit:.{_TREND_DIGITS}g}") for rise in rises]

@@ -51,7 +51,6 @@ class Tables:
     decimals: int
     n_rows: int
     clock: int | None = None  # the column whose table may have a trend
-    most_fall: float = math.inf  # of that trend
 
     @property
     def n_rules(self) -> int:
@@ -60,8 +59,7 @@ class Tables:
     @property
     def of_clock(self) -> ShortTable | None:
         tables = (table for table in self.tables if isinstance(table, ShortTable))
-        found = next((table for table in tables if table.columns == {self.clock}), None)
-        return found and replace(found, most_fall=self.most_fall)
+        return next((table for table in tables if table.columns == {self.clock}), None)
 
     def trees(self, share: float = 1.0, continues_trend: bool = False) -> list[Tree]:
         """An epoch for each table. The first takes in the constant, so that the files add up.
@@ -75,7 +73,7 @@ class Tables:
         trees = []
         for table in self.tables:
             own_share = share
-            if of_clock and table.columns == of_clock.columns:
+            if of_clock and table is of_clock:
                 table = replace(of_clock, continues_trend=continues_trend)
                 own_share = 1.0
             trees += [table.tree(output, own_share, constant) for output, constant in constants]
