@@ -107,6 +107,9 @@ def _fit_without(data: Dataset, plan: Plan, left_out: list[int]) -> Backfitter:
     scores = Scores(data.target, weight, loss, RowRange.whole(len(data)))
     rows = TableRows(LocatedRows(axes, data.features, len(data)), scores)
     fit = Backfitter(rows, plan.params, continues=False)
+    if not data.schema.derived:  # words are tested by their ranks, which a rough fit is enough for
+        fit.sweep(fit.tables)
+        return fit
     derived = enumerate(data.schema.derived, len(data.schema.columns))
     late_columns = [index for index, feature in derived if feature.formula in _LATE_PARTS]
     late = [table for table in fit.tables if table.term.column in late_columns]
