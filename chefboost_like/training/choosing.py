@@ -29,6 +29,7 @@ _ROWS_FOR_THREADS = 10_000  # with fewer, fitting tables is mostly Python, and t
 _SURE_SHARE = 0.025
 _EXACT_SHARE = 1e-14  # the same for amounts, where one huge effect must not hide the rest
 _SURE_LOG_LOSS = 0.004  # where the right class has 99.6%
+_MANY_LEVELS = 100  # from so many on, a category that gets no table is kept from the trees too
 _PATIENCE = 12  # epochs with no gain before a trial stops
 _PATIENCE_SHARE = 5  # and one more for each so many up to the best
 
@@ -70,6 +71,7 @@ def choose(rows: Rows, plan: Plan, folds: Sequence[Fold], callback: Callback) ->
         return alone[0]
     epochs = min(_EPOCHS_PER_ROW * rows.count, MAX_EPOCHS)
     plan = replace(alone[0].plan, method=plan.method, epochs=epochs)
+    plan = _without_idle_columns(rows, plan, folds)
     if rows.count <= _TINY_ROWS:
         plan = _for_tiny_table(rows, plan)
         tried = [trials.run(plan)] if plan.epochs else []
@@ -131,6 +133,20 @@ def _fit_tables_ahead(
 
     callback.on_stage("Fitting tables", len(fits))
     parallel_map(fit, fits, rows.threads if rows.count >= _ROWS_FOR_THREADS else 1)
+
+
+def _without_idle_columns(rows: Rows, plan: Plan, folds: Sequence[Fold]) -> Plan:
+    """Leave out each category of many levels that no table uses.
+
+    Where some rows are far noisier than others, trees would take its chance differences for real.
+    """
+    columns = enumerate(rows.data.schema.columns)
+    idle = {index for index, column in columns if len(column.levels) >= _MANY_LEVELS}
+    for fold in folds if idle else ():
+        for table in rows.tables(plan, fold).trees():
+            idle -= set(table.columns)
+    left_out = plan.params.left_out | {frozenset([index]) for index in idle}
+    return replace(plan, params=replace(plan.params, left_out=left_out))
 
 
 def _with_trees(trials: _Trials, plan: Plan, alone: list[Trial]) -> list[Trial]:

@@ -148,3 +148,13 @@ def test_tables_do_not_memorise_the_rows_of_one_entity(group):
 def test_validation_rows_do_not_let_tables_memorise_an_entity():
     new = customer_table(1000, 1, seed=1, levels=30)
     assert train(customer_table(levels=30), validation=new).history.held_out[-1] < 0.6
+
+
+def test_trees_leave_a_noise_column_alone_where_the_noise_is_uneven():
+    random = np.random.default_rng(0)
+    a, b, c = random.normal(size=(3, 6000))
+    y = np.exp(a + np.sign(a * b * c) * 0.6 + 0.2 * random.normal(size=6000))
+    noise = random.integers(1500, size=6000).astype(str)
+    model = train(pd.DataFrame({"n": noise, "a": a, "b": b, "c": c, "y": y}), categorical="n")
+    assert not model.ensemble.trees[-1].is_table
+    assert not any(0 in tree.columns for tree in model.ensemble.trees)
