@@ -94,23 +94,6 @@ def tall() -> None:
         )
 
 
-def defaults(catboost: Call | None) -> None:
-    if not catboost:
-        print(f"\nThe default fits are skipped: {NO_CATBOOST}")
-        return
-    head("default fit", "ours, with the rule files", "CatBoost", "times faster")
-    speeds = []
-    for table in suite("main"):
-        train, _ = next(table.splits())
-        theirs = partial(catboost, "fit", train.x, train.y, train.classes)
-        with tempfile.TemporaryDirectory() as scratch:
-            sides = (partial(learners.ours_model, train, out=scratch), theirs)
-            (ours, peer), _ = race(*sides, rounds=1)
-        speeds.append(peer / ours)
-        row(table.name, duration(ours), duration(peer), f"{speeds[-1]:.1f}")
-    row("geometric mean", "", "", f"**{geometric_mean(speeds):.1f}**")
-
-
 def command() -> None:
     head("whole command", "ours", "pandas and LightGBM", "times faster")
     table = large()
@@ -179,7 +162,7 @@ def start() -> None:
         row(name, duration(seconds))
 
 
-SECTIONS = {f.__name__: f for f in (matched, tall, defaults, command, scoring, memory, start)}
+SECTIONS = {f.__name__: f for f in (matched, tall, command, scoring, memory, start)}
 
 
 @click.command(help=__doc__)
@@ -190,7 +173,7 @@ def main(sections: tuple[str, ...], catboost: Call | None) -> None:
     learners.ours(warm_up)(warm_up.x)  # loads or compiles the kernels
     for name in sections or SECTIONS:
         section = SECTIONS[name]
-        if section in (defaults, scoring):
+        if section is scoring:
             section(catboost)
         else:
             section()
