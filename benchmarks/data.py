@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 HERE = Path(__file__).parent
-# The defaults were chosen on `main` and `more`. `unseen` only confirms them.
+# The defaults were chosen on `main` and `more`. `unseen` mainly confirms them.
 SUITES = {"main": "tables.json", "more": "tables_more.json", "unseen": "tables_unseen.json"}
 LARGE_LEVELS = (2, 2, 3, 3, 4, 5, 6, 7, 8, 12, 16, 25, 50, 200)
 

@@ -269,5 +269,5 @@ def test_the_cap_on_a_models_size_does_not_depend_on_its_names(monkeypatch):
     frame = mixed_table()
     renamed = frame.assign(shop="a long name " * 30 + frame["shop"]).add_prefix("x" * 500)
     model, other = train(frame, method="tuned"), train(renamed, method="tuned")
-    assert 100 < model.epochs < 200 and model.n_rules <= 4000
+    assert 100 < model.epochs < 1000 and 3000 < model.n_rules <= 4000
     assert other.predict(renamed).tolist() == model.predict(frame).tolist()

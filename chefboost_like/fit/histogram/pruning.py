@@ -33,12 +33,17 @@ def _prune(
 ) -> int:
     """Returns the count of new nodes. `ranges` is scratch, and so are the steps of the splits."""
     squares = 0.0
+    for index in range(len(old)):
+        if old[index]["test"] == LEAF:
+            squares += old[index]["rows"] * steps[index] * steps[index]
+    tolerance = alike * math.sqrt(squares / max(old[0]["rows"], 1))
+    tolerance = max(tolerance, _LOST_IN_START * abs(start), _SMALLEST_ROUNDED)
+
     for index in range(len(old) - 1, -1, -1):
         node = old[index]
         places[index] = -1
         if node["test"] == LEAF:
             ranges[index, 0] = ranges[index, 1] = steps[index]
-            squares += node["rows"] * steps[index] * steps[index]
             continue
         yes = node["yes"]
         no = node["no"]
@@ -46,8 +51,8 @@ def _prune(
         ranges[index, 1] = max(ranges[yes, 1], ranges[no, 1])
         mean = steps[no] + (steps[yes] - steps[no]) * old[yes]["rows"] / max(node["rows"], 1)
         steps[index] = min(max(mean, ranges[index, 0]), ranges[index, 1])
-    tolerance = alike * math.sqrt(squares / max(old[0]["rows"], 1))
-    tolerance = max(tolerance, _LOST_IN_START * abs(start), _SMALLEST_ROUNDED)
+        if ranges[index, 1] - ranges[index, 0] < tolerance:  # its parent will see just one leaf
+            ranges[index, 0] = ranges[index, 1] = steps[index]
     # The last digit is less than the tolerance, so leaves that are kept apart also print apart.
     decimals = -math.floor(math.log10(tolerance / 2))
 
